@@ -1,0 +1,47 @@
+"""What this machine, or its container, allows: cores, memory and scratch space."""
+
+import math
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from sgdcli.errors import DataError
+
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def _limit(*files: str) -> list[int]:
+    """The numbers in the first of these cgroup files that sets a limit."""
+    for name in files:
+        with suppress(OSError, ValueError):
+            return [int(word) for word in (CGROUP / name).read_text().split()]
+    return []
+
+
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if limit := _limit("cpu.max"):
+        quota, period = limit
+        return min(allowed, math.ceil(quota / period))
+    return allowed
+
+
+def memory() -> int:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *_limit("memory.max", "memory/memory.limit_in_bytes")])
+
+
+def default_budget() -> int:
+    return min(2 << 30, memory() // 2)
+
+
+def scratch_file(folder: str | None) -> IO[bytes]:
+    """A file with no name, so that no kind of exit can leave it behind."""
+    # /tmp is often held in memory; /var/tmp is on disk.
+    folder = folder or os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None)
+    try:
+        return tempfile.TemporaryFile(dir=folder)
+    except OSError as error:
+        raise DataError(f"cannot make a scratch file in {folder}: {error.strerror}. Set --temp-dir.") from None

@@ -1,0 +1,38 @@
+"""What readers hand on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+
+import pyarrow as pa
+
+
+class Kind(Enum):
+    """The form in which a column is asked for."""
+
+    NUMBER = "number"  # float32, float64 or any integer type; a gap is null or NaN
+    TEXT = "text"  # string, or dictionary<int32, string>; trimmed; a gap is null or empty
+    TIME = "time"  # timestamp[us] without a zone; a gap is null
+    RAW = "raw"  # exactly as it came: untrimmed strings from text files, the file's own type from Parquet
+
+
+Request = tuple[str, Kind]
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: int
+    columns: list[pa.Array]  # one per request
+    locate: Callable[[int], str]  # a row of this batch -> "data.csv, line 17" or "data.parquet, row 16"
+    size: int  # the bytes of input that it stands for, for progress
+    bad: pa.BooleanArray | None = None  # rows that --on-bad-rows skip passes over; their cells are gaps
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the first rows say of one column."""
+
+    kind: Kind | None  # None for a type that no kind can hold
+    values: pa.Array  # the first rows as that kind; a cell that does not fit is a gap here
+    stored: pa.DataType | None  # its type in a Parquet file or table; None in a text file
+    index: bool = False  # a saved pandas index

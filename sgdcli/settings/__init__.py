@@ -1,0 +1,1 @@
+"""Flags, their defaults, and what goes with what. No heavy imports."""
