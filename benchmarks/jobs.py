@@ -71,7 +71,15 @@ def tune(bench: Bench) -> Tables:
     yield f"{workload.rows:,} rows", bench.train(workload, tools.for_tuning(bench.sgd))
 
 
+def sparse(workload: Workload, reader: str, bench: Bench) -> Tables:
+    workload = workload.scaled(bench.scale)
+    rivals = [tools.sgd(bench.sgd), tools.estimator("sklearn", f"{reader} + SGDClassifier", "sparse")]
+    yield f"train, {workload.rows:,} rows", bench.train(workload, rivals)
+
+
 JOBS = {name: partial(train_and_predict, workload) for name, workload in TABLES.items()} | {
     "memory": memory,
     "tune": tune,
+    "text": partial(sparse, Workload(synthetic.text, 500_000, "csv"), "HashingVectorizer"),
+    "libsvm": partial(sparse, Workload(synthetic.sparse, 500_000, "libsvm"), "load_svmlight_file"),
 }

@@ -56,3 +56,30 @@ def wide(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
     ink += 0.15 * rng.standard_normal(ink.shape, dtype=np.float32)
     images = (150 * (ink - 0.5)).clip(0, 255).astype(np.uint8)
     return pl.DataFrame({f"p{i}": column for i, column in enumerate(images)} | {"label": labels})
+
+
+def bags(truth: Generator, rng: Generator, rows: int, values: int, length: int) -> pl.DataFrame:
+    """A list of Zipf-like `ids` per row, `length` long on average, and a label that depends on them."""
+    lengths = rng.integers(length // 2, length * 3 // 2 + 1, rows)
+    owners = np.repeat(np.arange(rows), lengths)
+    ids = truth.permutation(values)[zipf(rng, values, len(owners))]
+    logits = np.bincount(owners, truth.normal(0, 0.3, values)[ids])
+    lists = pl.DataFrame({"row": owners, "ids": ids}).group_by("row", maintain_order=True).agg("ids")
+    return lists.select("ids", noisy_labels(rng, logits - np.median(logits)))
+
+
+def text(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """Documents of about 40 words, from a vocabulary of 100,000."""
+    letters = truth.integers(ord("a"), ord("z") + 1, (100_000, 9), dtype=np.uint8)
+    words = pl.Series([word[: truth.integers(3, 10)].tobytes().decode() for word in letters])
+    spelled = pl.col("ids").list.eval(pl.element().replace_strict(pl.int_range(len(words), eager=True), words))
+    return bags(truth, rng, rows, len(words), 40).select(spelled.list.join(" ").alias("text"), "label")
+
+
+def sparse(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """About 50 non-zeros a row among a million features, as LIBSVM's `index:value` pairs."""
+    table = bags(truth, rng, rows, 1_000_000, 54).with_row_index()
+    cells = table.with_columns(pl.col("ids").list.unique().list.sort()).explode("ids")
+    values = pl.Series(rng.uniform(0.1, 0.2, len(cells)).round(4))
+    cells = cells.with_columns(pairs=pl.format("{}:{}", pl.col("ids") + 1, values))
+    return cells.group_by("index", maintain_order=True).agg(pl.first("label"), pl.col("pairs").str.join(" "))[:, 1:]

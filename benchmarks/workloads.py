@@ -48,6 +48,8 @@ class Workload:
         return self.train_file(), self.test_file()
 
     def test_labels(self) -> np.ndarray:
+        if self.format == "libsvm":
+            return np.loadtxt(self.test_file(), dtype=int, usecols=0)
         scan = pl.scan_parquet if self.format == "parquet" else pl.scan_csv
         return scan(self.test_file()).select("label").collect().to_series().to_numpy()
 
@@ -61,6 +63,8 @@ class Workload:
             arrow = table.to_arrow()  # has 64-bit string offsets, which pyarrow itself would not choose
             plain = pa.schema((f.name, pa.string() if f.type == pa.large_string() else f.type) for f in arrow.schema)
             pq.write_table(arrow.cast(plain), path, row_group_size=len(table) if self.one_row_group else None)
+        elif self.format == "libsvm":
+            table.write_csv(path, include_header=False, separator=" ", quote_style="never")
         else:
             table.write_csv(path)
 
