@@ -1,9 +1,10 @@
 """What readers hand on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
 import pyarrow as pa
 
 
@@ -25,7 +26,7 @@ class Batch:
     columns: list[pa.Array]  # one per request
     locate: Callable[[int], str]  # a row of this batch -> "data.csv, line 17" or "data.parquet, row 16"
     size: int  # the bytes of input that it stands for, for progress
-    bad: pa.BooleanArray | None = None  # rows that --on-bad-rows skip passes over; their cells are gaps
+    bad: pa.BooleanArray | None = None  # rows that --on-bad-rows skip passes over; their cells are gaps, unless RAW
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,26 @@ class Survey:
     values: pa.Array  # the first rows as that kind; a cell that does not fit is a gap here
     stored: pa.DataType | None  # its type in a Parquet file or table; None in a text file
     index: bool = False  # a saved pandas index
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows of one chunk that cannot be read."""
+
+    rows: np.ndarray  # ascending
+    reason: str  # of the first
+    skippable: bool = True
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows as a file gives them, before they are converted into a Batch."""
+
+    rows: int
+    columns: dict[str, pa.Array]
+    locate: Callable[[int], str]
+    size: int
+    faults: Sequence[Fault] = ()
+
+
+Job = Callable[[], Chunk]  # the part of reading a chunk that a worker thread can do

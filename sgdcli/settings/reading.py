@@ -1,14 +1,62 @@
 """The flags of every command that reads rows."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
 
 from sgdcli import machine
-from sgdcli.settings.flag import Flags, byte_size, choice, flag, number
+from sgdcli.errors import UsageError
+from sgdcli.settings.flag import Flags, byte_size, choice, flag, names, number, switch, whole
+
+
+def _character(value: Any, wanted: str) -> str:
+    if not (isinstance(value, str) and len(value) == 1 and value.isascii()) or value.isalnum() or value in "\r\n\0":
+        raise ValueError(wanted)
+    return value
+
+
+def _delimiter(value: Any) -> str:
+    return "\t" if value in ("tab", "\\t") else _character(value, "one character, such as ';', or tab")
+
+
+def _quote(value: Any) -> str:
+    return value if value == "none" else _character(value, "one character, or none")
+
+
+def _gaps(value: Any) -> tuple[str, ...]:
+    return names(str(value) if isinstance(value, int | float) else value)
+
+
+def _date_format(value: Any) -> str:
+    try:
+        if "%" in value:
+            datetime.strptime(datetime(2000, 1, 2, tzinfo=UTC).strftime(value), value)
+            return value
+    except Exception:  # strptime reports a repeated directive as a regex error
+        pass
+    raise ValueError("a strptime format such as %d/%m/%Y")
+
+
+def _encoding(value: Any) -> str:
+    try:
+        "a".encode(value)
+    except (LookupError, TypeError, UnicodeError):
+        raise ValueError("the name of an encoding, such as cp1252 or utf-16") from None
+    return value
 
 
 @dataclass(frozen=True)
 class Reading(Flags):
     format: str | None = choice(None, ("csv", "tsv", "parquet"), "Input format. Default: recognised.")
+    delimiter: str | None = flag(None, "Field separator. Default: recognised among , ; | and tab.", _delimiter, "CHAR")
+    header: bool | None = switch(None, "Whether the first row names the columns. Default: recognised.")
+    decimal: str | None = choice(None, (".", ","), "Decimal mark. Default: recognised.")
+    quote: str | None = flag(None, 'Quote character, or none. Default: ".', _quote, "CHAR|none")
+    skip_rows: int | None = flag(None, "Lines above the table. Default: title rows are recognised.", whole, "N")
+    na: tuple[str, ...] = flag((), "More values that mean a gap. Numbers match by value.", _gaps, "A,B")
+    date_format: str | None = flag(None, "How dates are written, such as %d/%m/%Y.", _date_format, "FORMAT")
+    encoding: str | None = flag(None, "Encoding of text files. Default: UTF-8.", _encoding, "NAME")
+    on_bad_rows: str = choice("error", ("error", "skip"), "What to do with a row that cannot be read.")
     threads: int | None = flag(
         None,
         "Default: the cores that this process may use.",
@@ -17,6 +65,11 @@ class Reading(Flags):
     )
     memory: int | None = flag(None, "Memory budget. Default: 2GB, or half the container's limit.", byte_size, "SIZE")
     temp_dir: str | None = flag(None, "Folder for scratch files. Default: TMPDIR, else one on disk.", str, "DIR")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.delimiter == (self.quote or '"'):
+            raise UsageError("--delimiter and --quote must differ")
 
     @property
     def cores(self) -> int:

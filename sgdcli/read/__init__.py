@@ -1,0 +1,1 @@
+"""Files and stdin to Arrow batches. `source.Source` is the way in."""

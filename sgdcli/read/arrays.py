@@ -1,0 +1,76 @@
+"""Arrow arrays without Arrow's slow imports.
+
+`pa.array`, `pa.scalar` and `to_numpy` import pandas where it is installed (0.4 s). `pyarrow.compute`, which
+most Array methods import, spends up to 0.1 s generating wrappers around the `call_function` used here.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import _compute as compute
+
+
+def call(function: str, *arguments: Any, options: Any = None) -> Any:
+    return compute.call_function(function, arguments, options)
+
+
+def cast(array: pa.Array, to: pa.DataType) -> pa.Array:
+    """Rounds where digits do not fit; raises ArrowInvalid for text that does not parse."""
+    return array if array.type == to else call("cast", array, options=compute.CastOptions.unsafe(to))
+
+
+def is_string(stored: pa.DataType) -> bool:
+    return stored in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def strings(values: Sequence[str]) -> pa.Array:
+    encoded = [value.encode(errors="replace") for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
+
+
+def true_at(mask: pa.Array) -> np.ndarray:
+    """The positions at which a boolean array is true."""
+    return np.from_dlpack(call("indices_nonzero", mask)).astype(np.int64)
+
+
+def text_bytes(array: pa.Array) -> np.ndarray:
+    """The bytes of a string array's values, end to end. Signed, so whatever is not ASCII is negative."""
+    _, offsets, data = array.buffers()
+    if not len(array) or data is None:
+        return np.empty(0, np.int8)
+    bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
+    return np.frombuffer(data, np.int8)[bounds[0] : bounds[-1]]
+
+
+def holds(array: pa.Array, character: str) -> bool:
+    return bool((text_bytes(array) == ord(character)).any())
+
+
+def is_in(array: pa.Array, values: pa.Array) -> pa.Array:
+    return call("is_in", array, options=compute.SetLookupOptions(values))
+
+
+def matches(array: pa.Array, pattern: str) -> pa.Array:
+    return call("match_substring_regex", array, options=compute.MatchSubstringOptions(pattern))
+
+
+def decoded(array: pa.Array) -> pa.Array:
+    return call("take", array.dictionary, array.indices) if pa.types.is_dictionary(array.type) else array
+
+
+def blanked(array: pa.Array, mask: pa.Array) -> pa.Array:
+    """The array with nulls wherever the mask is true."""
+    return call("if_else", mask, pa.nulls(1, array.type)[0], array) if mask.true_count else array
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])

@@ -1,0 +1,79 @@
+"""Inputs whose columns come with types: a table in memory, and the base of Parquet files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from sgdcli.read import arrays, nested
+from sgdcli.read.batch import Chunk, Job
+from sgdcli.read.names import settled
+from sgdcli.read.paths import Input
+from sgdcli.settings.reading import Reading
+
+Columns = dict[str, pa.Array]
+
+
+class ColumnarFile:
+    """Subclasses say how to get the first rows and all the rows of some top-level columns."""
+
+    def __init__(self, source: Input, schema: pa.Schema, rows: int, reading: Reading, expected: Sequence[str]) -> None:
+        self.source, self.label, self.rows, self.reading = source, source.label, rows, reading
+        settled(schema.names, (), self.label)
+        found = list(nested.leaves(schema, lambda name: self._first([name], nested.LIST_ROWS)[name]))
+        self.names = settled([name for name, _ in found], expected, self.label)
+        # A whole struct or list can be asked for too, to be passed through.
+        self.leaves = {field.name: nested.Leaf((field.name,), field.type) for field in schema}
+        self.leaves.update(zip(self.names, (leaf for _, leaf in found), strict=True))
+        self.types = {name: leaf.type for name, leaf in self.leaves.items()}
+        self.index = nested.pandas_index(schema)
+        self.notes: list[str] = []
+
+    def close(self) -> None:
+        pass
+
+    def _first(self, roots: list[str], rows: int) -> Columns:
+        raise NotImplementedError
+
+    def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
+        raise NotImplementedError
+
+    def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
+        return self._chunk(self._first(self._roots(names), rows), names, 0, min(rows, self.rows))
+
+    def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
+        roots, start = self._roots(names), 0
+        row_bytes = self._row_bytes(roots)
+        batch_bytes = min(max(16 << 20, len(names) << 16), self.reading.budget // (4 * self.reading.cores))
+        for rows, columns in self._all(roots, max(16, min(1 << 16, batch_bytes // row_bytes))):
+            yield partial(self._chunk, columns, names, start, rows)
+            start += rows
+
+    def _row_bytes(self, roots: list[str]) -> int:
+        opened = set(roots)
+        return 8 * max(1, sum(leaf.path[0] in opened for leaf in self.leaves.values()))
+
+    def _roots(self, names: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(self.leaves[name].path[0] for name in names))
+
+    def _chunk(self, columns: Columns, names: Sequence[str], start: int, rows: int) -> Chunk:
+        flat, faults = nested.flatten(columns, [(name, self.leaves[name]) for name in names])
+        size, total = self.source.size or 0, self.rows or 1
+        share = size * (start + rows) // total - size * start // total
+        return Chunk(rows, flat, lambda row: f"{self.label}, row {start + row + 1}", share, faults)
+
+
+class MemoryTable(ColumnarFile):
+    def __init__(self, table: pa.Table, source: Input, reading: Reading, expected: Sequence[str]) -> None:
+        self.table = table
+        super().__init__(source, table.schema, table.num_rows, reading, expected)
+
+    def _slice(self, roots: list[str], start: int, rows: int) -> Columns:
+        return {name: arrays.whole(self.table[name].slice(start, rows)) for name in roots}
+
+    def _first(self, roots: list[str], rows: int) -> Columns:
+        return self._slice(roots, 0, rows)
+
+    def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
+        for start in range(0, self.rows, batch_rows):
+            yield min(batch_rows, self.rows - start), self._slice(roots, start, batch_rows)

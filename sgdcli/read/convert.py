@@ -1,0 +1,200 @@
+"""A column as the file gave it, turned into the kind that was asked for.
+
+Arrow converts whole columns. Only a column that it refuses goes through `spelling`, once per distinct value.
+"""
+
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import quoted
+from sgdcli.read import arrays, spelling
+from sgdcli.read.arrays import call, cast, compute
+from sgdcli.read.batch import Fault, Kind
+from sgdcli.settings.reading import Reading
+
+TIMESTAMP = pa.timestamp("us")
+EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+
+Converted = tuple[pa.Array, list[Fault]]
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a column of text spells its values. Where it does not say, each cell must speak for itself."""
+
+    decimal: str | None = None
+    first: str | None = None  # "day" or "month"
+    plain: bool = True  # Arrow can parse it as numbers
+
+
+def stored_kind(stored: pa.DataType) -> Kind | None:
+    types = pa.types
+    if types.is_dictionary(stored):
+        return stored_kind(stored.value_type)
+    if any(test(stored) for test in (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)):
+        return Kind.NUMBER
+    if types.is_timestamp(stored) or types.is_date(stored):
+        return Kind.TIME
+    if types.is_null(stored):
+        return Kind.NUMBER
+    return Kind.TEXT if arrays.is_string(stored) else None
+
+
+def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Converted:
+    """Cells that do not fit become gaps and are reported. Raises TypeError if the type cannot be that kind."""
+    if kind is Kind.RAW:
+        return column, []
+    if kind is Kind.TEXT:
+        return _text(column, reading), []
+    column = arrays.decoded(column)
+    if arrays.is_string(column.type):
+        return (_parse_numbers if kind is Kind.NUMBER else _parse_times)(filled_cells(column, reading), style, reading)
+    if stored_kind(column.type) is not kind and column.null_count < len(column):
+        raise TypeError(column.type)
+    if kind is Kind.TIME:
+        return (cast(column, TIMESTAMP) if column.null_count < len(column) else pa.nulls(len(column), TIMESTAMP)), []
+    if not (pa.types.is_integer(column.type) or column.type == pa.float32()):
+        column = cast(column, pa.uint8() if column.type == pa.bool_() else pa.float64())
+    return _without_na(column, reading.na), []
+
+
+def trimmed(column: pa.Array) -> pa.Array:
+    """Without the spaces around each cell, and with accents composed, so that equal words are equal bytes."""
+    column = cast(column, pa.string())
+    lowest = arrays.text_bytes(column).min(initial=127)
+    if lowest > ord(" "):
+        return column
+    if lowest >= 0:
+        return call("ascii_trim_whitespace", column)
+    column.validate(full=True)
+    column = call("utf8_trim_whitespace", column)
+    decomposed = arrays.matches(column, r"[\p{M}\x{1100}-\x{11FF}]")
+    if not decomposed.true_count:
+        return column
+    composed = [unicodedata.normalize("NFC", cell) for cell in call("filter", column, decomposed).to_pylist()]
+    return call("replace_with_mask", column, decomposed, arrays.strings(composed))
+
+
+def filled_cells(column: pa.Array, reading: Reading) -> pa.Array:
+    """Trimmed, with nulls for whatever means a gap among numbers and dates."""
+    column = trimmed(column)
+    return arrays.blanked(column, arrays.is_in(column, _gap_words(reading.na)))
+
+
+def plain_numbers(cells: pa.Array, decimal: str | None) -> pa.Array | None:
+    """The cells as float64, if Arrow can parse every one."""
+    if decimal == ",":
+        if arrays.holds(cells, "."):
+            return None
+        cells = call("replace_substring", cells, options=compute.ReplaceSubstringOptions(",", "."))
+    return _parsed(cells, pa.float64())
+
+
+def iso_times(cells: pa.Array) -> pa.Array | None:
+    for attempt in (TIMESTAMP, pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+        if (times := _parsed(cells, attempt)) is not None:
+            return cast(times, TIMESTAMP)
+    return None
+
+
+def _parsed(cells: pa.Array, to: pa.DataType) -> pa.Array | None:
+    with suppress(pa.ArrowInvalid):
+        cast(cells[:16], to)  # Arrow words an error for every cell that fails, so try a few first
+        return cast(cells, to)
+    return None
+
+
+@cache
+def _gap_words(na: tuple[str, ...]) -> pa.Array:
+    return arrays.strings([*spelling.GAPS, *na])
+
+
+@cache
+def _gap_numbers(na: tuple[str, ...]) -> tuple[float, ...]:
+    numbers = []
+    for word in na:
+        with suppress(ValueError):
+            numbers.append(float(word))
+    return tuple(numbers)
+
+
+def _without_na(numbers: pa.Array, na: tuple[str, ...]) -> pa.Array:
+    for gap in _gap_numbers(na):
+        # -999.9 has another value in float32, and any integer type can be compared as float64.
+        single = numbers.type == pa.float32()
+        value = cast(arrays.from_numpy(np.array([gap])), pa.float32() if single else pa.float64())
+        mask = call("equal", cast(numbers, value.type), value[0])
+        numbers = arrays.blanked(numbers, mask)
+    return numbers
+
+
+def _text(column: pa.Array, reading: Reading) -> pa.Array:
+    if column.type == pa.string() and not reading.na:
+        return trimmed(column)
+    if column.null_count == len(column):
+        return pa.nulls(len(column), pa.string())
+    if stored_kind(column.type) is None:
+        raise TypeError(column.type)
+    if not pa.types.is_dictionary(column.type):
+        column = call("dictionary_encode", column if column.type != pa.float16() else cast(column, pa.float32()))
+    words, indices = trimmed(column.dictionary), cast(column.indices, pa.int32())
+    if len(words) > len(column) or words.null_count:
+        return _text(call("take", words, indices), reading)
+    if reading.na:
+        indices = arrays.blanked(indices, call("take", _is_na(words, reading.na), indices))
+    return pa.DictionaryArray.from_arrays(indices, words, safe=False)
+
+
+def _is_na(words: pa.Array, na: tuple[str, ...]) -> pa.Array:
+    gaps = list(na)
+    if numbers := _gap_numbers(na):
+        numeric = call("filter", words, arrays.matches(words, r"^[-+]?\d+([.,]\d*)?$")).to_pylist()
+        gaps += [word for word in numeric if float(word.replace(",", ".")) in numbers]
+    return arrays.is_in(words, arrays.strings(gaps))
+
+
+def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted:
+    numbers = plain_numbers(cells, style.decimal)
+    faults: list[Fault] = []
+    if numbers is None:
+        numbers, faults = _cell_by_cell(cells, lambda cell: spelling.number(cell, style.decimal), np.float64)
+    return _without_na(numbers, reading.na), faults
+
+
+def _parse_times(cells: pa.Array, style: Style, reading: Reading) -> Converted:
+    def microseconds(cell: str) -> int:
+        return (spelling.time(cell, style.first, reading.date_format) - EPOCH) // MICROSECOND
+
+    looks_iso_but_is_not = (reading.date_format or "").startswith("%Y-%d")
+    if not looks_iso_but_is_not and (times := iso_times(cells)) is not None:
+        return times, []
+    times, faults = _cell_by_cell(cells, microseconds, np.int64)
+    return cast(times, TIMESTAMP), faults
+
+
+def _cell_by_cell(cells: pa.Array, parse: Callable[[str], float], dtype: type) -> Converted:
+    encoded = call("dictionary_encode", cells)
+    words = encoded.dictionary.to_pylist()
+    values: np.ndarray = np.zeros(len(words), dtype)
+    valid = np.ones(len(words), bool)
+    errors: dict[bool, dict[int, str]] = {False: {}, True: {}}  # by whether the cell is ambiguous
+    for index, word in enumerate(words):
+        try:
+            values[index] = parse(word)
+        except ValueError as error:
+            valid[index] = False
+            errors[isinstance(error, spelling.AmbiguousError)][index] = str(error)
+    faults = []
+    for ambiguous, reasons in errors.items():
+        if reasons:
+            first = min(reasons)  # the dictionary is in order of first appearance
+            rows = arrays.true_at(arrays.is_in(encoded.indices, arrays.from_numpy(np.array([*reasons], np.int32))))
+            faults.append(Fault(rows, f"{quoted(words[first])} {reasons[first]}", skippable=not ambiguous))
+    return call("take", arrays.from_numpy(values, valid), encoded.indices), faults

@@ -1,0 +1,240 @@
+"""CSV and TSV: the main thread cuts the text at row ends, and workers hand each slice to Arrow."""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from sgdcli.errors import DataError, quoted
+from sgdcli.read import arrays, layout, spelling
+from sgdcli.read.batch import Chunk, Fault, Job
+from sgdcli.read.records import LINE, MAX_ROW_BYTES, Record, count_lines, last_line_end
+from sgdcli.read.stream import Bytes, Text
+from sgdcli.settings.reading import Reading
+
+FIRST_READ = 1 << 18
+MAX_HEAD_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Whole rows: `data[:end]`, which spares a copy."""
+
+    data: bytes
+    end: int
+    line: int  # of its first byte
+    regular: bool  # in its quoting
+    size: int = 0
+
+
+class DelimitedFile:
+    def __init__(self, raw: Bytes, reading: Reading, expected: Sequence[str], like: layout.Layout | None) -> None:
+        """`like` is the layout of an earlier file, which is taken over if this one starts with the same header."""
+        self.source, self.label, self.reading = raw.source, raw.source.label, reading
+        self.text = Text(raw, reading.encoding)
+        self.pending, self.line = b"", 1
+        self._skip_preamble()
+        if not (like and like.header.endswith(b"\n") and self.pending.startswith(like.header)):
+            self._await_layout(expected)
+            like = layout.recognise(self.pending, self._whole_lines(), self.label, reading, expected)
+        self.layout, self.syntax = like, like.syntax
+        self.names, self.index, self.notes = like.names, like.index, list(like.notes)
+        self.types: dict[str, pa.DataType] = {}  # nothing is stored with a type
+        self._places = {name: str(place) for place, name in enumerate(self.names)}
+        self._drop(like.start)
+
+    def close(self) -> None:
+        self.text.raw.close()
+
+    def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
+        """The first rows, as strings. They stay to be read again. Unless `wait`, a silent pipe gives fewer."""
+        lines = rows
+        while True:
+            self._fill(lines, wait)
+            ends = np.flatnonzero(np.frombuffer(self.pending, np.uint8) == ord("\n"))
+            limit = int(ends[lines - 1]) + 1 if len(ends) > lines else len(self.pending)
+            chunk = self._parse(self._cut(limit), names, {})
+            if chunk.rows >= rows or (limit == len(self.pending) and not self._may_read_on(wait)):
+                return chunk
+            lines *= 2
+
+    def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
+        """`numbers` maps columns that may be parsed as floats to their decimal mark. None means: input has paused."""
+        # Small slices stay in the cache, but each costs some Python time per column.
+        size = max(1 << 16, min(max(2 << 20, self.layout.width << 13), self.reading.budget // (8 * self.reading.cores)))
+        counted = 0
+        while True:
+            piece = self._cut(len(self.pending), self.text.raw.position - counted)
+            if piece.end:
+                counted += piece.size
+                self._drop(piece.end)
+                yield partial(self._parse, piece, names, numbers)
+                if self.text.ended:
+                    self._note_totals(piece)
+            if self.text.ended:
+                return
+            if self.text.idle:
+                yield None
+            self._read(size)
+
+    def _read(self, size: int) -> None:
+        if len(self.pending) - last_line_end(self.pending, len(self.pending)) > MAX_ROW_BYTES:
+            line = self.line + count_lines(self.pending, len(self.pending))
+            raise DataError(f"{self.label}, line {line} is longer than the limit of {MAX_ROW_BYTES >> 20} MB")
+        self.pending += self.text.read(size)
+
+    def _drop(self, end: int) -> None:
+        self.line += count_lines(self.pending, end)
+        self.pending = self.pending[end:]
+
+    def _whole_lines(self) -> int:
+        return len(self.pending) if self.text.ended else last_line_end(self.pending, len(self.pending))
+
+    def _may_read_on(self, wait: bool) -> bool:
+        return not self.text.ended and len(self.pending) < MAX_HEAD_BYTES and (wait or not self.text.idle)
+
+    def _fill(self, lines: int, wait: bool = True) -> None:
+        while self._may_read_on(wait) and count_lines(self.pending, self._whole_lines()) < lines:
+            self._read(max(FIRST_READ, len(self.pending)))
+
+    def _skip_preamble(self) -> None:
+        self._fill(1)
+        self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
+        skip = self.reading.skip_rows
+        if skip is None:
+            skip = bool(re.match(rb"sep=.[\r\n]", self.pending))  # a hint that Excel reads
+        while skip and (self.pending or not self.text.ended):
+            self._fill(1)
+            ends = [line.end() for line in islice(LINE.finditer(self.pending, 0, self._whole_lines()), skip) if line[0]]
+            skip -= len(ends)
+            self._drop(max(ends, default=0))
+
+    def _await_layout(self, expected: Sequence[str]) -> None:
+        """Reads enough to recognise the layout. A pipe is not kept waiting once it shows the expected columns."""
+        while self._may_read_on(wait=True) and count_lines(self.pending, self._whole_lines()) < layout.QUOTE_ROWS:
+            if self.text.idle and expected and self.pending[: self._whole_lines()].strip():
+                found = layout.recognise(self.pending, self._whole_lines(), self.label, self.reading, expected)
+                if found.names and (found.width > 1 or len(expected) <= 2) and set(found.names) & set(expected):
+                    return
+            if len(self.pending) >= FIRST_READ * 4 and count_lines(self.pending, self._whole_lines()) > layout.ROWS:
+                return
+            self._read(FIRST_READ)
+
+    def _cut(self, limit: int, size: int = 0) -> Slice:
+        data, final = self.pending, self.text.ended and limit == len(self.pending)
+        end = limit if final else last_line_end(data, limit)
+        end, regular = self.syntax.cut(data, end, final)
+        if not self.text.idle and (final or end < MAX_ROW_BYTES):
+            end = self._before_empty_rows(data, end)
+        return Slice(data, end, self.line, regular, size)
+
+    def _before_empty_rows(self, data: bytes, end: int) -> int:
+        """Spreadsheets leave empty rows below a table, so those count only once a filled row follows."""
+        filler = self.syntax.delimiter + b" \r\n"
+        start = max(0, end - 4096)
+        filled = start + len(data[start:end].rstrip(filler))
+        if filled == start:
+            filled = len(data[:start].rstrip(filler))
+        last = LINE.match(data, filled, end)
+        return last.end() if filled and last else 0
+
+    def _note_totals(self, piece: Slice) -> None:
+        start = last_line_end(piece.data, piece.end - 2)
+        if re.match(rb'(?i)\W*(grand )?(totals?|sum):?"?' + re.escape(self.syntax.delimiter), piece.data[start:]):
+            self.notes.append(f"the last row of {self.label} looks like totals, but was read as data")
+
+    def _rows(self, piece: Slice) -> Iterator[Record]:
+        """A blank line is no row, except in a file of one column, where it is how a gap is written."""
+        records = self.syntax.records(piece.data, piece.end)
+        return (
+            record for record in records if self.layout.width == 1 or record.text.strip(b" \t") or self._full(record)
+        )
+
+    def _full(self, record: Record) -> bool:
+        return record.text.count(self.syntax.delimiter) == self.layout.width - 1
+
+    def _where(self, piece: Slice, offset: int) -> str:
+        return f"{self.label}, line {piece.line + count_lines(piece.data, offset)}"
+
+    def _locate(self, piece: Slice, row: int) -> str:
+        return self._where(piece, next(islice(self._rows(piece), row, None)).start)
+
+    def _parse(self, piece: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
+        table = None
+        faults: list[Fault] = []
+        if piece.regular:
+            for typed in [numbers, {}] if numbers else [{}]:
+                with suppress(pa.ArrowInvalid):
+                    table = self._arrow(memoryview(piece.data)[: piece.end], names, typed)
+                    break
+        if table is None:
+            text, faults = self._mended(piece)
+            if not text:
+                return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, piece.size)
+            try:
+                table = self._arrow(memoryview(text), names, {})
+            except pa.ArrowInvalid:
+                self._check_utf8(piece)
+                raise
+        columns = {name: arrays.whole(column) for name, column in zip(names, table.columns, strict=False)}
+        return Chunk(table.num_rows, columns, partial(self._locate, piece), piece.size, faults)
+
+    def _arrow(self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None]) -> pa.Table:
+        decimal = "," if "," in numbers.values() else "."
+        floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
+        types = {self._places[name]: pa.float64() if name in floats else pa.string() for name in names}
+        types = types or {"0": pa.binary()}  # to count the rows
+        return csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)),
+            csv.ReadOptions(
+                use_threads=False, block_size=len(text) + 1, column_names=list(map(str, range(self.layout.width)))
+            ),
+            csv.ParseOptions(
+                delimiter=self.syntax.delimiter.decode(),
+                quote_char=self.syntax.quote.decode() or False,
+                newlines_in_values=False,
+                ignore_empty_lines=self.layout.width > 1,
+            ),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=[*spelling.GAPS, *self.reading.na],
+                decimal_point=decimal,
+            ),
+        )
+
+    def _mended(self, piece: Slice) -> tuple[bytes, list[Fault]]:
+        """The slice as regular text, in which each bad row has become a row of gaps."""
+        width, used, delimiter = self.layout.width, len(self.names), self.syntax.delimiter
+        lines, bad, reason = [], [], ""
+        for row, record in enumerate(self._rows(piece)):
+            fields = self.syntax.fields(record)
+            fits = len(fields) == width or (len(fields) >= used and not any(map(bytes.strip, fields[used:])))
+            if record.broken or not (fits or not any(map(bytes.strip, fields))):
+                bad.append(row)
+                reason = reason or self._reason(record, len(fields))
+                fields = []
+            lines.append(delimiter.join(fields[:width] + [b""] * (width - len(fields))) + b"\n")
+        return b"".join(lines), [Fault(np.array(bad), reason)] if bad else []
+
+    def _reason(self, record: Record, fields: int) -> str:
+        text = quoted(record.text.decode(errors="replace"))
+        if record.broken:
+            return (
+                f"a quote does not close at the end of its cell in {text}. If quotes are plain text, set --quote none"
+            )
+        return f"{fields} {'field' if fields == 1 else 'fields'} instead of {self.layout.width} in {text}"
+
+    def _check_utf8(self, piece: Slice) -> None:
+        try:
+            piece.data[: piece.end].decode()
+        except UnicodeDecodeError as error:
+            where = self._where(piece, error.start)
+            raise DataError(f"{where} is not UTF-8 text. Set --encoding, such as cp1252.") from None

@@ -1,0 +1,270 @@
+"""The rows of all the inputs, as one table."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import DataError, listing, quoted
+from sgdcli.read import arrays, guess, paths
+from sgdcli.read.batch import Batch, Chunk, Fault, Job, Kind, Request, Survey
+from sgdcli.read.columnar import ColumnarFile, MemoryTable
+from sgdcli.read.convert import Style, convert, filled_cells, stored_kind
+from sgdcli.read.delimited import DelimitedFile
+from sgdcli.read.layout import Layout
+from sgdcli.read.paths import Input, read_errors
+from sgdcli.read.stream import Bytes
+from sgdcli.settings.reading import Reading
+from sgdcli.threads import in_order
+
+T = TypeVar("T")
+File = DelimitedFile | ColumnarFile
+
+
+def survey_rows(columns: int) -> int:
+    return max(100, min(10_000, 500_000 // max(columns, 1)))
+
+
+class Source:
+    """Can be surveyed and then read, once. `expected` names a model's columns, which helps to spot a header."""
+
+    def __init__(
+        self, inputs: Sequence[str | os.PathLike] | pa.Table, reading: Reading, expected: Sequence[str] = ()
+    ) -> None:
+        self.reading, self._expected = reading, expected
+        self._opened: deque[File] = deque()  # and not yet read
+        self._layout: Layout | None = None
+        self._styles: dict[str, Style] = {}
+        self._surveyed = False
+        pa.set_cpu_count(reading.cores)
+        if isinstance(inputs, pa.Table):
+            found = [Input("the table", inputs.nbytes)]
+            self._opened.append(MemoryTable(inputs, found[0], reading, expected))
+        else:
+            found = paths.find(inputs)
+            self._opened.append(self._open(found[0]))
+        self._unopened = deque(found[1:])
+        first = self._opened[0]
+        keys = [key for key in found[0].partitions if key in found[0].varying or key in expected]
+        self.names = list(dict.fromkeys([*first.names, *keys]))
+        self._expected = expected or self.names
+        self._training = not expected
+        self.notes = list(first.notes)
+        sizes = [source.size for source in found if source.size is not None]
+        self.size = sum(sizes) if len(sizes) == len(found) else None
+        others = len(found) - 1
+        self.label = first.label + (f" and {others:,} more {'file' if others == 1 else 'files'}" if others else "")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._opened:
+            self._opened.pop().close()
+
+    def survey(self) -> dict[str, Survey]:
+        first = self._opened[0]
+        head = self._head(self.names, wait=True)
+        cells = {
+            name: filled_cells(column, self.reading) for name, column in head.items() if column.type == pa.string()
+        }
+        kinds = {name: self._kind(name, column, cells.get(name)) for name, column in head.items()}
+        self._learn_styles(cells, [(name, kind) for name, kind in kinds.items() if kind])
+        self._surveyed = True
+        return {
+            name: Survey(
+                kind,
+                convert(head[name], kind or Kind.RAW, self._style(name), self.reading)[0],
+                first.types.get(name),
+                name in first.index,
+            )
+            for name, kind in kinds.items()
+        }
+
+    def batches(self, requests: Sequence[Request], work: Callable[[Batch], T]) -> Iterator[T]:
+        """`work(batch)` for each batch, in input order, computed on worker threads."""
+
+        def run(task: tuple[File, Job] | None) -> list[T]:
+            if task is None:
+                return []
+            file, job = task
+            with read_errors(file.label):
+                batch = self._batch(file, job(), requests)
+            return [work(batch)] if batch.rows else []
+
+        types = self._opened[0].types
+        unseen = [
+            (name, kind)
+            for name, kind in requests
+            if kind in (Kind.NUMBER, Kind.TIME)
+            and name not in self._styles
+            and stored_kind(types.get(name, pa.string())) is Kind.TEXT
+        ]
+        if unseen:
+            head = self._head(list(dict(unseen)), wait=self._surveyed)
+            self._learn_styles({name: filled_cells(column, self.reading) for name, column in head.items()}, unseen)
+        for results in in_order(run, self._tasks(requests), self.reading.cores):
+            yield from results
+
+    def _open(self, source: Input) -> File:
+        with read_errors(source.label):
+            raw = Bytes(source)
+            try:
+                by_name = source.path.lower().endswith((".parquet", ".pq")) and raw.peek()
+                if self.reading.format == "parquet" or (not self.reading.format and (raw.peek() == b"PAR1" or by_name)):
+                    from sgdcli.read.parquet import ParquetFile  # a slow import that text files can do without
+
+                    return ParquetFile(raw, self.reading, self._expected)
+                file = DelimitedFile(raw, self.reading, self._expected, self._layout)
+            except BaseException:
+                raw.close()
+                raise
+        self._layout = file.layout
+        return file
+
+    def _file(self, place: int) -> File | None:
+        """Files are opened as late as can be: the writer of a named pipe may be waiting for the one before."""
+        if place == len(self._opened) and self._unopened:
+            self._opened.append(self._open(self._unopened.popleft()))
+        return self._opened[place] if place < len(self._opened) else None
+
+    def _head(self, names: Sequence[str], wait: bool) -> dict[str, pa.Array]:
+        """The first rows of the whole input. A column that a file lacks has gaps there."""
+        pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
+        wanted = survey_rows(len(self.names))
+        for place in count():
+            if wanted <= 0 or not (file := self._file(place)):
+                break
+            with read_errors(file.label):
+                chunk = file.head(_present(file, names), wanted, wait)
+                faults = [fault for fault in chunk.faults if fault.rows[0] < wanted]
+                if wait:
+                    self._refuse(chunk, faults)
+                for name in names:
+                    column = _column(file, chunk, name)
+                    pieces[name].append(_plain(pa.nulls(chunk.rows) if column is None else column)[:wanted])
+            wanted -= chunk.rows
+            if isinstance(file, DelimitedFile) and not file.text.ended:
+                break
+        with read_errors(self.label):
+            return {name: _joined(columns) for name, columns in pieces.items()}
+
+    def _kind(self, name: str, column: pa.Array, cells: pa.Array | None) -> Kind | None:
+        stored = self._opened[0].types.get(name)
+        if cells is None:
+            return stored_kind(column.type)
+        if stored is None or stored_kind(stored) is not Kind.TEXT:
+            return guess.kind_of(cells, self.reading)
+        # The writer chose strings, so only decimals are taken for numbers that were saved as text.
+        has_decimals = arrays.is_string(stored) and arrays.matches(cells, r"\d[.,]\d").true_count
+        return Kind.NUMBER if has_decimals and guess.kind_of(cells, self.reading) is Kind.NUMBER else Kind.TEXT
+
+    def _learn_styles(self, cells: dict[str, pa.Array], requests: Sequence[Request]) -> None:
+        numbers, times = (
+            {name: cells[name] for name, kind in requests if kind is wanted and name in cells}
+            for wanted in (Kind.NUMBER, Kind.TIME)
+        )
+        styles = guess.styles_of(numbers, times, self.reading)
+        self._styles.update(styles)
+        self.notes += guess.notes_on(styles, numbers, self.reading)
+
+    def _style(self, name: str) -> Style:
+        return self._styles.get(name) or Style(self.reading.decimal)
+
+    def _tasks(self, requests: Sequence[Request]) -> Iterator[tuple[File, Job] | None]:
+        names = list(dict(requests))
+        as_text = {name for name, kind in requests if kind is not Kind.NUMBER}
+        numbers = {name: self._style(name).decimal for name in names if name not in as_text and self._style(name).plain}
+        while file := self._file(0):
+            present = _present(file, names)
+            if missing := sorted(set(names) - {*present, *file.source.partitions}, key=names.index):
+                raise DataError(f"{file.label} has no column {listing(missing, 3)}. It has {listing(file.names)}.")
+            with read_errors(file.label):
+                for job in file.jobs(present, numbers):
+                    # While a pipe is silent, empty tasks push out the results that `in_order` is holding.
+                    yield from [(file, job)] if job else [None] * self.reading.cores
+            self.notes += [note for note in file.notes if note not in self.notes]
+            self._opened.popleft().close()
+
+    def _batch(self, file: File, chunk: Chunk, requests: Sequence[Request]) -> Batch:
+        columns, faults = [], list(chunk.faults)
+        for name, kind in requests:
+            column = _column(file, chunk, name)
+            try:
+                converted, cell_faults = convert(column, kind, self._style(name), self.reading)
+            except TypeError as stored:
+                raise DataError(
+                    f"{file.label}: column {quoted(name)} holds {quoted(stored)}, not {kind.value}"
+                ) from None
+            columns.append(arrays.decoded(converted) if kind is Kind.RAW and _is_plain(file, name) else converted)
+            faults += [self._in_column(fault, name) for fault in cell_faults]
+        if not faults:
+            return Batch(chunk.rows, columns, chunk.locate, chunk.size)
+        self._refuse(chunk, faults)
+        mask = np.zeros(chunk.rows, bool)
+        mask[np.concatenate([fault.rows for fault in faults])] = True
+        bad = arrays.from_numpy(mask)
+        columns = [
+            column if kind is Kind.RAW else arrays.blanked(arrays.decoded(column), bad)
+            for column, (_, kind) in zip(columns, requests, strict=True)
+        ]
+        return Batch(chunk.rows, columns, chunk.locate, chunk.size, bad)
+
+    def _in_column(self, fault: Fault, name: str) -> Fault:
+        reason = f"column {quoted(name)}: {fault.reason}"
+        if fault.skippable:
+            reason += ". If it means a gap, add it to --na"
+            reason += "; if the column holds categories, name it in --categorical" if self._training else ""
+        return replace(fault, reason=reason)
+
+    def _refuse(self, chunk: Chunk, faults: Sequence[Fault]) -> None:
+        skipping = self.reading.on_bad_rows == "skip"
+        if fatal := [fault for fault in faults if not (skipping and fault.skippable)]:
+            first = min(fatal, key=lambda fault: fault.rows[0])
+            mend = ". To leave out such rows, set --on-bad-rows skip." if first.skippable else ""
+            raise DataError(f"{chunk.locate(int(first.rows[0]))}, {first.reason}{mend}")
+
+
+def _present(file: File, names: Sequence[str]) -> list[str]:
+    available = {*file.names, *file.types}
+    return [name for name in names if name in available]
+
+
+def _is_plain(file: File, name: str) -> bool:
+    return not pa.types.is_dictionary(file.types.get(name, pa.string()))
+
+
+def _column(file: File, chunk: Chunk, name: str) -> pa.Array | None:
+    if name in chunk.columns or name not in file.source.partitions:
+        return chunk.columns.get(name)
+    first = arrays.from_numpy(np.zeros(chunk.rows, np.int32))
+    return pa.DictionaryArray.from_arrays(first, arrays.strings([file.source.partitions[name]]))
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    column = arrays.decoded(column)
+    return arrays.cast(column, pa.string()) if arrays.is_string(column.type) else column
+
+
+def _joined(columns: list[pa.Array]) -> pa.Array:
+    """One array from several files, whose types may differ."""
+    types = {column.type for column in columns if column.null_count < len(column)} or {columns[0].type}
+    kinds = {stored_kind(stored) for stored in types}
+    if len(types) == 1 or None in kinds:
+        common = next(column.type for column in columns if column.type in types)
+    elif len(kinds) == 1:
+        common = pa.float64() if kinds == {Kind.NUMBER} else pa.timestamp("us")
+    else:
+        common = pa.string()
+    usable = [
+        arrays.cast(column, common)
+        if column.type == common or (column.type in types and None not in kinds)
+        else pa.nulls(len(column), common)
+        for column in columns
+    ]
+    return usable[0] if len(usable) == 1 else pa.concat_arrays(usable)

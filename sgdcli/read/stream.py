@@ -1,0 +1,94 @@
+"""The bytes of one file or pipe, and the text in them."""
+
+import codecs
+import fcntl
+import io
+import os
+import select
+import time
+from contextlib import suppress
+
+import pyarrow as pa
+
+from sgdcli.errors import DataError
+from sgdcli.read.paths import Input
+
+PATIENCE = 0.003  # seconds that bytes from a pipe wait for more to join them
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}}
+
+
+class Bytes(io.RawIOBase):
+    """Unbuffered, and read on the main thread only: Arrow's own readers hold back rows and miss Ctrl-C."""
+
+    def __init__(self, source: Input) -> None:
+        self.source = source
+        self.descriptor = -1
+        self.descriptor = os.dup(0) if source.path == "-" else os.open(source.path, os.O_RDONLY)
+        self.position = 0
+        self.ended = False
+        self._peeked = b""
+        self._poll = select.poll()
+        self._poll.register(self.descriptor, select.POLLIN)
+        if source.size is None:
+            with suppress(OSError, AttributeError):  # Linux only; spares the writer a wait at every 64 kB
+                fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self) -> bytes:
+        """The first four bytes, or a shorter first line."""
+        while len(self._peeked) < 4 and b"\n" not in self._peeked and not self.ended:
+            self._peeked += self._some(4 - len(self._peeked))
+        return self._peeked
+
+    def read(self, size: int = 1 << 20) -> bytes:
+        """Up to `size` bytes, and fewer only at the end or when a pipe falls silent."""
+        pieces = [self._peeked or self._some(size)]
+        self._peeked = b""
+        got, deadline = len(pieces[0]), time.monotonic() + PATIENCE
+        while got < size and not self.ended and self._poll.poll(max(0, deadline - time.monotonic()) * 1000):
+            pieces.append(self._some(size - got))
+            got += len(pieces[-1])
+        self.position += got
+        if self.ended and self.position < (self.source.size or 0):
+            raise DataError(f"{self.source.label} was cut short while it was being read")
+        return b"".join(pieces)
+
+    def _some(self, size: int) -> bytes:
+        if self.ended:
+            return b""
+        self._poll.poll()  # the parent process may have left the pipe non-blocking
+        data = os.read(self.descriptor, size)
+        self.ended = not data
+        return data
+
+    def close(self) -> None:
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+            self.descriptor = -1
+        super().close()
+
+
+class Text:
+    """Decompressed, and in UTF-8."""
+
+    def __init__(self, raw: Bytes, encoding: str | None) -> None:
+        self.raw = raw
+        self.ended = False
+        self.idle = False  # a pipe had no more to give at the last read
+        codec = next((name for magic, name in COMPRESSIONS.items() if raw.peek().startswith(magic)), None)
+        self._stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec) if codec else raw
+        self._encoding = encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+
+    def read(self, size: int) -> bytes:
+        data = self._stream.read(size)
+        self.ended = self.raw.ended if self._stream is self.raw else len(data) < size
+        self.idle = len(data) < size and not self.ended
+        if self.ended:
+            self.raw.close()
+        try:
+            return self._decoder.decode(data, self.ended).encode() if self._decoder else data
+        except UnicodeError:
+            raise DataError(f"{self.raw.source.label} is not {self._encoding} text. Check --encoding.") from None
