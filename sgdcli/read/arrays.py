@@ -18,7 +18,11 @@ def call(function: str, *arguments: Any, options: Any = None) -> Any:
 
 def cast(array: pa.Array, to: pa.DataType) -> pa.Array:
     """Rounds where digits do not fit; raises ArrowInvalid for text that does not parse."""
-    return array if array.type == to else call("cast", array, options=compute.CastOptions.unsafe(to))
+    if array.type == to:
+        return array
+    if array.null_count == len(array):  # whatever its type, for a writer cannot tell that of an empty column
+        return pa.nulls(len(array), to)
+    return call("cast", array, options=compute.CastOptions.unsafe(to))
 
 
 def is_string(stored: pa.DataType) -> bool:

@@ -12,6 +12,7 @@ from sgdcli.read.paths import Input
 from sgdcli.settings.reading import Reading
 
 Columns = dict[str, pa.Array]
+_NARROW = {pa.type_for_alias(name).id for name in ("bool", "int8", "uint8", "int16", "uint16", "int32", "float32")}
 
 
 class ColumnarFile:
@@ -22,9 +23,10 @@ class ColumnarFile:
         settled(schema.names, (), self.label)
         found = list(nested.leaves(schema, lambda name: self._first([name], nested.LIST_ROWS)[name]))
         self.names = settled([name for name, _ in found], expected, self.label)
+        self.leaves = dict(zip(self.names, (leaf for _, leaf in found), strict=True))
         # A whole struct or list can be asked for too, to be passed through.
-        self.leaves = {field.name: nested.Leaf((field.name,), field.type) for field in schema}
-        self.leaves.update(zip(self.names, (leaf for _, leaf in found), strict=True))
+        for name in set(schema.names) - {name for name, _ in found}:
+            self.leaves[name] = nested.Leaf((name,), schema.field(name).type)
         self.types = {name: leaf.type for name, leaf in self.leaves.items()}
         self.index = nested.pandas_index(schema)
         self.notes: list[str] = []
@@ -44,14 +46,17 @@ class ColumnarFile:
     def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
         roots, start = self._roots(names), 0
         row_bytes = self._row_bytes(roots)
-        batch_bytes = min(max(16 << 20, len(names) << 16), self.reading.budget // (4 * self.reading.cores))
+        # Small batches stay in the cache, but each costs some Python time per column.
+        batch_bytes = min(max(8 << 20, len(names) << 14), self.reading.budget // (4 * self.reading.cores))
         for rows, columns in self._all(roots, max(16, min(1 << 16, batch_bytes // row_bytes))):
             yield partial(self._chunk, columns, names, start, rows)
             start += rows
 
     def _row_bytes(self, roots: list[str]) -> int:
         opened = set(roots)
-        return 8 * max(1, sum(leaf.path[0] in opened for leaf in self.leaves.values()))
+        return max(
+            1, sum(4 if leaf.type.id in _NARROW else 8 for leaf in self.leaves.values() if leaf.path[0] in opened)
+        )
 
     def _roots(self, names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(self.leaves[name].path[0] for name in names))

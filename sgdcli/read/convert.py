@@ -22,6 +22,12 @@ from sgdcli.settings.reading import Reading
 TIMESTAMP = pa.timestamp("us")
 EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
+_TYPES = {Kind.NUMBER: pa.float64(), Kind.TEXT: pa.string(), Kind.TIME: TIMESTAMP}
+_READY_NUMBERS = {
+    pa.type_for_alias(name).id
+    for name in ("float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+}
+
 Converted = tuple[pa.Array, list[Fault]]
 
 
@@ -48,25 +54,27 @@ def stored_kind(stored: pa.DataType) -> Kind | None:
 
 
 def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Converted:
-    """Cells that do not fit become gaps and are reported. Raises TypeError if the type cannot be that kind."""
+    """Cells that do not fit become gaps, and are reported."""
     if kind is Kind.RAW:
         return column, []
+    if kind is Kind.NUMBER and column.type.id in _READY_NUMBERS:
+        return _without_na(column, reading.na), []
+    stored = stored_kind(column.type)
+    if not (stored and Kind.TEXT in (stored, kind)) and stored is not kind:
+        rows = arrays.true_at(call("is_valid", column))
+        fault = Fault(rows, f"its type is {quoted(column.type)}, which cannot be read as {kind.value}", skippable=False)
+        return pa.nulls(len(column), _TYPES[kind]), [fault] if len(rows) else []
     if kind is Kind.TEXT:
         return _text(column, reading), []
     column = arrays.decoded(column)
-    if arrays.is_string(column.type):
+    if stored is Kind.TEXT:
         return (_parse_numbers if kind is Kind.NUMBER else _parse_times)(filled_cells(column, reading), style, reading)
-    if stored_kind(column.type) is not kind and column.null_count < len(column):
-        raise TypeError(column.type)
-    if kind is Kind.TIME:
-        return (cast(column, TIMESTAMP) if column.null_count < len(column) else pa.nulls(len(column), TIMESTAMP)), []
-    if not (pa.types.is_integer(column.type) or column.type == pa.float32()):
-        column = cast(column, pa.uint8() if column.type == pa.bool_() else pa.float64())
-    return _without_na(column, reading.na), []
+    column = cast(column, _TYPES[kind])
+    return (_without_na(column, reading.na) if kind is Kind.NUMBER else column), []
 
 
 def trimmed(column: pa.Array) -> pa.Array:
-    """Without the spaces around each cell, and with accents composed, so that equal words are equal bytes."""
+    """Without spaces around each cell, and with one form of accents and spaces, so equal words are equal bytes."""
     column = cast(column, pa.string())
     lowest = arrays.text_bytes(column).min(initial=127)
     if lowest > ord(" "):
@@ -75,11 +83,12 @@ def trimmed(column: pa.Array) -> pa.Array:
         return call("ascii_trim_whitespace", column)
     column.validate(full=True)
     column = call("utf8_trim_whitespace", column)
-    decomposed = arrays.matches(column, r"[\p{M}\x{1100}-\x{11FF}]")
-    if not decomposed.true_count:
+    unusual = arrays.matches(column, r"[\p{M}\x{1100}-\x{11FF}\x{A0}]")
+    if not unusual.true_count:
         return column
-    composed = [unicodedata.normalize("NFC", cell) for cell in call("filter", column, decomposed).to_pylist()]
-    return call("replace_with_mask", column, decomposed, arrays.strings(composed))
+    cells = call("filter", column, unusual).to_pylist()
+    usual = [unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
+    return call("replace_with_mask", column, unusual, arrays.strings(usual))
 
 
 def filled_cells(column: pa.Array, reading: Reading) -> pa.Array:
@@ -127,23 +136,21 @@ def _gap_numbers(na: tuple[str, ...]) -> tuple[float, ...]:
 
 def _without_na(numbers: pa.Array, na: tuple[str, ...]) -> pa.Array:
     for gap in _gap_numbers(na):
-        # -999.9 has another value in float32, and any integer type can be compared as float64.
-        single = numbers.type == pa.float32()
-        value = cast(arrays.from_numpy(np.array([gap])), pa.float32() if single else pa.float64())
-        mask = call("equal", cast(numbers, value.type), value[0])
-        numbers = arrays.blanked(numbers, mask)
+        precision = pa.float32() if numbers.type == pa.float32() else pa.float64()  # -999.9 differs between them
+        value = cast(arrays.from_numpy(np.array([gap])), precision)[0]
+        numbers = arrays.blanked(numbers, call("equal", cast(numbers, precision), value))
     return numbers
 
 
 def _text(column: pa.Array, reading: Reading) -> pa.Array:
-    if column.type == pa.string() and not reading.na:
-        return trimmed(column)
-    if column.null_count == len(column):
-        return pa.nulls(len(column), pa.string())
-    if stored_kind(column.type) is None:
-        raise TypeError(column.type)
+    if pa.types.is_floating(column.type):
+        column = arrays.blanked(column, call("is_nan", column))
+    elif arrays.is_string(column.type) or column.null_count == len(column):
+        column = trimmed(column)
+        if not reading.na:
+            return column
     if not pa.types.is_dictionary(column.type):
-        column = call("dictionary_encode", column if column.type != pa.float16() else cast(column, pa.float32()))
+        column = call("dictionary_encode", cast(column, pa.float32()) if column.type == pa.float16() else column)
     words, indices = trimmed(column.dictionary), cast(column.indices, pa.int32())
     if len(words) > len(column) or words.null_count:
         return _text(call("take", words, indices), reading)

@@ -21,6 +21,7 @@ from sgdcli.settings.reading import Reading
 
 FIRST_READ = 1 << 18
 MAX_HEAD_BYTES = 32 << 20
+TITLE_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -79,16 +80,17 @@ class DelimitedFile:
                 if self.text.ended:
                     self._note_totals(piece)
             if self.text.ended:
+                self._note_empty_rows()
                 return
             if self.text.idle:
                 yield None
             self._read(size)
 
     def _read(self, size: int) -> None:
+        self.pending += self.text.read(size)
         if len(self.pending) - last_line_end(self.pending, len(self.pending)) > MAX_ROW_BYTES:
             line = self.line + count_lines(self.pending, len(self.pending))
             raise DataError(f"{self.label}, line {line} is longer than the limit of {MAX_ROW_BYTES >> 20} MB")
-        self.pending += self.text.read(size)
 
     def _drop(self, end: int) -> None:
         self.line += count_lines(self.pending, end)
@@ -117,14 +119,17 @@ class DelimitedFile:
             self._drop(max(ends, default=0))
 
     def _await_layout(self, expected: Sequence[str]) -> None:
-        """Reads enough to recognise the layout. A pipe is not kept waiting once it shows the expected columns."""
-        while self._may_read_on(wait=True) and count_lines(self.pending, self._whole_lines()) < layout.QUOTE_ROWS:
-            if self.text.idle and expected and self.pending[: self._whole_lines()].strip():
-                found = layout.recognise(self.pending, self._whole_lines(), self.label, self.reading, expected)
-                if found.names and (found.width > 1 or len(expected) <= 2) and set(found.names) & set(expected):
-                    return
-            if len(self.pending) >= FIRST_READ * 4 and count_lines(self.pending, self._whole_lines()) > layout.ROWS:
+        """Reads enough to recognise the layout. A model is not kept waiting for a pipe that has fallen silent."""
+        while self._may_read_on(wait=True):
+            end = self._whole_lines()
+            lines = count_lines(self.pending, end)
+            if lines > (layout.QUOTE_ROWS if end < FIRST_READ else layout.ROWS):
                 return
+            if self.text.idle and expected and self.pending[:end].strip():
+                found = layout.recognise(self.pending, end, self.label, self.reading, expected)
+                maybe_a_title = not set(found.names) & set(expected) or found.width == 1 < len(expected) - 1
+                if not maybe_a_title or lines > TITLE_LINES:
+                    return
             self._read(FIRST_READ)
 
     def _cut(self, limit: int, size: int = 0) -> Slice:
@@ -150,6 +155,10 @@ class DelimitedFile:
         if re.match(rb'(?i)\W*(grand )?(totals?|sum):?"?' + re.escape(self.syntax.delimiter), piece.data[start:]):
             self.notes.append(f"the last row of {self.label} looks like totals, but was read as data")
 
+    def _note_empty_rows(self) -> None:
+        if rows := sum(1 for _ in self._rows(Slice(self.pending, len(self.pending), self.line, True))):
+            self.notes.append(f"left out {rows:,} empty {'row' if rows == 1 else 'rows'} at the end of {self.label}")
+
     def _rows(self, piece: Slice) -> Iterator[Record]:
         """A blank line is no row, except in a file of one column, where it is how a gap is written."""
         records = self.syntax.records(piece.data, piece.end)
@@ -169,7 +178,7 @@ class DelimitedFile:
     def _parse(self, piece: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         table = None
         faults: list[Fault] = []
-        if piece.regular:
+        if piece.regular and piece.end:
             for typed in [numbers, {}] if numbers else [{}]:
                 with suppress(pa.ArrowInvalid):
                     table = self._arrow(memoryview(piece.data)[: piece.end], names, typed)

@@ -61,26 +61,31 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
             notes.append("no header, so the columns are named 1, 2, ... (--header)")
         elif _is_counting(first):
             notes.append("the first row, though numbers, names the columns (--no-header)")
-    if not has_header:
-        body, first = rows[top:], [""] * len(first)
-    if re.search("[\udc80-\udcff]", "".join(first)):
-        raise DataError(f"{label} is not UTF-8 text. Set --encoding, such as cp1252.")
-
-    # Spreadsheets leave separators at the ends of rows, and not always the same number in the header.
-    used = max(map(_used, [first, *body])) if has_header else max(map(_used, body)) or len(first)
-    count = min(used, len(first)) if has_header or len(body) == ROWS - top else len(first)
-    width = _usual_width(body) if body and count == used <= _usual_width(body) else len(first)
-    names = settled([name or str(place) for place, name in enumerate(first[:count], 1)], expected, label)
-    start = records[top].end if has_header else records[top].start
+    if has_header:
+        names, width = _header_names(first, body, label)
+        start = records[top].end
+    else:
+        names, width = [""] * len(first), len(first)
+        start = records[top].start if skipped else 0
+    names = settled([name or str(place) for place, name in enumerate(names, 1)], expected, label)
     return Layout(
         syntax if reading.quote else replace(syntax, width=width),
         width,
         names,
         start,
         header=data[:start] if has_header else b"",
-        index=names[:1] if has_header and count > 1 and first[0] in ("", "Unnamed: 0") else [],
+        index=names[:1] if has_header and len(names) > 1 and first[0] in ("", "Unnamed: 0") else [],
         notes=notes,
     )
+
+
+def _header_names(header: Row, body: list[Row], label: str) -> tuple[Row, int]:
+    """Also the width of a row. Spreadsheets leave separators at line ends, and not always in the header too."""
+    if re.search("[\udc80-\udcff]", "".join(header)):
+        raise DataError(f"{label} is not UTF-8 text. Set --encoding, such as cp1252.")
+    used = max(map(_used, [header, *body]))
+    agreed = body and used <= min(len(header), _usual_width(body))
+    return header[:used], _usual_width(body) if agreed else len(header)
 
 
 def _first_records(syntax: Syntax, data: bytes, end: int) -> list[Record]:
@@ -131,7 +136,7 @@ def _top(rows: list[Row], expected: Sequence[str]) -> int:
     """The first row of the table, below any titles and export details."""
     width, used = _usual_width(rows), max(map(_used, rows[len(rows) // 2 :]))
     for top, row in enumerate(rows):
-        if len(row) >= width and all(row[1:used]) and any(row):
+        if len(row) >= min(width, used) and all(row[1:used]) and any(row):
             only_titles = width > 2 and all(sum(map(bool, above)) <= 1 for above in rows[:top])
             if _names_expected(row, expected) or _header_votes(row, rows[top + 1 :]) > 0:
                 return top
@@ -143,24 +148,26 @@ def _top(rows: list[Row], expected: Sequence[str]) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(spelling.number_readings(cell) or spelling.time_readings(cell))
+    return cell.replace(".", "").lstrip("-").isdecimal() or bool(
+        spelling.number_readings(cell) or spelling.time_readings(cell)
+    )
 
 
-def _header_votes(first: Row, body: list[Row]) -> float:
-    """Words above numbers speak for a header, numbers above numbers against. Zero if nothing speaks."""
-    votes = 0.0
-    for name, *cells in islice(zip_longest(first, *body[:10], fillvalue=""), 50):
+def _header_votes(first: Row, body: list[Row]) -> int:
+    """Positive if words stand above numbers, negative if the row is rather numbers itself, else zero."""
+    above_values = values = 0
+    for name, *cells in islice(zip_longest(first, *body[:6], fillvalue=""), 50):
         filled = [cell for cell in cells if cell not in spelling.GAPS]
         if _is_value(name):
-            votes -= 0.99
+            values += 1
         elif name not in spelling.GAPS and 2 * sum(map(_is_value, filled)) > len(filled):
-            votes += 1
-    return votes
+            above_values += 1
+    return above_values if above_values >= values else -values
 
 
 def _is_counting(row: Row) -> bool:
     """Names such as 0, 1, 2 or 2019, 2020, 2021."""
-    numbers = [cell for cell in row if _is_value(cell)]
+    numbers = [cell for cell in row[:50] if _is_value(cell)]
     if len(numbers) < 3 or not all(cell.isdecimal() and len(cell) < 9 for cell in numbers):
         return False
     return all(int(right) - int(left) == 1 for left, right in pairwise(numbers))
@@ -175,7 +182,7 @@ def _is_header(first: Row, body: list[Row], expected: Sequence[str]) -> bool:
     if _names_expected(first, expected):
         return True
     if _is_counting(first) and not any(map(_is_counting, body[:1])):
-        return set(expected) <= set(first)
+        return set(expected) <= set(first) and len(set(first)) == len(first)
     if votes := _header_votes(first, body):
         return votes > 0
     if expected and all(name.isdecimal() for name in expected):

@@ -30,7 +30,11 @@ def leaves(schema: pa.Schema, first_rows: Callable[[str], pa.Array]) -> Iterator
         if pa.types.is_struct(stored):
             for field in stored:
                 yield from below((*path, field.name), field.type)
-        elif _is_number_list(stored) and (length := _common_length(_descend(first_rows(path[0]), path))):
+        elif (
+            stored.num_fields
+            and _is_number_list(stored)
+            and (length := _common_length(_descend(first_rows(path[0]), path)))
+        ):
             for element in range(length):
                 yield f"{name}[{element}]", Leaf(path, stored.value_type, element, length)
         else:

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,66 +17,56 @@ from sgdcli.settings.reading import Reading
 
 OPEN_COLUMN_BYTES = 2 << 20  # a page and a dictionary
 MIN_OPEN_COLUMNS = 32
+MIN_OPEN_BYTES = 80 << 20
+SMALL_FILE_BYTES = 1 << 18
 SMALL_DICTIONARY_BYTES = 1 << 16
 
 
 class ParquetFile(ColumnarFile):
     def __init__(self, raw: Bytes, reading: Reading, expected: Sequence[str]) -> None:
-        self.reading, self.source = reading, raw.source
-        self.copy: IO[bytes] | None = None
-        if raw.source.size is None:  # the footer comes last, so a pipe is saved first
-            self.copy = machine.scratch_file(reading.temp_dir)
-            with _scratch_errors():
-                shutil.copyfileobj(raw, self.copy, 1 << 20)
-                self.copy.flush()
-        raw.close()
-        self.metadata: pq.FileMetaData = None
-        with self._open() as file:
-            self.metadata, self.schema = file.metadata, file.schema_arrow
-        self.groups = [self.metadata.row_group(index) for index in range(self.metadata.num_row_groups)]
+        self.reading = reading
+        self.handle = _seekable(raw, reading)
+        self.file = self._reader()
+        metadata, self.schema = self.file.metadata, self.file.schema_arrow
+        self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         super().__init__(raw.source, self.schema, sum(group.num_rows for group in self.groups), reading, expected)
 
     def close(self) -> None:
-        if self.copy:
-            self.copy.close()
+        self.handle.close()
 
-    @contextmanager
-    def _open(self, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-        """Opened anew for each use, so that a survey of many small files holds no descriptors."""
-        descriptor = os.dup(self.copy.fileno()) if self.copy else os.open(self.source.path, os.O_RDONLY)
-        with pa.OSFile(descriptor) as file:
-            yield pq.ParquetFile(
-                file,
-                metadata=self.metadata,
-                read_dictionary=dictionaries,
-                pre_buffer=False,
-                buffer_size=1 << 16,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
+    def _reader(self, **options: object) -> pq.ParquetFile:
+        # By default Arrow reads a whole row group ahead.
+        return pq.ParquetFile(
+            self.handle,
+            pre_buffer=False,
+            buffer_size=1 << 16,
+            coerce_int96_timestamp_unit="us",
+            page_checksum_verification=True,
+            **options,
+        )
 
-    def _batches(
-        self, file: pq.ParquetFile, group: int, roots: list[str], rows: int, threads: bool = True
-    ) -> Iterator[pa.RecordBatch]:
-        threads = threads and self.reading.cores > 1 and self.groups[group].total_byte_size > 1 << 20
-        return file.iter_batches(rows, [group], roots, use_threads=threads)
+    def _batches(self, group: int, roots: list[str], rows: int, threads: bool = True) -> Iterator[pa.RecordBatch]:
+        """A row group can only be read from its start, so the threads share out its columns."""
+        threads = threads and self.reading.cores > 1 and self.groups[group].total_byte_size > SMALL_FILE_BYTES
+        return self.file.iter_batches(rows, [group], roots, use_threads=threads)
 
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
         """The columns, in sets that can be open at once within the budget."""
         column_bytes = min(OPEN_COLUMN_BYTES, 2 * self.groups[group].total_byte_size // len(self.schema) + 1)
-        count = max(MIN_OPEN_COLUMNS, self.reading.budget // column_bytes)
+        count = max(MIN_OPEN_COLUMNS, max(MIN_OPEN_BYTES, self.reading.budget // 2) // column_bytes)
         return [roots[start : start + count] for start in range(0, len(roots), count)] or [[]]
 
     def _first(self, roots: list[str], rows: int) -> Columns:
         pieces: dict[str, list[pa.Array]] = {name: [] for name in roots}
-        with self._open() as file:
-            for index, group in enumerate(self.groups):
-                for start in range(0, len(roots) if rows > 0 and group.num_rows else 0, MIN_OPEN_COLUMNS):
-                    band = roots[start : start + MIN_OPEN_COLUMNS]
-                    batch = next(self._batches(file, index, band, rows, threads=False))
-                    for name in band:
-                        pieces[name].append(batch[name])
-                rows -= group.num_rows
+        for index, group in enumerate(self.groups):
+            if rows <= 0 or not group.num_rows:
+                continue
+            for start in range(0, len(roots), MIN_OPEN_COLUMNS):
+                band = roots[start : start + MIN_OPEN_COLUMNS]
+                batch = next(self._batches(index, band, rows, threads=False), None)
+                for name in band:
+                    pieces[name] += [] if batch is None else [batch[name]]
+            rows -= group.num_rows
         return {name: arrays.whole(pa.chunked_array(pieces[name], self.schema.field(name).type)) for name in roots}
 
     def _row_bytes(self, roots: list[str]) -> int:
@@ -85,26 +74,23 @@ class ParquetFile(ColumnarFile):
         return max(super()._row_bytes(roots), stored)
 
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
-        with self._open(self._small_dictionaries(roots)) as file:
-            for index, group in enumerate(self.groups):
-                bands = self._bands(roots, index)
-                read = self._spilled if len(bands) > 1 else self._streamed
-                rows = 0
-                for batches in read(file, index, bands, batch_rows) if group.num_rows else ():
-                    rows += batches[0].num_rows
-                    columns = (zip(batch.schema.names, batch.columns, strict=True) for batch in batches)
-                    yield batches[0].num_rows, {name: column for band in columns for name, column in band}
-                if rows != group.num_rows:
-                    raise DataError(f"{self.label} is damaged: a row group has {rows:,} of its {group.num_rows:,} rows")
+        pa.set_cpu_count(self.reading.cores)
+        if dictionaries := self._small_dictionaries(roots):
+            self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
+        for index, group in enumerate(self.groups):
+            bands, rows = self._bands(roots, index), 0
+            if len(bands) > 1:
+                pieces = self._spilled(index, bands, batch_rows)
+            else:
+                pieces = ([batch] for batch in self._batches(index, roots, batch_rows))
+            for batches in pieces if group.num_rows else ():
+                rows += batches[0].num_rows
+                columns = (zip(batch.schema.names, batch.columns, strict=True) for batch in batches)
+                yield batches[0].num_rows, {name: column for band in columns for name, column in band}
+            if rows != group.num_rows:
+                raise DataError(f"{self.label} is damaged: a row group has {rows:,} of its {group.num_rows:,} rows")
 
-    def _streamed(
-        self, file: pq.ParquetFile, group: int, bands: list[list[str]], rows: int
-    ) -> Iterator[list[pa.RecordBatch]]:
-        return ([batch] for batch in self._batches(file, group, bands[0], rows))
-
-    def _spilled(
-        self, file: pq.ParquetFile, group: int, bands: list[list[str]], rows: int
-    ) -> Iterator[list[pa.RecordBatch]]:
+    def _spilled(self, group: int, bands: list[list[str]], rows: int) -> Iterator[list[pa.RecordBatch]]:
         """Decodes one band of columns after another into a scratch file, then reads across the bands."""
         with machine.scratch_file(self.reading.temp_dir) as scratch:
 
@@ -117,7 +103,7 @@ class ParquetFile(ColumnarFile):
                     scratch.flush()
                 return size, start
 
-            places = [[spill(batch) for batch in self._batches(file, group, band, rows)] for band in bands]
+            places = [[spill(batch) for batch in self._batches(group, band, rows)] for band in bands]
             for across in zip(*places, strict=True):
                 yield [pa.ipc.open_stream(os.pread(scratch.fileno(), *place)).read_next_batch() for place in across]
 
@@ -126,7 +112,7 @@ class ParquetFile(ColumnarFile):
         strings = {name for name in roots if self.types[name] == pa.string()}
         if not strings or not self.groups or self.groups[0].num_rows < 10_000:
             return []
-        chunks = map(self.groups[0].column, range(self.metadata.num_columns))
+        chunks = map(self.groups[0].column, range(self.groups[0].num_columns))
         return [
             chunk.path_in_schema
             for chunk in chunks
@@ -134,6 +120,19 @@ class ParquetFile(ColumnarFile):
             and chunk.has_dictionary_page
             and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
         ]
+
+
+def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:
+    with raw:
+        if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES:
+            return pa.BufferReader(raw.readall())  # so that a survey of many small files holds no descriptors
+        if size is not None and raw.source.path != "-":
+            return pa.OSFile(os.fsencode(raw.source.path))
+        # The footer comes last, so a pipe is saved first.
+        with _scratch_errors(), machine.scratch_file(reading.temp_dir) as copy:
+            shutil.copyfileobj(raw, copy, 1 << 20)
+            copy.flush()
+            return pa.OSFile(f"/dev/fd/{copy.fileno()}")
 
 
 @contextmanager

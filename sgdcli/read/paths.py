@@ -58,7 +58,8 @@ def find(typed: Sequence[str | os.PathLike]) -> list[Input]:
 
 def _expand(path: str) -> Iterator[Input]:
     if path == "-":
-        yield Input(path)
+        status = os.fstat(0)
+        yield Input(path, status.st_size - os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(status.st_mode) else None)
     elif "://" in path:
         raise DataError(f"{Input(path).label}: only local files and pipes can be read")
     elif glob.has_magic(path) and not os.path.lexists(path):

@@ -40,6 +40,17 @@ def last_line_end(data: bytes, limit: int) -> int:
     return max(end, data.rfind(b"\r", end, max(limit - 1, 0)) + 1)
 
 
+def _odd_so_far(marks: np.ndarray) -> np.ndarray:
+    """The running XOR of booleans, 64 at a time."""
+    words = np.zeros(len(marks) // 64 + 1, "<u8")
+    packed = np.packbits(marks, bitorder="little")
+    words.view(np.uint8)[: len(packed)] = packed
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return np.unpackbits(words.view(np.uint8), count=len(marks), bitorder="little").view(bool)
+
+
 @dataclass(frozen=True)
 class Syntax:
     delimiter: bytes
@@ -87,12 +98,9 @@ class Syntax:
         return [bare if (bare := field.strip(b" ")).startswith(self.quote) else field for field in fields]
 
     def cells(self, record: Record) -> list[str]:
-        def unquoted(field: bytes) -> bytes:
-            return field[1:-1].replace(self.quote * 2, self.quote) if field.startswith(self.quote) else field
-
         fields = self.fields(record)
-        if self.quote and self.quote in record.text and not record.broken:
-            fields = [unquoted(field) for field in fields]
+        if (quote := self.quote) and quote in record.text and not record.broken:
+            fields = [field[1:-1].replace(quote * 2, quote) if field.startswith(quote) else field for field in fields]
         return [field.decode(errors="surrogateescape").strip() for field in fields]
 
     def cut(self, data: bytes, end: int, final: bool) -> tuple[int, bool]:
@@ -107,19 +115,19 @@ class Syntax:
     def _regular_end(self, data: bytes, end: int) -> int:
         """Zero unless quotes open and close at the edges of fields, in which case counting them is enough."""
         codes = np.frombuffer(data, np.uint8, end)
-        quotes = np.flatnonzero(codes == ord(self.quote))
-        edges = np.zeros(256, bool)
-        edges[list(self.delimiter + self.quote + b"\r\n")] = True
-        before, after = codes.take(quotes[::2] - 1, mode="clip"), codes.take(quotes[1::2] + 1, mode="clip")
-        if not (edges.take(before).all() and edges.take(after).all()):
+        quotes, breaks = codes == ord(self.quote), (codes == LF) | (codes == CR)
+        inside = _odd_so_far(quotes)
+        bare = ~(inside | quotes | breaks | (codes == ord(self.delimiter)))
+        if (quotes[1:] & bare[:-1]).any() or (quotes[:-1] & bare[1:]).any():
             return 0
-        breaks = np.flatnonzero((codes == LF) | (codes == CR) if b"\r" in data else codes == LF)
-        inside = np.searchsorted(quotes, breaks) % 2 == 1
-        bounds = np.concatenate([[0], breaks[~inside] + 1, [end] if len(quotes) % 2 == 0 else []]).astype(int)
-        for record in dict.fromkeys(np.searchsorted(bounds, breaks[inside], "right").tolist()):
-            if record < len(bounds) and self._swallows_rows(data[bounds[record - 1] : bounds[record]]):
+        inner_breaks = np.flatnonzero(breaks & inside)
+        if not (len(inner_breaks) or inside[-1]):
+            return end
+        bounds = [0, *(np.flatnonzero(breaks & ~inside) + 1).tolist(), *([] if inside[-1] else [end])]
+        for record in set(np.searchsorted(bounds, inner_breaks, "right").tolist()) - {len(bounds)}:
+            if self._swallows_rows(data[bounds[record - 1] : bounds[record]]):
                 return 0
-        return int(bounds[-1])
+        return bounds[-1]
 
     def _swallows_rows(self, record: bytes) -> bool:
         """Whether each line of a record is a row by itself: two stray quotes have then paired up."""

@@ -11,23 +11,20 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError, listing, quoted
-from sgdcli.read import arrays, guess, paths
+from sgdcli.read import arrays, paths
 from sgdcli.read.batch import Batch, Chunk, Fault, Job, Kind, Request, Survey
 from sgdcli.read.columnar import ColumnarFile, MemoryTable
-from sgdcli.read.convert import Style, convert, filled_cells, stored_kind
+from sgdcli.read.convert import Style, convert, stored_kind
 from sgdcli.read.delimited import DelimitedFile
 from sgdcli.read.layout import Layout
 from sgdcli.read.paths import Input, read_errors
 from sgdcli.read.stream import Bytes
+from sgdcli.read.survey import Sample, styles_of, survey_rows
 from sgdcli.settings.reading import Reading
 from sgdcli.threads import in_order
 
 T = TypeVar("T")
 File = DelimitedFile | ColumnarFile
-
-
-def survey_rows(columns: int) -> int:
-    return max(100, min(10_000, 500_000 // max(columns, 1)))
 
 
 class Source:
@@ -40,8 +37,8 @@ class Source:
         self._opened: deque[File] = deque()  # and not yet read
         self._layout: Layout | None = None
         self._styles: dict[str, Style] = {}
+        self._unknown_style = Style(reading.decimal)
         self._surveyed = False
-        pa.set_cpu_count(reading.cores)
         if isinstance(inputs, pa.Table):
             found = [Input("the table", inputs.nbytes)]
             self._opened.append(MemoryTable(inputs, found[0], reading, expected))
@@ -68,23 +65,14 @@ class Source:
             self._opened.pop().close()
 
     def survey(self) -> dict[str, Survey]:
-        first = self._opened[0]
-        head = self._head(self.names, wait=True)
-        cells = {
-            name: filled_cells(column, self.reading) for name, column in head.items() if column.type == pa.string()
-        }
-        kinds = {name: self._kind(name, column, cells.get(name)) for name, column in head.items()}
-        self._learn_styles(cells, [(name, kind) for name, kind in kinds.items() if kind])
-        self._surveyed = True
-        return {
-            name: Survey(
-                kind,
-                convert(head[name], kind or Kind.RAW, self._style(name), self.reading)[0],
-                first.types.get(name),
-                name in first.index,
-            )
-            for name, kind in kinds.items()
-        }
+        index, self._surveyed = self._opened[0].index, True
+        with read_errors(self.label):
+            samples = self._samples(self.names)
+            self._learn_styles(samples, [(name, sample.kind) for name, sample in samples.items() if sample.kind])
+            return {
+                name: Survey(sample.kind, sample.values(self._style(name)), sample.stored, name in index)
+                for name, sample in samples.items()
+            }
 
     def batches(self, requests: Sequence[Request], work: Callable[[Batch], T]) -> Iterator[T]:
         """`work(batch)` for each batch, in input order, computed on worker threads."""
@@ -106,8 +94,8 @@ class Source:
             and stored_kind(types.get(name, pa.string())) is Kind.TEXT
         ]
         if unseen:
-            head = self._head(list(dict(unseen)), wait=self._surveyed)
-            self._learn_styles({name: filled_cells(column, self.reading) for name, column in head.items()}, unseen)
+            with read_errors(self.label):
+                self._learn_styles(self._samples(list(dict(unseen))), unseen)
         for results in in_order(run, self._tasks(requests), self.reading.cores):
             yield from results
 
@@ -133,48 +121,36 @@ class Source:
             self._opened.append(self._open(self._unopened.popleft()))
         return self._opened[place] if place < len(self._opened) else None
 
-    def _head(self, names: Sequence[str], wait: bool) -> dict[str, pa.Array]:
-        """The first rows of the whole input. A column that a file lacks has gaps there."""
+    def _samples(self, names: Sequence[str]) -> dict[str, Sample]:
+        """The first rows of the whole input. Only a survey waits for a silent pipe to send them."""
         pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
         wanted = survey_rows(len(self.names))
         for place in count():
             if wanted <= 0 or not (file := self._file(place)):
                 break
             with read_errors(file.label):
-                chunk = file.head(_present(file, names), wanted, wait)
-                faults = [fault for fault in chunk.faults if fault.rows[0] < wanted]
-                if wait:
-                    self._refuse(chunk, faults)
-                for name in names:
-                    column = _column(file, chunk, name)
-                    pieces[name].append(_plain(pa.nulls(chunk.rows) if column is None else column)[:wanted])
+                chunk = file.head(_present(file, names), wanted, wait=self._surveyed)
+            if self._surveyed:
+                self._refuse(chunk, [fault for fault in chunk.faults if fault.rows[0] < wanted])
+            for name in names:
+                column = _column(file, chunk, name)  # that it is missing matters only if it is asked for
+                pieces[name].append((pa.nulls(chunk.rows) if column is None else column)[:wanted])
             wanted -= chunk.rows
             if isinstance(file, DelimitedFile) and not file.text.ended:
                 break
-        with read_errors(self.label):
-            return {name: _joined(columns) for name, columns in pieces.items()}
+        return {name: Sample(pieces[name], self._opened[0].types.get(name), self.reading) for name in names}
 
-    def _kind(self, name: str, column: pa.Array, cells: pa.Array | None) -> Kind | None:
-        stored = self._opened[0].types.get(name)
-        if cells is None:
-            return stored_kind(column.type)
-        if stored is None or stored_kind(stored) is not Kind.TEXT:
-            return guess.kind_of(cells, self.reading)
-        # The writer chose strings, so only decimals are taken for numbers that were saved as text.
-        has_decimals = arrays.is_string(stored) and arrays.matches(cells, r"\d[.,]\d").true_count
-        return Kind.NUMBER if has_decimals and guess.kind_of(cells, self.reading) is Kind.NUMBER else Kind.TEXT
-
-    def _learn_styles(self, cells: dict[str, pa.Array], requests: Sequence[Request]) -> None:
+    def _learn_styles(self, samples: dict[str, Sample], requests: Sequence[Request]) -> None:
         numbers, times = (
-            {name: cells[name] for name, kind in requests if kind is wanted and name in cells}
+            {name: samples[name] for name, kind in requests if kind is wanted and samples[name].is_text}
             for wanted in (Kind.NUMBER, Kind.TIME)
         )
-        styles = guess.styles_of(numbers, times, self.reading)
+        styles, notes = styles_of(numbers, times, self.reading)
         self._styles.update(styles)
-        self.notes += guess.notes_on(styles, numbers, self.reading)
+        self.notes += notes
 
     def _style(self, name: str) -> Style:
-        return self._styles.get(name) or Style(self.reading.decimal)
+        return self._styles.get(name, self._unknown_style)
 
     def _tasks(self, requests: Sequence[Request]) -> Iterator[tuple[File, Job] | None]:
         names = list(dict(requests))
@@ -195,14 +171,12 @@ class Source:
         columns, faults = [], list(chunk.faults)
         for name, kind in requests:
             column = _column(file, chunk, name)
-            try:
-                converted, cell_faults = convert(column, kind, self._style(name), self.reading)
-            except TypeError as stored:
-                raise DataError(
-                    f"{file.label}: column {quoted(name)} holds {quoted(stored)}, not {kind.value}"
-                ) from None
-            columns.append(arrays.decoded(converted) if kind is Kind.RAW and _is_plain(file, name) else converted)
-            faults += [self._in_column(fault, name) for fault in cell_faults]
+            if kind is Kind.RAW and not pa.types.is_dictionary(file.types.get(name, pa.string())):
+                column = arrays.decoded(column)  # it was only read as a dictionary
+            converted, cell_faults = convert(column, kind, self._style(name), self.reading)
+            columns.append(converted)
+            for fault in cell_faults:
+                faults.append(self._in_column(fault, name))
         if not faults:
             return Batch(chunk.rows, columns, chunk.locate, chunk.size)
         self._refuse(chunk, faults)
@@ -235,36 +209,8 @@ def _present(file: File, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in available]
 
 
-def _is_plain(file: File, name: str) -> bool:
-    return not pa.types.is_dictionary(file.types.get(name, pa.string()))
-
-
 def _column(file: File, chunk: Chunk, name: str) -> pa.Array | None:
     if name in chunk.columns or name not in file.source.partitions:
         return chunk.columns.get(name)
     first = arrays.from_numpy(np.zeros(chunk.rows, np.int32))
     return pa.DictionaryArray.from_arrays(first, arrays.strings([file.source.partitions[name]]))
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    column = arrays.decoded(column)
-    return arrays.cast(column, pa.string()) if arrays.is_string(column.type) else column
-
-
-def _joined(columns: list[pa.Array]) -> pa.Array:
-    """One array from several files, whose types may differ."""
-    types = {column.type for column in columns if column.null_count < len(column)} or {columns[0].type}
-    kinds = {stored_kind(stored) for stored in types}
-    if len(types) == 1 or None in kinds:
-        common = next(column.type for column in columns if column.type in types)
-    elif len(kinds) == 1:
-        common = pa.float64() if kinds == {Kind.NUMBER} else pa.timestamp("us")
-    else:
-        common = pa.string()
-    usable = [
-        arrays.cast(column, common)
-        if column.type == common or (column.type in types and None not in kinds)
-        else pa.nulls(len(column), common)
-        for column in columns
-    ]
-    return usable[0] if len(usable) == 1 else pa.concat_arrays(usable)

@@ -22,7 +22,7 @@ class Bytes(io.RawIOBase):
 
     def __init__(self, source: Input) -> None:
         self.source = source
-        self.descriptor = -1
+        self.descriptor = -1  # for `close`, should opening fail
         self.descriptor = os.dup(0) if source.path == "-" else os.open(source.path, os.O_RDONLY)
         self.position = 0
         self.ended = False
@@ -55,6 +55,9 @@ class Bytes(io.RawIOBase):
             raise DataError(f"{self.source.label} was cut short while it was being read")
         return b"".join(pieces)
 
+    def silent(self) -> bool:
+        return not self.ended and not self._poll.poll(PATIENCE * 1000)
+
     def _some(self, size: int) -> bytes:
         if self.ended:
             return b""
@@ -85,7 +88,7 @@ class Text:
     def read(self, size: int) -> bytes:
         data = self._stream.read(size)
         self.ended = self.raw.ended if self._stream is self.raw else len(data) < size
-        self.idle = len(data) < size and not self.ended
+        self.idle = not self.ended and self._stream is self.raw and (len(data) < size or self.raw.silent())
         if self.ended:
             self.raw.close()
         try:
