@@ -37,10 +37,14 @@ def default_budget() -> int:
     return min(2 << 30, memory() // 2)
 
 
+def scratch_folder() -> str:
+    # /tmp is often held in memory; /var/tmp is on disk.
+    return os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else tempfile.gettempdir())
+
+
 def scratch_file(folder: str | None) -> IO[bytes]:
     """A file with no name, so that no kind of exit can leave it behind."""
-    # /tmp is often held in memory; /var/tmp is on disk.
-    folder = folder or os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None)
+    folder = folder or scratch_folder()
     try:
         return tempfile.TemporaryFile(dir=folder)
     except OSError as error:

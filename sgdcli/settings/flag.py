@@ -13,13 +13,14 @@ Parser = Callable[[Any], Any]  # takes typed text or a Python value; raises Valu
 
 @dataclass(frozen=True)
 class Flag:
+    default: Any
     help: str
     parse: Parser
     metavar: str | None  # None for a switch
 
 
 def flag(default: Any, help: str, parse: Parser = str, metavar: str | None = None) -> Any:
-    return field(default=default, metadata={"flag": Flag(help, parse, metavar)})
+    return field(default=default, metadata={"flag": Flag(default, help, parse, metavar)})
 
 
 def switch(default: bool | None, help: str) -> Any:
@@ -43,15 +44,19 @@ def spelled(name: str) -> str:
 class Flags:
     """Base of the settings classes: parses and checks every field on construction."""
 
+    @classmethod
+    def declared(cls) -> dict[str, Flag]:
+        return {each.name: each.metadata["flag"] for each in fields(cls) if each.metadata}
+
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            value = getattr(self, declared.name)
+        for name, declared in self.declared().items():
+            value = getattr(self, name)
             if value is None and declared.default is None:
                 continue
             try:
-                object.__setattr__(self, declared.name, declared.metadata["flag"].parse(value))
+                object.__setattr__(self, name, declared.parse(value))
             except ValueError as wanted:
-                raise UsageError(f"{spelled(declared.name)} takes {wanted}, not {quoted(value)}") from None
+                raise UsageError(f"{spelled(name)} takes {wanted}, not {quoted(value)}") from None
 
 
 def _boolean(value: Any) -> bool:

@@ -1,0 +1,3 @@
+from sgdcli.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""Output files that are replaced whole or not at all."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from sgdcli.errors import DataError, UsageError
+
+
+@contextmanager
+def writing_to(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns the system's complaints into a message that names the file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/stdout: it can be written to, but not replaced."""
+    return str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (path.exists() and not path.is_file())
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str], draft: Path | None = None) -> Iterator[IO[bytes]]:
+    """A file to write to. It takes the place of `path` only if the block ends without an error."""
+    with writing_to(path):
+        if is_stream(Path(path)):
+            with Path(path).open("ab") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()  # a link stays a link
+        draft = draft or target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+        try:
+            with draft.open("wb") as file:
+                with suppress(FileNotFoundError):
+                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def refuse_overwriting(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None:
+    """A slip of the hand must not cost the user a file that the run reads, or its other output."""
+    written = [path.resolve() for path in outputs if path and not is_stream(path)]
+    read = {Path(name).resolve() for name in inputs}
+    for path in written:
+        if path in read or written.count(path) > 1:
+            raise UsageError(f"{path.name} is an output, and also {'an input' if path in read else 'the log'}")

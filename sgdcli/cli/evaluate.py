@@ -1,0 +1,53 @@
+"""`sgd evaluate`"""
+
+from typing import Any
+
+from sgdcli.cli.options import inputs_argument, json_option, model_option, verb
+from sgdcli.cli.terminal import Terminal, figure, table
+from sgdcli.settings.output import Deciding
+
+WIDEST_CONFUSION = 12  # classes
+
+
+@verb("evaluate", Deciding)
+@inputs_argument
+@model_option
+@json_option
+def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], model: str, as_json: bool) -> None:
+    """Measure a model on labelled rows, beside the best constant.
+
+    \b
+      sgd evaluate test.parquet
+      sgd evaluate test.csv --threshold 0.3 --json
+    """
+    options = Deciding(**flags)
+    from sgdcli.model.evaluate import Evaluation
+    from sgdcli.model.model import Model
+
+    loaded = Model.load(model)
+    report = Evaluation(loaded, inputs, options, terminal).report()
+    if as_json:
+        terminal.json(report)
+    else:
+        terminal.result(_lines(report, str(loaded.settings.loss)))
+    terminal.warn(report["warnings"])
+
+
+def _lines(report: dict[str, Any], loss: str) -> list[str]:
+    skipped = f"; skipped {report['rows_skipped']:,} that were bad or had no target" if report["rows_skipped"] else ""
+    rows = [("", "model", "constant")]
+    for name, constant in report["baseline"].items():
+        if report[name] is not None:
+            rows.append((f"loss ({loss})" if name == "loss" else name, figure(report[name]), figure(constant)))
+    lines = [f"{report['rows']:,} rows{skipped}", "", *table(rows)]
+    if per_class := report.get("per_class"):
+        names = list(per_class)
+        heading = ["class", *per_class[names[0]]]
+        figures = [[name, f"{row['rows']:,}", *map(figure, list(row.values())[1:])] for name, row in per_class.items()]
+        lines += ["", *table([heading, *figures])]
+        if len(names) <= WIDEST_CONFUSION:
+            counts = [
+                [name, *(f"{count:,}" for count in row)] for name, row in zip(names, report["confusion"], strict=True)
+            ]
+            lines += ["", *table([["actual \\ predicted", *names], *counts])]
+    return lines

@@ -1,0 +1,70 @@
+"""The `sgd` command, and the way each kind of ending becomes an exit code."""
+
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from sgdcli import __version__
+from sgdcli.cli import evaluate, inspect, predict, train
+from sgdcli.cli.terminal import say
+from sgdcli.errors import SgdError, Stopped
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="sgd")
+def sgd() -> None:
+    """Train linear models on CSV and Parquet files of any size.
+
+    \b
+      sgd train data.parquet --target churned
+      sgd evaluate test.parquet
+      sgd predict new.csv --keep id --proba > out.csv
+    """
+
+
+for verb in (train, predict, evaluate, inspect):
+    sgd.add_command(verb.command)
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    raise Stopped(number)
+
+
+def _run() -> int:
+    try:
+        sgd.main(prog_name="sgd", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except SgdError as error:
+        say(str(error), "error")
+        return error.exit_code
+    except MemoryError:
+        say("out of memory. Lower --memory, --max-categories or --threads.", "error")
+        return 1
+    except OSError as error:
+        say(f"{error.filename or 'output'}: {error.strerror or error}", "error")
+        return 1
+    return 0
+
+
+def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
+    logging.getLogger("sgdcli").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+    try:
+        code = _run()
+    except Stopped as stopped:
+        code = 128 + stopped.signal
+    with suppress(OSError, ValueError, AttributeError):
+        sys.stderr.flush()
+    os._exit(code)  # every file is closed; freeing memory and waiting for idle threads would only take time

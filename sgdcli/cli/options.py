@@ -1,0 +1,125 @@
+"""Click commands, made from the flags that the settings classes declare."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from sgdcli.cli.terminal import reporting
+from sgdcli.errors import UsageError, quoted
+from sgdcli.settings.flag import Flag, Flags, names, spelled
+from sgdcli.settings.reading import Reading
+
+# The flag that opens each section of the help.
+SECTIONS = {
+    "target": "Columns",
+    "loss": "Objective",
+    "solver": "Optimiser",
+    "epochs": "Stopping",
+    "new_classes": "Going on from a model",
+    "log": "Files",
+    "format": "Input",
+    "threads": "Resources",
+}
+
+inputs_argument = click.argument("inputs", nargs=-1, metavar="[INPUT]...", type=click.Path(readable=False))
+model_option = click.option(
+    "-m", "--model", default="model.sgd", metavar="FILE", type=click.Path(readable=False), help="Default: model.sgd."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def output_option(help: str, default: str | None = None) -> Any:
+    return click.option("-o", "--output", default=default, metavar="FILE", type=click.Path(readable=False), help=help)
+
+
+class Verb(click.Command):
+    """Its function gets its own click parameters by name, the declared flags that were set as `flags`, and `progress`."""
+
+    def __init__(self, name: str, function: Callable[..., None], classes: Sequence[type[Flags]]) -> None:
+        declared = {key: flag for each in classes for key, flag in each.declared().items()}
+        self.flags = dict(sorted(declared.items(), key=lambda item: item[0] in Reading.declared()))
+        parameters = [
+            *reversed(getattr(function, "__click_params__", [])),
+            click.Option(["-q", "--quiet"], is_flag=True, help="Print no message but warnings and errors."),
+            click.Option(["--config"], metavar="FILE.toml", help="Take flags from a file. The command line wins."),
+            *(_option(key, flag) for key, flag in self.flags.items()),
+        ]
+        super().__init__(name, callback=function, params=parameters, help=function.__doc__)
+
+    def invoke(self, context: click.Context) -> None:
+        values = dict(context.params)
+        typed = {name for name in values if context.get_parameter_source(name) is not ParameterSource.DEFAULT}
+        for name in typed & set(self.flags):
+            if self.flags[name].default == ():
+                values[name] = [part for each in values[name] for part in names(each)]
+        if config := values.pop("config"):
+            from_file = {name: value for name, value in self._configured(config, context).items() if name not in typed}
+            values, typed = values | from_file, typed | set(from_file)
+        own = {name: value for name, value in values.items() if name not in self.flags}
+        if "inputs" in own and not own["inputs"] and self.name != "plot":
+            own["inputs"] = piped_input()
+        with reporting(own.pop("quiet")) as terminal:
+            assert self.callback
+            self.callback(terminal, {name: values[name] for name in self.flags if name in typed}, **own)
+
+    def _configured(self, path: str, context: click.Context) -> dict[str, Any]:
+        """Keys at the top of the file are for every command that has them; those under [train] are for train."""
+        import tomllib
+
+        try:
+            table = tomllib.loads(Path(path).read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise UsageError(f"--config {path}: {getattr(error, 'strerror', None) or error}") from None
+        verbs = getattr(context.find_root().command, "commands", {self.name: self})
+        top = {key: value for key, value in table.items() if not (key in verbs and isinstance(value, dict))}
+        own = table.get(self.name, {}) if self.name not in top else {}
+        values = {}
+        for key, value in (top | own).items():
+            word = "--" + key.replace("_", "-").lstrip("-")
+            if option := next((each for each in self.params if word in (*each.opts, *each.secondary_opts)), None):
+                if word in option.secondary_opts and isinstance(value, bool):
+                    value = not value
+                name = str(option.name)
+                values[name] = value if name in self.flags else option.type_cast_value(context, value)
+            elif key in own or not any(word in (*p.opts, *p.secondary_opts) for v in verbs.values() for p in v.params):
+                raise UsageError(f"--config {path}: there is no flag {quoted(key)}")
+        values.pop("config", None)
+        return values
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        rows = sections["Options"]
+        for parameter in self.get_params(context):
+            if parameter.name in SECTIONS:
+                rows = sections.setdefault(SECTIONS[parameter.name], [])
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
+                (sections["Options"] if parameter.name == "help" else rows).append(record)
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows, col_max=28)
+
+
+def verb(name: str, *classes: type[Flags]) -> Callable[[Callable[..., None]], Verb]:
+    return lambda function: Verb(name, function, classes)
+
+
+def _option(name: str, flag: Flag) -> click.Option:
+    if flag.metavar is None:
+        both = "" if flag.default is False else f"/--no-{spelled(name)[2:]}"
+        return click.Option([spelled(name) + both, name], is_flag=True, default=None, help=flag.help)
+    default = "" if flag.default in (None, ()) else f" Default: {flag.default}."
+    return click.Option([spelled(name)], metavar=flag.metavar, help=flag.help + default, multiple=flag.default == ())
+
+
+def piped_input() -> tuple[str]:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError("no input. Name a file, or pipe rows in.")
+    return ("-",)
+
+
+def only(kind: type[Flags], flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if name in kind.declared()}

@@ -1,0 +1,50 @@
+"""`sgd predict`"""
+
+import sys
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sgdcli import atomic
+from sgdcli.cli.options import inputs_argument, json_option, model_option, output_option, verb
+from sgdcli.cli.terminal import Terminal
+from sgdcli.errors import UsageError, counted
+from sgdcli.progress import Progress
+from sgdcli.settings.output import Predicting
+
+
+@verb("predict", Predicting)
+@inputs_argument
+@model_option
+@output_option("Write here instead of stdout.")
+@json_option
+def command(
+    terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], model: str, output: str | None, as_json: bool
+) -> None:
+    """Write one prediction for each input row, in order.
+
+    \b
+      sgd predict new.parquet --keep id --proba -o scored.parquet
+      tail -n +1 -f rows.csv | sgd predict
+    """
+    options, output = Predicting(**flags), None if output == "-" else output
+    on_screen = not output and sys.stdout.isatty()
+    if as_json and not output:
+        raise UsageError("--json prints a summary, so it needs -o. For rows as JSON, use --output-format jsonl.")
+    if on_screen and options.output_format == "parquet":
+        raise UsageError("Parquet is not for a terminal. Name a file with -o.")
+    atomic.refuse_overwriting([Path(output)] if output else [], [*inputs, model])
+    from sgdcli.model.model import Model
+    from sgdcli.model.predict import Predictions
+    from sgdcli.write import TableWriter
+
+    predictions = Predictions(Model.load(model), options)
+    writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
+    rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
+    with closing(rendered), atomic.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        writer.write_all(rendered, file, predictions.no_rows())
+    if output:
+        terminal.note([f"Wrote {counted(predictions.rows, 'row')} to {output}"])
+    terminal.warn(predictions.warnings)
+    if as_json:
+        terminal.json({"rows": predictions.rows, "output": output, "warnings": predictions.warnings})

@@ -1,0 +1,77 @@
+"""A model in a few lines: what each column became, the settings, and how training went."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sgdcli.cli.terminal import figure, table
+from sgdcli.errors import counted
+
+if TYPE_CHECKING:
+    from sgdcli.model.model import Model
+
+WHY = {
+    "converged": "more passes would not help",
+    "epochs": "as --epochs asked",
+    "max_epochs": "at --max-epochs",
+    "early_stopping": "the validation loss stopped falling",
+    "solved": "solved exactly",
+}
+
+
+def _some(items: Sequence[str], width: int = 90) -> str:
+    """As many as fit on a line."""
+    shown: list[str] = []
+    for item in items:
+        if shown and sum(map(len, shown)) + 2 * len(shown) + len(item) > width:
+            return f"{', '.join(shown)} and {len(items) - len(shown):,} more"
+        shown.append(item[:width])
+    return ", ".join(shown)
+
+
+def _columns(model: "Model") -> list[tuple[str, str]]:
+    encoder = model.encoder
+    groups = {
+        "numbers": [column.name for column in encoder.numbers if column.scale],
+        "with gaps": [f"{c.name} ({c.gap_share:.2%})".replace(".00%", "%") for c in encoder.numbers if c.gap_share],
+        "constant": [column.name for column in encoder.numbers if not column.scale],
+        "categories": [f"{column.name} ({column.vocabulary.size:,})" for column in encoder.categories],
+    }
+    rows = [(title, _some(items)) for title, items in groups.items() if items]
+    for reason in dict.fromkeys(encoder.left_out.values()):
+        rows.append(
+            ("left out", f"{_some([name for name, why in encoder.left_out.items() if why == reason])} ({reason})")
+        )
+    return rows
+
+
+def _settings(model: "Model") -> str:
+    settings = model.settings
+    names = ["loss", "epsilon", "quantile", "penalty", "alpha", "l1_ratio", "schedule", "eta0", "power_t"]
+    values = {name: getattr(settings, name) for name in names if settings.applies(name)}
+    if settings.solver == "exact":
+        values["solver"] = "exact"
+    return ", ".join(
+        f"{name.replace('_', '-')} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in values.items()
+    )
+
+
+def describe(model: "Model") -> list[str]:
+    outcome, target = model.outcome, model.target
+    task = f"classify, {len(target.classes):,} classes: {_some(target.names, 60)}" if target.classes else "regress"
+    skipped = {"without a target": outcome.rows_without_target, "bad": outcome.bad_rows}
+    rows = f"{outcome.rows:,}" + "".join(f"; skipped {count:,} {why}" for why, count in skipped.items() if count)
+    score = f"accuracy {outcome.score:.1%}" if target.classes else f"R² {outcome.score:.4f}"
+    lines = [
+        *(("input", note) for note in outcome.notes),
+        ("rows", rows),
+        ("target", f"{target.name} ({task})"),
+        *_columns(model),
+        ("settings", _settings(model)),
+        ("stopped", f"after {counted(outcome.epochs, 'epoch')}: {WHY[outcome.stop_reason]}"),
+        ("training", f"loss {figure(outcome.loss)} (a constant: {figure(outcome.constant_loss)}), {score}"),
+    ]
+    kept = next((epoch for epoch in model.history if epoch.epoch == outcome.kept_epoch), None)
+    if kept and kept.val_loss is not None:
+        lines.append(("validation", f"loss {figure(kept.val_loss)} at epoch {kept.epoch}, which was kept"))
+    return table(lines, left=2)

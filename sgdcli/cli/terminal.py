@@ -1,0 +1,117 @@
+"""Results to stdout; messages and the progress bar to stderr."""
+
+import gc
+import json
+import logging
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import click
+
+from sgdcli.errors import Stopped, printable
+from sgdcli.progress import Progress
+
+COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def say(message: str, kind: str | None = None) -> None:
+    opening = click.style(f"{kind}: ", fg=COLOURS[kind], bold=True) if kind else ""
+    text = "\n".join(printable(line) for line in message.split("\n"))
+    with suppress(OSError):  # a closed stderr must not fail a run
+        click.echo(opening + text, err=True, color=False if os.environ.get("NO_COLOR") else None)
+
+
+class Terminal(Progress, logging.Handler):
+    def __init__(self, quiet: bool) -> None:
+        super().__init__()
+        self.quiet = quiet
+        self._bar: Any = None
+
+    def stage(self, name: str, total: int | None, unit: str) -> None:
+        if self.quiet or not (sys.stderr and sys.stderr.isatty()):
+            return
+        if self._bar is None:
+            from tqdm import tqdm
+
+            self._bar = tqdm(unit_scale=True, leave=False, dynamic_ncols=True, delay=0.3, miniters=1)
+        # No redraw here: epochs of a small file come faster than a terminal can show them.
+        self._bar.set_description_str(name, refresh=False)
+        self._bar.total, self._bar.unit = total, unit if unit == "B" else f" {unit}"
+        self._bar.n = self._bar.last_print_n = 0
+
+    def advance(self, amount: int) -> None:
+        if self._bar is not None:
+            self._bar.update(amount)
+
+    def clear(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.quiet:
+            say(record.getMessage())
+
+    def note(self, lines: Iterable[str]) -> None:
+        self.clear()
+        if not self.quiet:
+            say("\n".join(lines))
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        self.clear()
+        for warning in warnings:
+            say(warning, "warning")
+
+    def result(self, lines: Iterable[str]) -> None:
+        self.clear()
+        click.echo("\n".join(printable(line) for line in lines))
+
+    def json(self, result: Any) -> None:
+        self.clear()
+        click.echo(json.dumps(_finite(result)))
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator[Terminal]:
+    terminal = Terminal(quiet)
+    logging.getLogger("sgdcli").addHandler(terminal)
+    gc.set_threshold(100_000)  # loading the libraries makes many objects, and no garbage
+    try:
+        yield terminal
+    except BrokenPipeError:  # click would make this exit code 1
+        raise Stopped(signal.SIGPIPE) from None
+    finally:
+        terminal.clear()
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
+    """Aligned lines: the first `left` columns to the left, the others to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(len(cell) for cell in column) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    ]

@@ -1,0 +1,35 @@
+"""`sgd train`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sgdcli.cli.options import inputs_argument, json_option, only, output_option, verb
+from sgdcli.cli.summary import describe
+from sgdcli.cli.terminal import Terminal
+from sgdcli.settings.job import Job
+from sgdcli.settings.training import Settings
+
+
+@verb("train", Settings, Job)
+@inputs_argument
+@output_option("The model to write. Default: model.sgd.", "model.sgd")
+@json_option
+def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], output: str, as_json: bool) -> None:
+    """Fit a model, and write it and its per-epoch log.
+
+    INPUT is a file, a folder, a glob, or - for stdin.
+
+    \b
+      sgd train data.parquet --loss hinge
+      zcat sales.csv.gz | sgd train --target price --ignore notes -o price.sgd
+    """
+    settings, job = Settings.of(only(Settings, flags)), Job(**only(Job, flags))
+    from sgdcli.jobs.train import train_into
+
+    model = train_into(Path(output), inputs, settings, job, terminal)
+    terminal.note([*describe(model), f"Wrote {output}"])
+    terminal.warn(model.outcome.warnings)
+    if as_json:
+        about = {"task": model.settings.task, "target": model.target.name, "classes": model.classes}
+        terminal.json({"model": output, **asdict(model.outcome), **about, "settings": model.saved_settings()})

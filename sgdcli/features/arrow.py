@@ -1,0 +1,114 @@
+"""Arrow arrays as NumPy sees them, and back. These go through buffers: pyarrow's converters import pandas."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sgdcli.kernels.arrays import Bytes, Doubles, Ints, Ints2
+from sgdcli.kernels.columns import TYPES
+
+DTYPES = {
+    pa.from_numpy_dtype(dtype): np.dtype(dtype)
+    for dtype in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+}
+TYPE_NUMBERS = {pa.from_numpy_dtype(dtype): number for number, dtype in enumerate(TYPES)}
+
+
+def values_of(array: pa.Array) -> NDArray[Any]:
+    """A numeric array's values. Those under a null are arbitrary."""
+    dtype = DTYPES[array.type]
+    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
+
+
+def nulls_of(array: pa.Array) -> NDArray[np.bool_]:
+    if not array.null_count:
+        return np.zeros(len(array), bool)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)] == 0
+
+
+def doubles_of(array: pa.Array) -> Doubles:
+    """A copy in which every gap is NaN."""
+    values = values_of(array).astype(np.float64)
+    if array.null_count:
+        values[nulls_of(array)] = np.nan
+    return values
+
+
+def places_of(indices: pa.Array, for_null: int) -> NDArray[Any]:
+    places = values_of(indices)
+    return np.where(nulls_of(indices), np.int64(for_null), places) if indices.null_count else places
+
+
+def array_of(values: NDArray[Any]) -> pa.Array:
+    values = np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+class Numbers:
+    """Numeric arrays, described so that kernels can read them in place."""
+
+    def __init__(self, arrays: Sequence[pa.Array]) -> None:
+        self.arrays = [array if array.type in TYPE_NUMBERS else array_of(doubles_of(array)) for array in arrays]
+        rows = []
+        for array in self.arrays:
+            validity, values = array.buffers()
+            validity_at = validity.address if array.null_count else 0
+            rows.append((values.address if values else 0, validity_at, array.offset, TYPE_NUMBERS[array.type]))
+        self.table: Ints2 = np.array(rows, np.int64).reshape(-1, 4)
+
+
+class Texts(NamedTuple):
+    """Value i is text[starts[i]:ends[i]], in UTF-8."""
+
+    text: Bytes
+    starts: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, array: pa.Array) -> "Texts":
+        """From a string array. A null is the empty text."""
+        _, offsets, text = array.buffers()
+        bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset).astype(np.int64)
+        starts, ends = bounds[:-1], bounds[1:]
+        return cls(
+            np.frombuffer(text or b"", np.uint8),
+            starts,
+            np.where(nulls_of(array), starts, ends) if array.null_count else ends,
+        )
+
+    @classmethod
+    def joined(cls, text: Bytes, lengths: NDArray[Any]) -> "Texts":
+        ends = np.cumsum(lengths, dtype=np.int64)
+        return cls(text, ends - lengths, ends)
+
+    @classmethod
+    def from_strings(cls, strings: Sequence[str]) -> "Texts":
+        encoded = [string.encode() for string in strings]
+        return cls.joined(np.frombuffer(b"".join(encoded), np.uint8), np.array([len(each) for each in encoded], int))
+
+    def at(self, indices: pa.Array) -> "Texts":
+        """The values at these places, where a null stands for the last."""
+        places = places_of(indices, len(self.starts) - 1)
+        return Texts(self.text, self.starts.take(places), self.ends.take(places))
+
+    def copied(self, places: NDArray[Any]) -> "Texts":
+        """These values alone, end to end in a buffer of their own."""
+        starts = self.starts[places]
+        lengths = self.ends[places] - starts
+        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return Texts.joined(self.text[shifts + np.arange(len(shifts))], lengths)
+
+    def strings(self) -> list[str]:
+        text = self.text.tobytes()
+        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [text[start:end].decode(errors="replace") for start, end in spans]
+
+
+def strings_array(strings: Sequence[str]) -> pa.Array:
+    text, _, ends = Texts.from_strings(strings)
+    offsets = np.append(0, ends).astype(np.int32)
+    return pa.Array.from_buffers(pa.string(), len(strings), [None, pa.py_buffer(offsets), pa.py_buffer(text)])

@@ -1,0 +1,112 @@
+"""From the first rows and the flags: which column is the target, and what the others become."""
+
+import difflib
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from sgdcli.errors import DataError, UsageError, listing, quoted
+from sgdcli.features.arrow import doubles_of
+from sgdcli.features.columns import Category, Number
+from sgdcli.features.encoder import Encoder
+from sgdcli.features.vocabulary import Words
+from sgdcli.read.batch import Kind, Survey
+from sgdcli.settings.flag import spelled
+from sgdcli.settings.training import Settings
+
+MOST_INTEGER_CLASSES = 20
+FEWEST_IDS = 20  # fewer distinct values than this may be chance
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
+
+
+def distinct(survey: Survey) -> list[float] | list[str]:
+    """The values among the first rows, less gaps."""
+    if survey.kind is Kind.NUMBER:
+        values = doubles_of(survey.values)
+        return sorted(set(values[~np.isnan(values)].tolist()))
+    if survey.kind is Kind.TEXT:
+        words = Words.of(survey.values)
+        return sorted(set(words.spelling(np.arange(len(words.keys))).strings()) - {""})
+    return []
+
+
+def check_names(settings: Settings, columns: list[str]) -> None:
+    for flag in ("target", "weight", "ignore", "numeric", "categorical"):
+        value = getattr(settings, flag)
+        for name in [value] if isinstance(value, str) else value or ():
+            if name not in columns:
+                close = difflib.get_close_matches(name, columns, 1)
+                hint = f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(columns, 20)}."
+                raise UsageError(f"{spelled(flag)}: there is no column {quoted(name)}. {hint}")
+
+
+def named_target(settings: Settings, columns: list[str]) -> str | None:
+    if settings.target:
+        return settings.target
+    free = [name for name in columns if name not in (*settings.ignore, settings.weight)]
+    named = [name for name in free if name.lower() in ("label", "target", "class")]
+    if len(named) > 1:
+        raise UsageError(f"{listing(named)} could each be the target. Name one with --target.")
+    named = named or [name for name in (columns[-1], columns[0]) if name in free and name.lower() == "y"]
+    return named[0] if named else None
+
+
+def no_target(surveys: Mapping[str, Survey]) -> UsageError:
+    columns = list(surveys)
+    few_valued = [name for name in columns[::-1][:200] if 1 < len(distinct(surveys[name])) <= MOST_INTEGER_CLASSES]
+    likely = list(dict.fromkeys([columns[-1], *few_valued[:5], columns[0]]))
+    return UsageError(f"which column is the target? Name it with --target. Likely ones: {listing(likely)}.")
+
+
+def choose_target(settings: Settings, surveys: Mapping[str, Survey]) -> str:
+    """Unless a name settles it, the last column; it must then prove to have two values."""
+    columns = list(surveys)
+    name = named_target(settings, columns)
+    if name is None:
+        name = columns[-1]
+        if name in (*settings.ignore, settings.weight) or len(distinct(surveys[name])) not in (1, 2):
+            raise no_target(surveys)
+    if surveys[name].kind not in (Kind.NUMBER, Kind.TEXT):
+        raise DataError(f"column {quoted(name)} holds neither numbers nor text, so it cannot be the --target")
+    return name
+
+
+def may_be_classes(values: list[float]) -> bool:
+    return len(values) <= 2 or (len(values) <= MOST_INTEGER_CLASSES and all(value % 1 == 0 for value in values))
+
+
+def are_classes(values: list[float], rows: int) -> bool:
+    """Two values, or a few integers that repeat many times."""
+    return len(values) <= 2 or (may_be_classes(values) and rows >= 10 * len(values))
+
+
+def is_integer_id(name: str, survey: Survey) -> bool:
+    if not ID_NAME.fullmatch(name) or len(survey.values) < FEWEST_IDS:
+        return False
+    values = distinct(survey)
+    return len(values) == len(survey.values) and all(float(value).is_integer() for value in values)
+
+
+def plan_encoder(settings: Settings, surveys: Mapping[str, Survey], target: str) -> Encoder:
+    encoder = Encoder()
+    for name, survey in surveys.items():
+        if name in (target, settings.weight):
+            continue
+        if name in settings.ignore:
+            encoder.left_out[name] = "--ignore"
+        elif name in settings.numeric:
+            encoder.numbers.append(Number(name))
+        elif name in settings.categorical:
+            encoder.categories.append(Category(name, settings.max_categories))
+        elif survey.index:
+            encoder.left_out[name] = "a pandas index"
+        elif survey.kind is Kind.TEXT:
+            encoder.categories.append(Category(name, settings.max_categories))
+        elif survey.kind is not Kind.NUMBER:
+            encoder.left_out[name] = f"of type {survey.stored or 'timestamp'}"
+        elif is_integer_id(name, survey):
+            encoder.left_out[name] = "an id"
+        else:
+            encoder.numbers.append(Number(name))
+    return encoder

@@ -1,0 +1,131 @@
+"""`--solver exact`: ridge regression, or least squares, from the rows' cross products in float64."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sgdcli.errors import DataError
+from sgdcli.fit.epochs import sample_of
+from sgdcli.fit.measure import Baseline, tallies
+from sgdcli.fit.problem import Problem
+from sgdcli.fit.run import Fitted, logged
+from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.model.history import Epoch
+from sgdcli.spool.deck import Deck, Window
+from sgdcli.threads import in_order
+
+MOST_FEATURES = 5000
+SLAB = 1 << 20  # values in one matrix of rows
+
+
+def solve_exactly(problem: Problem, deck: Deck) -> Fitted:
+    features, started = problem.shape[1], time.perf_counter()
+    if features - 1 > MOST_FEATURES:
+        raise DataError(
+            f"--solver exact takes up to {MOST_FEATURES:,} features, and these columns make {features - 1:,}."
+            " Leave some out with --ignore, or use --solver sgd."
+        )
+    deck, rows = replace(deck, shuffled=False).counted()
+    triangle = _triangle(problem, deck) / np.sqrt(rows)
+    # Its first row fixes the intercept; the others are the centred problem, in the units that the penalty is in.
+    first = int(problem.settings.intercept)
+    factors = np.ones(features)
+    factors[: len(problem.factors)] = np.where(problem.factors > 0, problem.factors, 1)
+    ridge = _Ridge(triangle[first:, 1:-1], triangle[first:, -1], factors[1:], rows)
+    if problem.settings.alpha == "auto":
+        alpha = ridge.best_strength() / problem.strengths(1.0)[1] if problem.settings.penalty != "none" else 0.0
+        problem = problem.with_alpha(float(f"{alpha:.2g}"))
+    weights = np.append(0.0, ridge.solution(problem.l2))
+    if first:
+        weights[0] = (triangle[0, -1] - triangle[0, :-1] @ weights) / triangle[0, 0]
+
+    sample = sample_of(deck, problem.settings.cores)
+    (tally,) = tallies(sample, [(problem, weights[None])])
+    record = Epoch(1, rows, seconds=time.perf_counter() - started)
+    record = logged(record, problem, tally.loss, tally.loss + problem.penalty(weights[None]))
+    return Fitted(problem, weights[None], tally, Baseline.of(problem, sample), record)
+
+
+def _triangle(problem: Problem, deck: Deck) -> Doubles2:
+    """R of the QR decomposition of [1, features, target].
+
+    Cross products square the condition number. If that costs digits, they are taken once more, of the
+    rows turned and stretched to be nearly orthonormal.
+    """
+    spreads, axes = np.linalg.eigh(_cross_products(problem, deck, None))
+    root = np.sqrt(spreads.clip(spreads[-1] * 1e-14))[:, None] * axes.T
+    if spreads[0] < spreads[-1] * 1e-6:
+        spreads, axes = np.linalg.eigh(_cross_products(problem, deck, (root / (root**2).sum(axis=1)[:, None]).T))
+        root = np.sqrt(spreads.clip(0))[:, None] * axes.T @ root
+    return np.linalg.qr(root, mode="r")
+
+
+def _cross_products(problem: Problem, deck: Deck, turn: Doubles2 | None) -> Doubles2:
+    def of_window(window: Window) -> Doubles2:
+        total = np.zeros((problem.shape[1] + 1,) * 2)
+        for slab in _slabs(problem, deck, window):
+            slab = slab if turn is None else slab @ turn
+            total += slab.T @ slab
+        return total
+
+    return sum(
+        in_order(of_window, deck.windows(0), problem.settings.cores), start=np.zeros((problem.shape[1] + 1,) * 2)
+    )
+
+
+def _slabs(problem: Problem, deck: Deck, window: Window) -> Iterator[Doubles2]:
+    """Scaled rows, [1, features, target], times the root of their weight."""
+    rows, encoder, target = problem.data.rows, problem.data.encoder, problem.target
+    block, (records, chosen) = deck.deal(window), deck.choose(window)
+    count, head = len(encoder.numbers), len(rows.head)
+    mean, centre, factor = encoder.scaling()
+    step = max(SLAB // problem.shape[1], 1)
+    for first in range(0, len(chosen), step):
+        starts = chosen[first : first + step] + rows.doubles_at
+        doubles = np.lib.stride_tricks.sliding_window_view(records, 2 * len(rows.names))[starts].view(np.float64)
+        slab = np.zeros((len(starts), problem.shape[1] + 1))
+        slab[:, : block.dense_features] = block.dense[first : first + step, : block.dense_features]
+        numbers = doubles[:, head:]
+        slab[:, 1 : 1 + count] = (
+            (np.where(np.isnan(numbers), mean, numbers) if encoder.gapped else numbers) - centre
+        ) * factor
+        slab[:, -1] = (doubles[:, rows.word("value")] - target.centre) / target.scale
+        bounds = block.row_starts[first : first + step + 1]
+        row_of = np.repeat(np.arange(len(starts)), np.diff(bounds))
+        entries = slice(bounds[0], bounds[-1])
+        listed = block.batch_starts[(first + row_of) // block.batch_rows]
+        np.add.at(slab, (row_of, block.features[listed + block.slots[entries]]), block.values[entries])
+        if rows.word("weight"):
+            slab *= np.sqrt(doubles[:, [rows.word("weight")]] / problem.mean_weight)
+        yield slab
+
+
+class _Ridge:
+    """Minimises |x w - y|^2 + strength * |w * factors|^2."""
+
+    def __init__(self, x: Doubles2, y: Doubles, factors: Doubles, rows: int) -> None:
+        left, sizes, right = np.linalg.svd(x, full_matrices=False)
+        real = sizes > sizes[0] * 1e-11  # the others are collinear columns; they share their weight
+        self._x, self._y = sizes[real, None] * right[real], y @ left[:, real]
+        self._unexplained = max(y @ y - self._y @ self._y, 0.0)
+        self._least_squares = (self._y / sizes[real]) @ right[real]
+        self._factors, self._rows = factors, rows
+        left, self._sizes, self._right = np.linalg.svd(self._x / factors, full_matrices=False)
+        self._along = self._y @ left
+
+    def solution(self, strength: float) -> Doubles:
+        if not strength:
+            return self._least_squares
+        return (self._along * self._sizes / (self._sizes**2 + strength)) @ self._right / self._factors
+
+    def best_strength(self) -> float:
+        """By generalised cross-validation (Golub, Heath and Wahba, 1979)."""
+        if not len(self._sizes):
+            return 1.0
+        strengths = np.geomspace(self._sizes[-1] ** 2 * 1e-9, self._sizes[0] ** 2 * 1e3, 200)[:, None]
+        kept = self._sizes**2 / (self._sizes**2 + strengths)
+        errors = self._unexplained + (((1 - kept) * self._along) ** 2).sum(axis=1)
+        freedom = np.maximum(1 - (1 + kept.sum(axis=1)) / self._rows, 1e-6)
+        return float(strengths[np.argmin(errors / freedom**2), 0])

@@ -1,0 +1,44 @@
+"""Optimisers: which one a problem gets, and where it starts."""
+
+import numpy as np
+
+from sgdcli.fit.learners.adaptive import Adaptive
+from sgdcli.fit.learners.base import Learner
+from sgdcli.fit.learners.full_batch import FullBatch
+from sgdcli.fit.learners.textbook import Textbook
+from sgdcli.fit.problem import Problem
+from sgdcli.model.model import Model
+
+
+def new_learner(problem: Problem, start: Model | None = None) -> Learner:
+    settings = problem.settings
+    kind = FullBatch if settings.batch_size == "full" else Adaptive if settings.schedule == "auto" else Textbook
+    learner = kind(problem)
+    if start:
+        _resume(learner, start)
+    elif settings.init != "zeros":
+        random, scale = np.random.default_rng(settings.seed), settings.init_scale
+        weights = (
+            random.normal(0, scale, problem.shape)
+            if settings.init == "normal"
+            else random.uniform(-scale, scale, problem.shape)
+        )
+        weights[:, 0] = 0
+        learner.start_from(weights)
+    return learner
+
+
+def _resume(learner: Learner, start: Model) -> None:
+    """Copies the optimiser's state. Features and classes that have joined since start from zero."""
+    problem, saved = learner.problem, dict(start.state)
+    weights, totals = saved.pop("weights"), saved.pop("lanes")
+    lanes = [0]
+    if problem.target.lanes > 1:
+        lanes = problem.target.class_numbers(start.target.classes)
+        if start.target.lanes == 1:  # the one score of two classes becomes a score for each
+            weights = np.concatenate([weights * np.array(learner.signs, weights.dtype), weights])
+            totals = np.concatenate([totals, totals])
+    learner.state["weights"][np.ix_(lanes, start.encoder.places_in(problem.data.encoder))] = weights
+    learner.state["lanes"][lanes] = totals
+    learner.state |= {name: array.copy() for name, array in saved.items()}
+    learner.updates = start.updates

@@ -1,0 +1,50 @@
+"""What the epoch loop asks of a learner."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sgdcli.fit.problem import Problem
+from sgdcli.kernels.arrays import Block
+from sgdcli.kernels.losses import SOFTMAX, Loss
+
+
+class Learner(ABC):
+    """`state` is all that a later run needs to go on.
+
+    state["weights"] has the axes [lane, feature, part]; state["lanes"] has [lane, part]. Part 0 of a weight is its value.
+    """
+
+    state: dict[str, np.ndarray]
+    signs: tuple[int, ...]  # what each part of a weight's state is multiplied by when the weight is negated
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.loss = problem, problem.loss
+        self.updates = 0
+        self.separable = self.loss.number != SOFTMAX  # whether lanes may learn on different threads
+
+    def lanes_loss(self, lanes: slice) -> Loss:
+        return self.loss._replace(first_class=self.loss.first_class + lanes.start, favour=self.loss.favour[lanes])
+
+    def start_from(self, weights: np.ndarray) -> None:
+        self.state["weights"][:, :, 0] = weights
+
+    @abstractmethod
+    def learn(self, block: Block, lanes: slice) -> None:
+        """Learns from the block, in these lanes."""
+
+    @abstractmethod
+    def passed(self, block: Block) -> None:
+        """Called once every lane has learned from the block."""
+
+    def end_epoch(self) -> float | None:
+        """Returns the mean loss that the rows met on their way through, if the learner kept it."""
+        return None
+
+    @abstractmethod
+    def weights(self) -> np.ndarray:
+        """[lane, feature]: the model as it stands."""
+
+    @property
+    @abstractmethod
+    def eta(self) -> float: ...

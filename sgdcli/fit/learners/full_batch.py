@@ -1,0 +1,80 @@
+"""Batch gradient descent: one proximal step an epoch, along the gradient of all the rows."""
+
+import numpy as np
+
+from sgdcli.fit.learners.base import Learner
+from sgdcli.fit.learners.textbook import schedule
+from sgdcli.fit.measure import places, scores_of
+from sgdcli.fit.problem import Problem
+from sgdcli.kernels.arrays import Block, Doubles2
+from sgdcli.kernels.products import add_gradient
+from sgdcli.metrics.losses import summed_loss
+
+TRIAL, ANCHOR, ANCHOR_GRADIENT, BEST = range(4)  # each step goes from the anchor to the trial
+
+
+class FullBatch(Learner):
+    """Under `auto` the step's length is Barzilai and Borwein's; one that does harm is halved and tried again."""
+
+    signs = (-1, -1, -1, -1)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.separable = False
+        lanes, features = problem.shape
+        self.state = {
+            "weights": np.zeros((lanes, features, 4)),
+            "lanes": np.zeros((lanes, 1)),
+            "eta0": np.array([1.0 if problem.settings.schedule == "auto" else problem.settings.eta0]),
+        }
+        self._objectives: list[float] = []  # of this run's anchors
+        self._gradient, self._loss, self._rows = np.zeros(problem.shape), 0.0, 0
+
+    def learn(self, block: Block, lanes: slice) -> None:
+        with np.errstate(over="ignore"):
+            trial = self.state["weights"][:, :, TRIAL].astype(np.float32)
+        loss, slopes = summed_loss(self.loss, scores_of(block, trial), block.targets, block.weights)
+        add_gradient(block, slopes, np.empty(places(block), np.float32), np.empty(block.batch_rows + 3), self._gradient)
+        self._loss += loss
+
+    def passed(self, block: Block) -> None:
+        self._rows += len(block.targets)
+
+    @np.errstate(all="ignore")  # weights that have diverged are reported later
+    def end_epoch(self) -> None:
+        trial, anchor, anchor_gradient, best = self.state["weights"].transpose(2, 0, 1)
+        gradient, loss = self._gradient / self._rows, self._loss / self._rows
+        self._gradient[:], self._loss, self._rows = 0, 0.0, 0
+        self.updates += 1
+        factors = np.ones(trial.shape[1])
+        factors[: len(self.problem.factors)] = self.problem.factors
+        l1, l2 = self.problem.l1 * factors, self.problem.l2 * factors**2
+        if self.problem.settings.schedule != "auto":
+            step = self.eta * self.problem.mean_weight
+            best[:] = trial[:] = _shrunk(trial * np.maximum(1 - step * l2, 0) - step * gradient, step * l1)
+            return
+
+        objective = loss + self.problem.penalty(trial)
+        if objective <= min(self._objectives, default=np.inf) * (1 + 1e-7):  # float32 scores hide less than this
+            best[:] = trial
+        if objective <= max(self._objectives[-10:], default=np.inf):
+            moved = trial - anchor
+            if self._objectives and (bend := (moved * (gradient - anchor_gradient)).sum()) > 0:
+                self.state["eta0"][0] = (moved * moved).sum() / bend
+            self._objectives.append(objective)
+            anchor[:], anchor_gradient[:] = trial, gradient
+        else:
+            self.state["eta0"] /= 2
+        trial[:] = _shrunk(anchor - self.eta * anchor_gradient, self.eta * l1) / (1 + self.eta * l2)
+
+    def weights(self) -> np.ndarray:
+        return self.state["weights"][:, :, BEST].copy()
+
+    @property
+    def eta(self) -> float:
+        eta0, delay, power = schedule(self.problem, self.state["eta0"][0])
+        return eta0 / (max(self.updates, 1) + delay) ** power
+
+
+def _shrunk(weights: Doubles2, amount: np.ndarray) -> Doubles2:
+    return np.sign(weights) * np.maximum(np.abs(weights) - amount, 0)

@@ -1,0 +1,68 @@
+"""Holds the state of scikit-learn's schedules. The update rule is in `kernels/textbook.py`."""
+
+import math
+
+import numpy as np
+
+from sgdcli.fit.learners.base import Learner
+from sgdcli.fit.problem import Problem
+from sgdcli.kernels import textbook
+from sgdcli.kernels.arrays import Block
+
+
+def schedule(problem: Problem, eta0: float) -> tuple[float, float, float]:
+    """eta0, delay and power: the rate of step t is eta0 / (t + delay) ** power."""
+    settings = problem.settings
+    if settings.schedule == "optimal":
+        alpha = (problem.l1 + problem.l2) * problem.mean_weight or float(settings.alpha)
+        return 1 / alpha, alpha**-0.75 - 1, 1.0  # the first rate is alpha ** -0.25
+    return float(eta0), 0.0, settings.power_t or 0.0 if settings.schedule == "invscaling" else 0.0
+
+
+class Textbook(Learner):
+    signs = (-1, -1, -1)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        lanes, features = problem.shape
+        self.state = {
+            "weights": np.zeros((lanes, 3, features)).transpose(0, 2, 1),  # the kernel wants each part contiguous
+            "lanes": np.tile([1.0, 0.0, 0.0], (lanes, 1)),
+            "eta0": np.array([problem.settings.eta0]),  # the adaptive schedule lowers it
+        }
+        self._losses, self._weight = np.zeros(lanes), 0.0
+
+    def learn(self, block: Block, lanes: slice) -> None:
+        problem, (eta0, delay, power) = self.problem, schedule(self.problem, self.state["eta0"][0])
+        average_from = problem.settings.average_from if problem.settings.average else 0
+        rule = textbook.Rule(
+            eta0 * problem.mean_weight, delay, power, problem.l2, problem.l1, self.updates, average_from
+        )
+        state = self.state["weights"][lanes].transpose(0, 2, 1)
+        rows = np.empty((2, len(state), block.batch_rows))
+        textbook.learn_textbook(
+            block, self.lanes_loss(lanes), rule, state, self.state["lanes"][lanes], rows, self._losses[lanes]
+        )
+
+    def passed(self, block: Block) -> None:
+        self.updates += len(block.batch_starts) - 1
+        self._weight += block.weights.sum()
+
+    def end_epoch(self) -> float:
+        loss = self._losses.sum() / self._weight if self._weight else math.nan
+        self._losses[:], self._weight = 0, 0.0
+        return float(loss)
+
+    def weights(self) -> np.ndarray:
+        v, lag = (self.state["weights"][:, :, part] for part in (textbook.V, textbook.LAG))
+        totals, settings = self.state["lanes"], self.problem.settings
+        averaged = self.updates - settings.average_from + 1 if settings.average else 0
+        with np.errstate(all="ignore"):  # weights that have diverged are reported later
+            if averaged > 0:
+                return (v * totals[:, [textbook.SCALE_SUM]] - lag) / averaged
+            return v * totals[:, [textbook.SCALE]]
+
+    @property
+    def eta(self) -> float:
+        eta0, delay, power = schedule(self.problem, self.state["eta0"][0])
+        return eta0 / (max(self.updates, 1) + delay) ** power

@@ -1,0 +1,140 @@
+"""The one read of the input: rows go into a store, and what training must know of them is added up."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgdcli.errors import DataError, quoted
+from sgdcli.features.arrow import Numbers, array_of, doubles_of
+from sgdcli.features.encoder import Encoded, Encoder, refuse_extremes
+from sgdcli.features.target import MOST_CLASSES, Target, with_target
+from sgdcli.features.vocabulary import Vocabulary, Words, unseen
+from sgdcli.kernels.arrays import Codes, Doubles
+from sgdcli.kernels.columns import COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
+from sgdcli.read.batch import Batch, Kind, Request
+from sgdcli.read.source import Source
+from sgdcli.settings.training import Settings
+from sgdcli.spool.store import Store
+
+
+@dataclass(frozen=True)
+class Moments:
+    count: float  # of values that are not gaps
+    mean: float
+    spread: float  # the standard deviation
+
+
+class Rows:
+    """Stored rows. A record is: a draw, [a label's code], [the target's value], [a weight], numbers, category codes.
+
+    While the task is open, it holds both the label and the value.
+    """
+
+    def __init__(
+        self, settings: Settings, encoder: Encoder, target: Target, *, labels: bool, values: bool, grow: bool = True
+    ) -> None:
+        self.settings, self.encoder, self.target, self.grow = settings, encoder, target, grow
+        head = {"draw": True, "label": labels, "value": values, "weight": bool(settings.weight)}
+        self.head = [part for part, wanted in head.items() if wanted]
+        self.names = ["", *([target.name] * (labels + values)), *filter(None, [settings.weight])]
+        self.names += [column.name for column in encoder.numbers]
+        self.code_words = {column.name: len(self.names) + place for place, column in enumerate(encoder.categories)}
+        words = len(self.names) + len(encoder.categories)
+        self.doubles_at = words  # the exact solver needs every digit: it gets the numbers again, as float64
+        words += 2 * len(self.names) * (settings.solver == "exact")
+        self.store = Store(words, settings.budget, settings.temp_dir)
+
+        shifted = settings.scale or settings.schedule == "auto"  # else the rows must be exactly the user's
+        self.offsets = np.full(len(self.names), np.nan if shifted else 0.0)
+        self.offsets[[place for place, part in enumerate(self.head) if part != "value"]] = 0
+        self.units = np.ones(len(self.names))
+        self._sums = np.zeros((3, len(self.names)))
+        self.labels = Vocabulary()
+        self.too_many_labels = False
+        self.label_counts = np.zeros(MOST_CLASSES + 1, np.int64)
+        self.label_weights = np.zeros(MOST_CLASSES + 1)  # the sum of its rows' weights
+        self.without_target = self.bad = 0
+
+    def word(self, part: str) -> int:
+        """Where a record has this part of its head; 0 if it has none."""
+        return self.head.index(part) if part in self.head else 0
+
+    def moments(self, word: int) -> Moments:
+        count = self._sums[COUNT, word]
+        mean, mean_square = self._sums[[SUM, SQUARES], word] / max(count, 1)
+        spread = math.sqrt(max(mean_square - mean * mean, 0))
+        unit = self.units[word]
+        return Moments(float(count), float(np.nan_to_num(self.offsets[word]) + mean * unit), float(spread * unit))
+
+    def set_units(self, typical: Callable[[str], float]) -> None:
+        """Stores each column in a power of two near its typical size, so that float32 holds any units."""
+        for word, name in enumerate(self.names):
+            if name and (word >= len(self.head) or self.head[word] != "label"):
+                size = typical(name)
+                self.units[word] = 2.0 ** math.frexp(size)[1] if 1e-300 < size < 1e300 else 1.0
+
+    def read(self, source: Source, progress: Callable[[int], None]) -> None:
+        requests: list[Request] = [self.target.request]
+        requests += [(self.target.name, Kind.TEXT)] * (self.target.numeric and "label" in self.head)
+        label_column = len(requests) - 1
+        requests += [(self.settings.weight, Kind.NUMBER)] if self.settings.weight else []
+
+        def prepare(whole: Batch) -> tuple[Batch, Batch, Encoded, Words | None]:
+            batch = with_target(whole)
+            labels = Words.of(batch.columns[label_column]) if "label" in self.head else None
+            return whole, batch, self.encoder.encode(batch.columns[len(requests) :]), labels
+
+        for whole, batch, encoded, labels in source.batches(requests + self.encoder.requests(), prepare):
+            bad = whole.bad.true_count if whole.bad is not None else 0
+            self.bad += bad
+            self.without_target += whole.rows - batch.rows - bad
+            if batch.rows:
+                self._append(batch, encoded, labels, len(requests) - 1)
+            progress(whole.size)
+
+    def _label_codes(self, batch: Batch, labels: Words | None) -> Codes:
+        if labels is None or self.too_many_labels:
+            return np.full(batch.rows, MOST_CLASSES, np.uint32)
+        codes = self.labels.learn(labels, MOST_CLASSES)
+        self.too_many_labels = self.labels.size == MOST_CLASSES and bool(unseen(codes).any())
+        if self.too_many_labels and "value" not in self.head:
+            raise DataError(
+                f"column {quoted(self.target.name)} has more than {MOST_CLASSES:,} classes. Is it the right --target?"
+                + (" To predict a number, use --task regress." if self.target.numeric else "")
+            )
+        return np.minimum(codes, MOST_CLASSES) if self.too_many_labels else codes
+
+    def _append(self, batch: Batch, encoded: Encoded, labels: Words | None, weight_column: int) -> None:
+        label_codes, draws = self._label_codes(batch, labels), np.empty(batch.rows)
+        draw_lots(label_codes, self.label_counts, self.settings.seed * 0.7548776662466927 % 1, draws)
+        head = {"draw": array_of(draws), "label": array_of(label_codes.view(np.int32)), "value": batch.columns[0]}
+        if self.settings.weight:
+            head["weight"] = batch.columns[weight_column]
+            weights = doubles_of(head["weight"])
+            _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
+            np.add.at(self.label_weights, label_codes, weights)
+        if self.settings.loss == "poisson":
+            counts = doubles_of(batch.columns[0])
+            _refuse(batch, self.target.name, counts, counts < 0, "--loss poisson needs a target of 0 or more")
+
+        numbers = Numbers([head[part] for part in self.head] + encoded.numbers)
+        codes = np.empty((len(encoded.words), batch.rows), np.uint32)
+        for place, (column, words) in enumerate(zip(self.encoder.categories, encoded.words, strict=True)):
+            codes[place] = column.learn(words) if self.grow else column.find(words)
+        with self.store.appending(batch.rows) as records:
+            pack_numbers(numbers.table, self.offsets, self.units, records, self._sums, np.empty(TILE))
+            pack_codes(codes, records.view(np.uint32), len(self.names))
+            if self.store.words > self.doubles_at:
+                doubles = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
+                records.view(np.uint32)[:, self.doubles_at :] = doubles.view(np.uint32)
+        if len(words_at := np.flatnonzero(~np.isfinite(self._sums[SQUARES]) | np.isinf(self.offsets))):
+            raise refuse_extremes([self.names[words_at[0]]], [numbers.arrays[words_at[0]]], batch.locate)
+
+
+def _refuse(batch: Batch, column: str, values: Doubles, wrong: np.ndarray, rule: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        found = "a gap" if math.isnan(values[row]) else f"{values[row]:g}"
+        raise DataError(f"{batch.locate(row)}, column {quoted(column)}: {rule}, not {found}")

@@ -1,0 +1,142 @@
+"""Reads the input and settles what only the whole of it can tell: the task, the classes, each column's scale."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sgdcli.errors import DataError, UsageError, listing, quoted
+from sgdcli.features import plan
+from sgdcli.features.arrow import doubles_of
+from sgdcli.features.encoder import Encoder
+from sgdcli.features.target import Label, Target, label_value, spelled, typed_labels
+from sgdcli.fit.load import Rows
+from sgdcli.model.model import Model
+from sgdcli.read.batch import Kind, Survey
+from sgdcli.read.source import Source
+from sgdcli.settings.training import Settings
+
+
+@dataclass
+class Data:
+    """Rows ready to learn from. The settings have their task and loss."""
+
+    rows: Rows
+    settings: Settings
+    encoder: Encoder
+    target: Target
+    labels: list[Label]  # by code
+    notes: list[str]
+
+
+def prepare(source: Source, settings: Settings, start: Model | None, progress: Callable[[int], None]) -> Data:
+    surveys = source.survey()
+    if not surveys or not any(len(survey.values) for survey in surveys.values()):
+        raise DataError(f"{source.label} has no rows")
+    if start:
+        encoder, target = copy.deepcopy(start.encoder), start.target
+    else:
+        plan.check_names(settings, list(surveys))
+        name = plan.choose_target(settings, surveys)
+        encoder, target = plan.plan_encoder(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
+        settings = _with_evident_task(settings, target, surveys[name])
+
+    rows = Rows(settings, encoder, target, labels=settings.task != "regress", values=settings.task != "classify")
+    rows.set_units(lambda name: _typical_size(surveys.get(name)))
+    rows.read(source, progress)
+    if not rows.store.rows:
+        raise DataError(f"{source.label}: no row has a value in the target column, {quoted(target.name)}")
+
+    labels = labels_of(rows, surveys)
+    if not start and not plan.named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
+        raise plan.no_target(surveys)
+    settings = replace(settings.for_task(settings.task or _task_of(rows, labels)), target=target.name)
+    if settings.task == "classify":
+        target = _with_classes(target, labels, settings, source.label, start)
+    if settings.weight and not rows.moments(rows.word("weight")).mean > 0:
+        raise DataError(f"{source.label}: every weight in column {quoted(settings.weight)} is 0")
+    if not start:
+        _leave_out_ids(rows, encoder, settings)
+    if not encoder.requests():
+        left_out = f" Left out: {listing(list(encoder.left_out))}." if encoder.left_out else ""
+        raise DataError(f"{source.label} has no column to learn from, besides the target.{left_out}")
+    _measure_numbers(rows, encoder, settings)
+    return Data(rows, settings, encoder, target, labels, list(source.notes))
+
+
+def labels_of(rows: Rows, surveys: Mapping[str, Survey]) -> list[Label]:
+    return typed_labels(rows.labels.values().strings(), surveys[rows.target.name].stored)
+
+
+def _typical_size(survey: Survey | None) -> float:
+    if survey is None or survey.kind is not Kind.NUMBER:
+        return 0.0
+    return float(np.fmax.reduce(np.abs(doubles_of(survey.values)), initial=0))
+
+
+def _with_evident_task(settings: Settings, target: Target, survey: Survey) -> Settings:
+    """Leaves the task open only if later rows could still change it."""
+    if not target.numeric:
+        if settings.task == "regress":
+            example = f", such as {quoted(values[0])}" if (values := plan.distinct(survey)) else ""
+            raise UsageError(f"regression needs numbers, but column {quoted(target.name)} holds text{example}")
+        return settings.for_task("classify")
+    if settings.task:
+        return settings.for_task(settings.task)
+    if "class_weight" in settings.typed:
+        return settings.for_task("classify")
+    if settings.solver == "exact" or not plan.may_be_classes([float(value) for value in plan.distinct(survey)]):
+        return settings.for_task("regress")
+    return settings
+
+
+def _task_of(rows: Rows, labels: list[Label]) -> str:
+    values = sorted({label_value(label) for label in labels})
+    return "classify" if plan.are_classes(values, rows.store.rows) else "regress"
+
+
+def _with_classes(target: Target, labels: list[Label], settings: Settings, where: str, start: Model | None) -> Target:
+    if start:
+        new = [label for label, number in zip(labels, target.class_numbers(labels), strict=True) if number < 0]
+        if new and not settings.new_classes:
+            raise target.unknown([spelled(label) for label in new], where, " Add --new-classes to learn them.")
+        if len({type(label) for label in [*target.classes, *new]}) > 1:
+            return target.with_classes(spelled(label) for label in [*target.classes, *new])
+        return target.with_classes([*target.classes, *new])
+    target = target.with_classes(labels)
+    if len(target.classes) < 2:
+        raise DataError(
+            f"{where}: column {quoted(target.name)} has one class, {listing(target.names)}, and training needs two."
+            " Is it the right --target?"
+        )
+    return target
+
+
+def _leave_out_ids(rows: Rows, encoder: Encoder, settings: Settings) -> None:
+    """A column in which no value comes twice can teach nothing about new rows."""
+    for column in list(encoder.categories):
+        enough = max(min(rows.store.rows, column.limit), plan.FEWEST_IDS)
+        if column.rows_named == column.vocabulary.size >= enough and column.name not in settings.categorical:
+            encoder.categories.remove(column)
+            encoder.left_out[column.name] = "an id"
+
+
+def _measure_numbers(rows: Rows, encoder: Encoder, settings: Settings) -> None:
+    """A column that has a scale keeps it. `auto` scales even under --no-scale, and adjusts the penalty instead."""
+    for word, column in enumerate(encoder.numbers, start=len(rows.head)):
+        moments = rows.moments(word)
+        column.gap_share = 1 - moments.count / rows.store.rows or column.gap_share
+        if column.scale or not moments.count:
+            continue
+        before, column.mean = column.mean if column.present else moments.mean, moments.mean
+        column.present = True
+        if not settings.scale and settings.schedule != "auto":
+            column.scale = 1.0
+        elif settings.intercept:
+            # A column that was constant, and now has another constant value, has varied.
+            column.centre = moments.mean if moments.spread else before
+            column.scale = moments.spread or math.fabs(moments.mean - before)
+        else:  # centring would be an intercept in disguise
+            column.scale = moments.spread or abs(moments.mean)

@@ -1,0 +1,207 @@
+"""The objective in the units that learners work in: scaled features, a scaled target, and row weights of mean 1."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sgdcli.errors import DataError, UsageError, listing, quoted
+from sgdcli.features.target import Label, Target
+from sgdcli.fit.load import Rows
+from sgdcli.fit.prepare import Data
+from sgdcli.kernels.arrays import Doubles, Doubles2, Floats
+from sgdcli.kernels.deal import CENTRE, FACTOR, FILL, Recipe
+from sgdcli.kernels.losses import Loss
+from sgdcli.metrics.losses import kernel_loss
+from sgdcli.settings.losses import LOSSES
+from sgdcli.settings.training import Settings
+from sgdcli.spool.deck import Deck
+
+VECTOR = 8  # float32 values
+BATCH_ROWS = 32
+SAMPLE_ROWS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise mean(weight * loss) + l1 * |w * factors|_1 + l2 * |w * factors|^2 / 2."""
+
+    data: Data
+    settings: Settings
+    target: Target
+    class_weights: Doubles
+    mean_weight: float
+
+    @classmethod
+    def of(cls, data: Data, settings: Settings, fresh: bool = True) -> "Problem":
+        """A warm start is not fresh: it keeps its target's scale."""
+        class_weights, mean_weight = _weighting(data, settings)
+        problem = cls(data, settings, data.target, class_weights, mean_weight)
+        spread = 1.0
+        if settings.task == "regress" and fresh:
+            centre, spread = _centre_and_spread(problem)
+            if settings.scale or settings.schedule == "auto":
+                problem = replace(problem, target=replace(data.target, centre=centre, scale=spread))
+        if settings.applies("epsilon") and settings.epsilon is None:
+            problem = replace(problem, settings=replace(settings, epsilon=spread / 10))
+        return problem
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return self.target.lanes, self.data.encoder.features
+
+    @property
+    def row_features(self) -> float:
+        """How many features a row has, of all that there are."""
+        return self.data.encoder.dense_features + len(self.data.encoder.categories)
+
+    @property
+    def row_work(self) -> float:
+        """The cost of learning from a row, in products of a dense feature and a weight. A sparse one costs about 12."""
+        dense = self.data.encoder.dense_features
+        return self.target.lanes * (32 + dense + 12 * (self.row_features - dense))
+
+    @property
+    def loss_unit(self) -> float:
+        """A loss of 1 here, in the target's units."""
+        return self.target.scale ** LOSSES[str(self.settings.loss)].degree
+
+    @property
+    def weight_unit(self) -> float:
+        return 1.0 if self.settings.loss == "poisson" else self.target.scale
+
+    @cached_property
+    def loss(self) -> Loss:
+        loss = kernel_loss(self.settings, self.target, self.target.scale)
+        return loss._replace(favour=self.class_weights) if self._one_against_rest else loss
+
+    @property
+    def _one_against_rest(self) -> bool:
+        return self.target.lanes > 1 and self.settings.loss != "softmax"
+
+    def strengths(self, alpha: float) -> tuple[float, float]:
+        """l1 and l2 here, for an alpha in the target's units."""
+        if self.settings.penalty == "none":
+            return 0.0, 0.0
+        share, per_weight = self.settings.l1_share, alpha / self.mean_weight * self.weight_unit / self.loss_unit
+        return per_weight * share, per_weight * (1 - share) * self.weight_unit
+
+    def with_alpha(self, alpha: float) -> "Problem":
+        return replace(self, settings=replace(self.settings, alpha=alpha))
+
+    @cached_property
+    def l1(self) -> float:
+        return self.strengths(float(self.settings.alpha))[0]
+
+    @cached_property
+    def l2(self) -> float:
+        return self.strengths(float(self.settings.alpha))[1]
+
+    @cached_property
+    def factors(self) -> Doubles:
+        """For the dense features. Under --no-scale the penalty is on the weights of the unscaled columns."""
+        factors = np.ones(self.data.encoder.dense_features)
+        factors[0] = 0
+        if not self.settings.scale:
+            numbers = self.data.encoder.numbers
+            factors[1 : 1 + len(numbers)] = [column.factor for column in numbers]
+        return factors
+
+    @np.errstate(all="ignore")  # weights that have diverged are reported later
+    def penalty(self, weights: np.ndarray) -> float:
+        factors = self.factors
+        parts = weights[:, : len(factors)] * factors, weights[:, len(factors) :]
+        l1 = sum(np.abs(part).sum(dtype=float) for part in parts) if self.l1 else 0.0
+        return float(self.l1 * l1 + self.l2 * sum(np.square(part).sum(dtype=float) for part in parts) / 2)
+
+    def in_target_units(self, weights: np.ndarray) -> Doubles2:
+        scaled = np.multiply(weights, self.weight_unit, dtype=float)
+        scaled[:, 0] += math.log(self.target.scale) if self.settings.loss == "poisson" else self.target.centre
+        return scaled
+
+    def deck(self) -> Deck:
+        return self.deck_of(self.data.rows, self.data.labels)
+
+    def training_deck(self) -> Deck:
+        size = self.settings.batch_size or (BATCH_ROWS if self.settings.schedule == "auto" else 1)
+        if size == "full":
+            return replace(self.deck(), shuffled=False)
+        return replace(self.deck(), batch_rows=int(size), shuffled=self.settings.shuffle)
+
+    def deck_of(self, rows: Rows, labels: Sequence[Label], weighted: bool = True) -> Deck:
+        encoder, classify = self.data.encoder, self.settings.task == "classify"
+        classes = np.array(self.target.class_numbers(labels) if classify else [], int)
+        by_label = weighted and not self._one_against_rest
+        value, weight = rows.word("value"), rows.word("weight")
+        recipe = Recipe(
+            words=rows.store.words,
+            target_at=rows.word("label") if classify else value,
+            weight_at=weight,
+            numbers_at=len(rows.head),
+            codes_at=np.array([rows.code_words[column.name] for column in encoder.categories], np.uint32),
+            scaling=self._scaling(rows),
+            gapped=np.array(encoder.gapped, np.uint32) + np.uint32(len(rows.head)),
+            first_features=np.array(encoder.first_features[:-1], np.uint32),
+            rarity=np.broadcast_to(np.float32(1), encoder.features).copy(),
+            class_of_label=classes.astype(float),
+            weight_of_label=self.class_weights[classes] if by_label else np.ones(len(classes)),
+            target_centre=(self.target.centre - rows.offsets[value]) / rows.units[value],
+            target_factor=rows.units[value] / self.target.scale,
+            weight_factor=rows.units[weight] / self.mean_weight if weighted else 1.0,
+        )
+        return Deck(rows.store, recipe, encoder.dense_features, BATCH_ROWS, self.settings.seed)
+
+    def _scaling(self, rows: Rows) -> Floats:
+        numbers = self.data.encoder.numbers
+        scaling = np.zeros((3, -(-self.data.encoder.dense_features // VECTOR) * VECTOR))
+        scaling[CENTRE], scaling[FILL, 0] = np.nan, self.settings.intercept
+        mean, centre, factor = self.data.encoder.scaling()
+        offsets, units = rows.offsets[len(rows.head) :], rows.units[len(rows.head) :]
+        scaling[:, 1 : 1 + len(numbers)][[CENTRE, FACTOR, FILL]] = (
+            (centre - offsets) / units,
+            factor * units,
+            (mean - centre) * factor,
+        )
+        return scaling.astype(np.float32)
+
+
+def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
+    """Each class's weight, and the mean weight of a row."""
+    rows, target = data.rows, data.target
+    if settings.task == "regress":
+        return np.ones(0), rows.moments(rows.word("weight")).mean if settings.weight else 1.0
+    classes = target.class_numbers(data.labels)
+    counts = np.bincount(classes, rows.label_counts[: len(classes)], len(target.classes))
+    totals = np.bincount(classes, rows.label_weights[: len(classes)], len(counts)) if settings.weight else counts
+    weights = np.ones(len(counts))
+    if isinstance(settings.class_weight, dict):
+        numbers = target.class_numbers(settings.class_weight)
+        if -1 in numbers:
+            stranger = list(settings.class_weight)[numbers.index(-1)]
+            raise UsageError(f"--class-weight: there is no class {quoted(stranger)}, only {listing(target.names)}")
+        weights[numbers] = list(settings.class_weight.values())
+    elif settings.class_weight:
+        weights[counts > 0] = counts.sum() / (np.count_nonzero(counts) * counts[counts > 0])
+    if not totals @ weights > 0:
+        raise DataError("--class-weight gives every row a weight of 0")
+    return weights, float(totals @ weights / counts.sum())
+
+
+def _centre_and_spread(problem: Problem) -> tuple[float, float]:
+    """The target's mean and deviation. A robust loss ignores the outliers that it is there to resist."""
+    rows, settings = problem.data.rows, problem.settings
+    moments = rows.moments(rows.word("value"))
+    if settings.loss == "poisson":
+        if not moments.mean > 0:
+            raise DataError(f"--loss poisson needs a value above 0 in column {quoted(problem.target.name)}")
+        return 0.0, moments.mean if settings.intercept else 1.0
+    centre, spread = moments.mean, moments.spread
+    if settings.loss != "squared_error":
+        sample = replace(problem.deck(), most_rows=SAMPLE_ROWS)
+        values = np.sort(np.concatenate([block.targets for block in sample.blocks(0, 1)]))
+        low, middle, high = values[(np.array([0.16, 0.5, 0.84]) * len(values)).astype(int)]
+        if 0 < (high - low) < spread:  # for a normal target this is twice the deviation
+            centre, spread = float(middle), float(high - low) / 2
+    return centre if settings.intercept else 0.0, spread or abs(centre) or 1.0

@@ -1,0 +1,94 @@
+"""One learner from its first epoch to its last: its log, when it stops, and which weights it keeps."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sgdcli.fit.learners import Learner
+from sgdcli.fit.measure import Baseline, Tally
+from sgdcli.fit.problem import Problem
+from sgdcli.fit.stopping import Convergence, Plateau
+from sgdcli.model.history import Epoch
+from sgdcli.settings.losses import LOSSES
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Weights, and how they do on the training rows."""
+
+    problem: Problem
+    weights: np.ndarray
+    tally: Tally
+    baseline: Baseline
+    record: Epoch
+
+    @property
+    def diverged(self) -> bool:
+        """Overflowed, or far worse than no model. A loss of bounded slope can only be poor."""
+        if not np.isfinite(self.weights).all() or not math.isfinite(self.tally.summed_loss):
+            return True
+        untrained = max(self.baseline.loss, self.tally.summed_square / max(self.tally.weight, 1e-300), 1.0)
+        return LOSSES[str(self.problem.settings.loss)].steep and self.tally.loss > 1e3 * untrained
+
+
+def logged(record: Epoch, problem: Problem, loss: float, objective: float) -> Epoch:
+    """In the target's units."""
+    return replace(record, loss=loss * problem.loss_unit, objective=objective * problem.loss_unit * problem.mean_weight)
+
+
+class Run:
+    last: Epoch
+    kept: Fitted  # the last epoch, or the best on validation
+
+    def __init__(self, learner: Learner, rows: int, baseline: Baseline, hurried: bool = False) -> None:
+        self.learner, self.problem, self.settings = learner, learner.problem, learner.problem.settings
+        self.epochs = 0
+        self.stop_reason = ""
+        self._baseline = baseline
+        self._plateau, self._validation = Plateau.of(self.problem), Plateau.of(self.problem)
+        self._convergence = Convergence(self.problem, rows, baseline.badness, hurried)
+
+    @property
+    def may_stop_after_one_epoch(self) -> bool:
+        return self.settings.schedule == "auto" and self.settings.batch_size != "full" and not self.settings.epochs
+
+    def _watched(self, objective: float, tally: Tally) -> float:
+        return tally.badness if self.settings.loss == "perceptron" else objective
+
+    def halfway(self, weights: np.ndarray, tally: Tally) -> None:
+        self._convergence.values[0.5] = self._watched(tally.loss + self.problem.penalty(weights), tally)
+
+    def end_epoch(
+        self, record: Epoch, weights: np.ndarray, tally: Tally, met: float | None, held_out: Tally | None
+    ) -> None:
+        """`met` is the mean loss that the rows met on their way through, for the schedules that stop by it."""
+        self.epochs += 1
+        loss = tally.loss if met is None else met
+        objective = loss + self.problem.penalty(weights)
+        self.last = logged(replace(record, eta=self.learner.eta), self.problem, loss, objective)
+        if held_out:
+            self.last = replace(self.last, val_loss=held_out.loss * self.problem.loss_unit, val_score=held_out.score)
+        overflowed = not math.isfinite(objective) and bool(tally.weight)
+        if overflowed or self.epochs == 1 or not held_out or not held_out.badness >= self._validation.best:
+            self.kept = Fitted(self.problem, weights, tally, self._baseline, self.last)
+        stalled = self._validation.reached(held_out.badness) if held_out else None
+        if overflowed:
+            self.stop_reason = "diverged"
+        elif self.settings.epochs:
+            self.stop_reason = "epochs" if self.epochs == self.settings.epochs else ""
+        else:
+            self.stop_reason = self._reason_to_stop(self._watched(objective, tally), stalled)
+
+    def _reason_to_stop(self, watched: float, stalled: bool | None) -> str:
+        settings, state = self.settings, self.learner.state
+        if settings.schedule == "auto" or settings.batch_size == "full":
+            converged = self._convergence.reached(self.epochs, watched)
+        else:
+            converged = stalled is None and self._plateau.reached(watched)
+        if (stalled or converged) and settings.schedule == "adaptive" and state["eta0"][0] > 1e-6:
+            state["eta0"] /= 5
+            self._plateau.stalled = self._validation.stalled = self._convergence.stalled = 0
+        elif stalled or converged:
+            return "early_stopping" if stalled else "converged"
+        return "max_epochs" if self.epochs >= settings.max_epochs else ""

@@ -1,0 +1,1 @@
+"""The hot loops: plain Python that Numba compiles once. All state lives in the caller's arrays."""

@@ -1,0 +1,170 @@
+"""The `auto` schedule: AdaGrad on small batches, cut short where it would overshoot, and averaged.
+
+For each batch, with g the summed gradient of its rows, and for each weight w:
+
+    rate    = (base + |mean of w so far|) / sqrt(1 + squares + g^2)
+    size    = how much of the step -rate * g the batch can take, at most 1
+    w       = the penalty's proximal step from w - size * rate * g
+    squares = squares + g^2
+
+AdaGrad's best rate for a weight is in proportion to the distance that it has to go. The weight's
+own size stands in for that distance, which is why there is no rate to choose.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Floats2, Floats3
+from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
+from sgdcli.kernels.native import helper, kernel
+from sgdcli.kernels.products import times, transposed_times
+
+# What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
+WEIGHT, SQUARES, LAG, L1_PAID = range(4)
+GRADIENT, RATE, MOVE = range(4, 7)  # for one batch only
+
+
+class Rule(NamedTuple):
+    base_rate: float
+    l2: Floats  # [places] the strength for each dense feature, then for sparse ones
+    l1: Floats
+    seen: int  # rows learned from before this block
+    average_from: int
+    average_power: int
+
+
+class Scratch(NamedTuple):
+    local: Floats3  # [lanes, 7, places] the dense weights, then those of the batch's sparse features
+    shares: Floats  # [places]
+    rows: Doubles3  # [4, lanes, batch rows + 3] scores, slopes, shifts, trial scores
+
+
+@helper
+def mass(seen: int, average_from: int, power: int) -> float:
+    """The total weight of the iterates so far. A power above 1 favours late ones."""
+    span, total = max(seen - average_from, 0) / 65536, 1.0
+    for _ in range(power):
+        total *= span
+    return total
+
+
+@helper
+def fetch(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
+    weight, squares, lag, paid = local[WEIGHT, at:], local[SQUARES, at:], local[LAG, at:], local[L1_PAID, at:]
+    for j in range(len(features)):
+        kept = state[features[j]]
+        weight[j], squares[j], lag[j], paid[j] = kept[WEIGHT], kept[SQUARES], kept[LAG], kept[L1_PAID]
+
+
+@helper
+def store(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
+    weight, squares, lag, paid = local[WEIGHT, at:], local[SQUARES, at:], local[LAG, at:], local[L1_PAID, at:]
+    for j in range(len(features)):
+        kept = state[features[j]]
+        kept[WEIGHT], kept[SQUARES], kept[LAG], kept[L1_PAID] = weight[j], squares[j], lag[j], paid[j]
+
+
+@helper
+def propose(local: Floats2, places: int, base_rate: float, past_mass: float) -> None:
+    weight, squares, lag, gradient = local[WEIGHT], local[SQUARES], local[LAG], local[GRADIENT]
+    base, per_mass = np.float32(base_rate), np.float32(1 / past_mass if past_mass else 0)
+    for j in range(places):
+        past, square = np.float32(1) + squares[j], gradient[j] * gradient[j]
+        rate = (base + abs(weight[j] - lag[j] * per_mass)) / np.sqrt(past + square)
+        local[RATE, j], local[MOVE, j] = rate, rate * gradient[j]
+        squares[j] += min(square, np.float32(4) * past)  # one wild row must not freeze a weight for good
+
+
+@helper
+def safe_size(loss: Loss, targets: Doubles, weights: Doubles, rows: Doubles3, lanes: int) -> float:
+    """The part of the proposed step that stops short of the batch's own minimum: 1 / (1/2 + curvature), at most 1.
+
+    The curvature along the step is measured by a secant, so a loss needs only its slope.
+    """
+    scores, slopes, shifts, trial = rows[0, :lanes], rows[1, :lanes], rows[2, :lanes], rows[3, :lanes]
+    size, start = 1.0, 0.0
+    for attempt in range(12):
+        descent = 0.0  # how fast the batch's loss falls along the step, at this size
+        for lane in range(lanes):
+            for row in range(len(targets)):
+                descent += slopes[lane, row] * shifts[lane, row]
+        if attempt == 0:
+            start = descent
+            if not start > 0:
+                break
+        else:
+            tried, curvature = size, (1 - descent / start) / size
+            size = min(size, 1 / (0.5 + curvature))
+            if size > 0.5 * tried:
+                break
+        for lane in range(lanes):
+            for row in range(len(targets)):
+                trial[lane, row] = scores[lane, row] - size * shifts[lane, row]
+        fill_slopes(loss, trial, targets, weights, slopes, weights[:0])
+    return size
+
+
+@helper
+def take(local: Floats2, places: int, shares: Floats, rule: Rule, size: float, clock: float, past: float) -> None:
+    """Moves the weights and applies the penalty. L1 keeps a tab, so noise cannot lift a weight off zero."""
+    weight, lag, paid, rate, move = local[WEIGHT], local[LAG], local[L1_PAID], local[RATE], local[MOVE]
+    part, elapsed, past_mass = np.float32(size), np.float32(clock), np.float32(past)
+    if rule.l1[-1] > 0:
+        for j in range(places):
+            owed = rule.l1[j] * (elapsed + part * shares[j])
+            unpenalised = weight[j] - part * move[j] + rate[j] * paid[j]
+            excess = max(abs(unpenalised) - rate[j] * owed, np.float32(0))
+            paid[j] = min(max(unpenalised / rate[j], -owed), owed)
+            move[j] = np.copysign(excess, unpenalised)
+    else:
+        for j in range(places):
+            move[j] = weight[j] - part * move[j]
+    for j in range(places):
+        moved = move[j] / (np.float32(1) + part * rate[j] * rule.l2[j] * shares[j])
+        lag[j] += past_mass * (moved - weight[j])
+        weight[j] = moved
+        local[GRADIENT, j] = 0
+
+
+@kernel
+def learn_adaptive(
+    block: Block, loss: Loss, rule: Rule, dense: Codes, state: Floats3, clocks: Doubles, scratch: Scratch
+) -> float:
+    """Updates state[lane, feature, 4] from each batch of the block. `dense` counts 0, 1, ... the dense features."""
+    local, shares, rows = scratch
+    lanes, width = len(state), block.dense.shape[1]
+    together = lanes if loss.number == SOFTMAX else 1
+    for lane in range(lanes):
+        fetch(state[lane], dense, local[lane], 0)
+    for batch in range(len(block.batch_starts) - 1):
+        first = batch * block.batch_rows
+        end = min(first + block.batch_rows, len(block.targets))
+        targets, weights = block.targets[first:end], block.weights[first:end]
+        listed = block.batch_starts[batch]
+        features = block.features[listed : block.batch_starts[batch + 1]]
+        places = width + len(features)
+        for j in range(width):
+            shares[j] = end - first
+        for j in range(len(features)):
+            shares[width + j] = block.shares[listed + j]
+        past = mass(rule.seen + first, rule.average_from, rule.average_power)
+
+        for lead in range(0, lanes, max(together, 1)):
+            own = Loss(loss.number, loss.parameter, loss.first_class + lead, loss.favour[lead:])
+            for k in range(together):
+                fetch(state[lead + k], features, local[lead + k], width)
+                times(block, first, end, local[lead + k, WEIGHT], rows[0, k])
+            fill_slopes(own, rows[0, :together], targets, weights, rows[1], weights[:0])
+            for k in range(together):
+                transposed_times(block, first, end, rows[1, k], local[lead + k, GRADIENT])
+                propose(local[lead + k], places, rule.base_rate, past)
+                times(block, first, end, local[lead + k, MOVE], rows[2, k])
+            size = safe_size(own, targets, weights, rows, together)
+            for lane in range(lead, lead + together):
+                take(local[lane], places, shares, rule, size, clocks[lane], past)
+                store(state[lane], features, local[lane], width)
+                clocks[lane] += size * (end - first)
+    for lane in range(lanes):
+        store(state[lane], dense, local[lane], 0)
+    return 0.0

@@ -1,0 +1,42 @@
+"""The types that kernels take. Annotations made of these are the compiled signatures."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# C-contiguous arrays, annotated with their dtype and number of dimensions.
+Bytes = Annotated[NDArray[np.uint8], "uint8", 1]
+Codes = Annotated[NDArray[np.uint32], "uint32", 1]
+Codes2 = Annotated[NDArray[np.uint32], "uint32", 2]
+Keys = Annotated[NDArray[np.uint64], "uint64", 1]
+Keys2 = Annotated[NDArray[np.uint64], "uint64", 2]
+Ints = Annotated[NDArray[np.int64], "int64", 1]
+Ints2 = Annotated[NDArray[np.int64], "int64", 2]
+Floats = Annotated[NDArray[np.float32], "float32", 1]
+Floats2 = Annotated[NDArray[np.float32], "float32", 2]
+Floats3 = Annotated[NDArray[np.float32], "float32", 3]
+Doubles = Annotated[NDArray[np.float64], "float64", 1]
+Doubles2 = Annotated[NDArray[np.float64], "float64", 2]
+Doubles3 = Annotated[NDArray[np.float64], "float64", 3]
+
+UNSEEN = 0xFFFFFFFF  # the code of a value that has no weight
+
+
+class Block(NamedTuple):
+    """Scaled rows, ready to learn from: a dense part and a sparse tail, cut into batches.
+
+    Each batch lists its sparse features once, so that a step gathers their weights once.
+    """
+
+    targets: Doubles  # [rows] class numbers, or scaled values
+    weights: Doubles  # [rows]
+    dense: Floats2  # [rows, dense_features padded with zeros to whole vectors]; feature 0 is the intercept
+    dense_features: int
+    batch_rows: int
+    row_starts: Ints  # [rows + 1] into slots and values
+    slots: Codes  # a place in the batch's list of features
+    values: Floats
+    batch_starts: Ints  # [batches + 1] into features and shares
+    features: Codes
+    shares: Floats  # how many rows' worth of penalty the feature pays in this batch

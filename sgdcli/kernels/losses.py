@@ -1,0 +1,162 @@
+"""The losses. Each gives its value and its slope, d value / d score, for one row.
+
+To classify, y is +1 or -1 and the margin is z = y * score. To regress, the error is r = score - y.
+"""
+
+import math
+from typing import NamedTuple
+
+from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.kernels.native import helper, kernel
+
+Pair = tuple[float, float]
+
+
+@helper
+def log_loss(y: float, score: float) -> Pair:
+    """log(1 + exp(-z))"""
+    z = y * score
+    small = math.exp(-abs(z))
+    return math.log(1 + small) + max(-z, 0.0), -y * (small if z > 0 else 1.0) / (1 + small)
+
+
+@helper
+def hinge(y: float, score: float, margin: float) -> Pair:
+    """max(0, margin - z). The perceptron has margin 0."""
+    short = margin - y * score
+    return max(short, 0.0), -y if short >= 0 else 0.0
+
+
+@helper
+def squared_hinge(y: float, score: float) -> Pair:
+    """max(0, 1 - z)^2"""
+    short = max(1 - y * score, 0.0)
+    return short * short, -2 * y * short
+
+
+@helper
+def modified_huber(y: float, score: float) -> Pair:
+    """max(0, 1 - z)^2 down to z = -1, then -4z"""
+    return squared_hinge(y, score) if y * score >= -1 else (-4 * y * score, -4 * y)
+
+
+@helper
+def huber(r: float, epsilon: float) -> Pair:
+    """r^2 / 2 up to |r| = epsilon, then epsilon * (|r| - epsilon / 2)"""
+    slope = min(max(r, -epsilon), epsilon)
+    return slope * (r - slope / 2), slope
+
+
+@helper
+def epsilon_insensitive(r: float, epsilon: float) -> Pair:
+    """max(0, |r| - epsilon)"""
+    excess = max(abs(r) - epsilon, 0.0)
+    return excess, math.copysign(1.0, r) if excess > 0 else 0.0
+
+
+@helper
+def squared_epsilon_insensitive(r: float, epsilon: float) -> Pair:
+    """max(0, |r| - epsilon)^2"""
+    excess, sign = epsilon_insensitive(r, epsilon)
+    return excess * excess, 2 * excess * sign
+
+
+@helper
+def quantile(r: float, level: float) -> Pair:
+    """level * |r| below the target, (1 - level) * |r| above it"""
+    slope = 1 - level if r > 0 else -level
+    return slope * r, slope
+
+
+@helper
+def poisson(y: float, score: float) -> Pair:
+    """Half the deviance of the mean m = exp(score): m - y + y * log(y / m)"""
+    mean = math.exp(min(score, 300.0))
+    return mean - y + (y * (math.log(y) - score) if y > 0 else 0.0), mean - y
+
+
+# The order of `settings.losses.LOSSES`.
+LOG_LOSS, HINGE, MODIFIED_HUBER, SQUARED_HINGE, PERCEPTRON, SOFTMAX = range(6)
+SQUARED_ERROR, HUBER, EPSILON_INSENSITIVE, SQUARED_EPSILON_INSENSITIVE, QUANTILE, POISSON = range(6, 12)
+
+
+@helper
+def value_and_slope(loss: int, y: float, score: float, parameter: float) -> Pair:
+    r = score - y
+    if loss == LOG_LOSS:
+        return log_loss(y, score)
+    if loss == HINGE:
+        return hinge(y, score, 1.0)
+    if loss == MODIFIED_HUBER:
+        return modified_huber(y, score)
+    if loss == SQUARED_HINGE:
+        return squared_hinge(y, score)
+    if loss == PERCEPTRON:
+        return hinge(y, score, 0.0)
+    if loss == HUBER:
+        return huber(r, parameter)
+    if loss == EPSILON_INSENSITIVE:
+        return epsilon_insensitive(r, parameter)
+    if loss == SQUARED_EPSILON_INSENSITIVE:
+        return squared_epsilon_insensitive(r, parameter)
+    if loss == QUANTILE:
+        return quantile(r, parameter)
+    if loss == POISSON:
+        return poisson(y, score)
+    return r * r / 2, r
+
+
+class Loss(NamedTuple):
+    """A loss as it applies to some lanes. A lane is one score per row: one class against the rest, or the target."""
+
+    number: int
+    parameter: float  # epsilon, or the quantile
+    first_class: int  # the class of lane 0; -1 to regress
+    favour: Doubles  # [lanes] an extra weight for the rows of the lane's own class
+
+
+@helper
+def softmax(scores: Doubles2, row: int, label: int, weight: float, slopes: Doubles2) -> float:
+    """log(sum(exp(scores))) - scores[label]"""
+    top = scores[0, row]
+    for lane in range(len(scores)):
+        top = max(top, scores[lane, row])
+    total = 0.0
+    for lane in range(len(scores)):
+        slopes[lane, row] = math.exp(scores[lane, row] - top)
+        total += slopes[lane, row]
+    for lane in range(len(scores)):
+        slopes[lane, row] *= weight / total
+    slopes[label, row] -= weight
+    return weight * (math.log(total) + top - scores[label, row])
+
+
+@helper
+def fill_slopes(
+    loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles
+) -> None:
+    """Fills slopes[lane, row], times the row's weight. Adds the weighted losses to totals[lane], unless it is empty."""
+    if loss.number == SOFTMAX:
+        for row in range(len(targets)):
+            value = softmax(scores, row, int(targets[row]), weights[row], slopes)
+            if len(totals):
+                totals[0] += value
+        return
+    for lane in range(len(scores)):
+        for row in range(len(targets)):
+            y = targets[row] if loss.first_class < 0 else 2.0 * (targets[row] == loss.first_class + lane) - 1
+            weight = weights[row] * (loss.favour[lane] if y > 0 else 1.0)
+            if len(totals):
+                value, slope = value_and_slope(loss.number, y, scores[lane, row], loss.parameter)
+                totals[lane] += weight * value
+            else:  # the compiler drops the work for the value
+                slope = value_and_slope(loss.number, y, scores[lane, row], loss.parameter)[1]
+            slopes[lane, row] = weight * slope
+
+
+@kernel
+def add_losses(
+    loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles
+) -> float:
+    fill_slopes(loss, scores, targets, weights, slopes, totals)
+    return 0.0

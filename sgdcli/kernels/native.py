@@ -1,0 +1,157 @@
+"""Calls into the compiled kernels.
+
+Importing Numba takes longer than most jobs. So a child process compiles every kernel once, to
+machine code in one cache file, and runs load that file with llvmlite alone.
+"""
+
+import ctypes
+import functools
+import hashlib
+import io
+import logging
+import os
+import struct
+import subprocess
+import sys
+import threading
+import typing
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import llvmlite
+import llvmlite.binding as llvm
+import platformdirs
+
+from sgdcli import atomic, machine
+from sgdcli.errors import SgdError
+
+Arguments = ParamSpec("Arguments")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+KERNELS: dict[str, Callable[..., Any]] = {}
+HELPERS: list[Callable[..., Any]] = []
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p)  # every kernel: packed arguments -> a number
+
+_loading = threading.Lock()
+
+
+def helper(function: Function) -> Function:
+    """Marks a function that kernels call. From Python it stays a plain function."""
+    HELPERS.append(function)
+    return function
+
+
+def kernel(function: Callable[Arguments, float]) -> Callable[Arguments, float]:
+    """Marks a function that Python calls. It runs without the GIL, and may neither allocate nor raise."""
+    KERNELS[function.__name__] = function
+    hints = parameter_hints(function)
+
+    @functools.cache
+    def entry() -> Callable[[bytes], float]:
+        with _loading:
+            return ENTRY(_engine().get_function_address(f"sgd_{function.__name__}"))
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **_: Arguments.kwargs) -> float:
+        return entry()(_packed(arguments, hints))
+
+    return call
+
+
+@functools.cache
+def parameter_hints(function: Callable[..., Any]) -> list[Any]:
+    return [hint for name, hint in typing.get_type_hints(function, include_extras=True).items() if name != "return"]
+
+
+def _packed(values: tuple[Any, ...], hints: list[Any]) -> bytes:
+    """Eight bytes for each number; an array is its address and its shape."""
+    parts = []
+    for value, hint in zip(values, hints, strict=True):
+        if hint is float:
+            parts.append(struct.pack("d", value))
+        elif hint is int:
+            parts.append(struct.pack("q", value))
+        elif isinstance(hint, type):
+            parts.append(_packed(value, parameter_hints(hint)))
+        else:
+            dtype, dimensions = hint.__metadata__
+            if value.dtype != dtype or value.ndim != dimensions or not value.flags.c_contiguous:
+                raise TypeError(f"a kernel needs a contiguous {dimensions}-D array of {dtype}")
+            parts.append(struct.pack(f"{dimensions + 1}q", value.ctypes.data, *value.shape))
+    return b"".join(parts)
+
+
+def target_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_default_triple().create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=3, jit=True
+    )
+
+
+@functools.cache
+def _engine() -> Any:
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    for code in _machine_code():
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine
+
+
+def _cache_files() -> list[Path]:
+    """Where the code for these sources and this processor may be kept, best place first."""
+    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_host_cpu_features().flatten()}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    name = f"kernels-{digest.hexdigest()[:16]}.zip"
+    folder = os.environ.get("SGD_CACHE_DIR") or platformdirs.user_cache_dir("sgdcli")
+    return [Path(folder, name), Path(machine.scratch_folder(), f"sgdcli-{os.getuid()}-{name}")]
+
+
+def _machine_code() -> list[bytes]:
+    paths = _cache_files()
+    for path in paths:
+        # Whatever is wrong with a cache file, the cure is to compile again. Zip's checksums find damage.
+        with suppress(Exception), path.open("rb") as file:
+            if os.fstat(file.fileno()).st_uid in (0, os.getuid()):  # never run another user's code
+                return _unzipped(file.read())
+    logging.getLogger("sgdcli").info("Compiling for this machine. It takes a few seconds, and happens only once.")
+    archive = _compiled()
+    for path in paths:
+        with suppress(OSError, SgdError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic.replacing(path) as output:
+                output.write(archive)
+            break
+    return _unzipped(archive)
+
+
+def _unzipped(archive: bytes) -> list[bytes]:
+    with zipfile.ZipFile(io.BytesIO(archive)) as parts:
+        return [parts.read(f"{part}.o") for part in range(PARTS)]
+
+
+PARTS = 2  # compiled side by side
+
+
+def _compiled() -> bytes:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    command = [sys.executable, "-P", "-m", "sgdcli.kernels.build"]
+    pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    children = [subprocess.Popen([*command, str(part)], env=environment, **pipes) for part in range(PARTS)]
+    archive = io.BytesIO()
+    try:
+        with zipfile.ZipFile(archive, "w") as parts:
+            for part, child in enumerate(children):
+                code, complaint = child.communicate()
+                if child.returncode:
+                    raise SgdError(f"could not compile the kernels:\n{complaint.decode(errors='replace')}")
+                parts.writestr(f"{part}.o", code)
+    finally:
+        for child in children:
+            child.kill()
+    return archive.getvalue()

@@ -1,0 +1,1 @@
+"""How good predictions are, added up batch by batch in flat memory."""

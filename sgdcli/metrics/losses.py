@@ -1,0 +1,52 @@
+"""The training loss of given scores, and of the best constant."""
+
+import numpy as np
+
+from sgdcli.features.target import Target
+from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.kernels.losses import SOFTMAX, SQUARED_ERROR, Loss, add_losses
+from sgdcli.settings.losses import LOSSES
+from sgdcli.settings.training import Settings
+
+
+def kernel_loss(settings: Settings, target: Target, unit: float = 1.0) -> Loss:
+    """For targets that are measured in `unit`."""
+    name = "log_loss" if settings.loss == "softmax" and target.lanes == 1 else str(settings.loss)
+    parameter = settings.quantile if name == "quantile" else (settings.epsilon or 0.0) / unit
+    first_class = -1 if not target.classes else int(target.lanes == 1)
+    return Loss(list(LOSSES).index(name), parameter, first_class, np.ones(target.lanes))
+
+
+def summed_loss(loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles) -> tuple[float, Doubles2]:
+    """The weighted sum over rows and lanes, and slopes[lane, row]. `scores` may have spare rows."""
+    slopes, totals = np.empty((len(scores), len(targets))), np.zeros(len(scores))
+    add_losses(loss, scores, targets, weights, slopes, totals)
+    return float(totals.sum()), slopes
+
+
+def predicted_classes(scores: Doubles2, cut: float = 0.0) -> np.ndarray:
+    return (scores[0] > cut).view(np.int8) if len(scores) == 1 else scores.argmax(axis=0)
+
+
+def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubles, float]:
+    """The score for each lane that is best for all rows at once, and its mean loss."""
+    if loss.first_class >= 0:  # one row for each class will do
+        weights = np.bincount(targets.astype(int), weights, max(len(loss.favour), 2))
+        targets = np.arange(len(weights), dtype=float)
+
+    def at(constants: Doubles) -> tuple[float, Doubles2]:
+        return summed_loss(loss, np.repeat(constants[:, None], len(targets), axis=1), targets, weights)
+
+    if loss.number == SOFTMAX:
+        constants = np.log(np.maximum(weights / weights.sum(), 1e-300))
+    elif loss.number == SQUARED_ERROR and loss.first_class < 0:
+        constants = np.array([(targets * weights).sum() / weights.sum()])
+    else:  # the losses are convex: bisect on the slope
+        logarithmic = loss.first_class >= 0 or list(LOSSES.values())[loss.number].link == "exp"
+        bounds = (-64.0, 64.0) if logarithmic else (targets.min(), targets.max())
+        low, high = (np.full(len(loss.favour), bound) for bound in bounds)
+        for _ in range(44):
+            constants = (low + high) / 2
+            rising = at(constants)[1].sum(axis=1) > 0
+            low, high = np.where(rising, low, constants), np.where(rising, constants, high)
+    return constants, at(constants)[0] / weights.sum()

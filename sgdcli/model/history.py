@@ -1,0 +1,34 @@
+"""What a model remembers of its training."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One row of the log."""
+
+    epoch: int
+    rows: int
+    loss: float = 0.0
+    objective: float = 0.0
+    val_loss: float | None = None
+    val_score: float | None = None  # accuracy, or R squared
+    eta: float | None = None
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How the last run went. The losses and the score are those of the training rows, or of a sample of them."""
+
+    rows: int
+    rows_without_target: int
+    bad_rows: int
+    epochs: int
+    kept_epoch: int
+    loss: float
+    constant_loss: float
+    score: float
+    stop_reason: str
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,151 @@
+"""A fitted model, and what it keeps in its file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli import __version__, atomic
+from sgdcli.errors import UsageError
+from sgdcli.features.arrow import Texts
+from sgdcli.features.columns import Category, Number
+from sgdcli.features.encoder import Encoder
+from sgdcli.features.target import Label, Target
+from sgdcli.features.vocabulary import Vocabulary
+from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.model import file
+from sgdcli.model.history import Epoch, Outcome
+from sgdcli.model.scoring import Scorer, probabilities
+from sgdcli.read.source import Source
+from sgdcli.settings.losses import LOSSES, losses_where
+from sgdcli.settings.reading import Reading
+from sgdcli.settings.training import CARRIED, UNSAVED, Settings
+
+Path = str | os.PathLike[str]
+Inputs = Any  # a path, a list of paths, or any table that Arrow can take
+
+
+def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = ()) -> Source:
+    if isinstance(inputs, str | os.PathLike):
+        inputs = [inputs]
+    elif not isinstance(inputs, list | tuple):
+        inputs = pa.table(inputs)
+    return Source(inputs, reading, expected)
+
+
+@dataclass
+class Model:
+    settings: Settings
+    encoder: Encoder
+    target: Target
+    weights: Doubles2  # [lane, feature], for scaled features, in the target's own units
+    state: dict[str, np.ndarray]  # the optimiser's
+    updates: int
+    history: list[Epoch]
+    outcome: Outcome
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that prediction needs."""
+        return list(dict(self.encoder.requests()))
+
+    @property
+    def classes(self) -> list[Label]:
+        return self.target.classes
+
+    @property
+    def features(self) -> list[str]:
+        return self.encoder.feature_names()
+
+    @property
+    def coef(self) -> Doubles2:
+        """[score, feature], in the columns' own units."""
+        coef = self.weights[:, 1:].copy()
+        coef[:, : len(self.encoder.numbers)] = self.scorer.slopes.T
+        return coef
+
+    @property
+    def intercept(self) -> Doubles:
+        return self.weights[:, 0] - (self.scorer.slopes * self.scorer.centres[:, None]).sum(axis=0)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.encoder, self.weights)
+
+    @property
+    def link(self) -> str | None:
+        return LOSSES[str(self.settings.loss)].link
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.classes and self.link)
+
+    def probabilities(self, scores: Doubles2) -> Doubles2:
+        self.need_probabilities("--proba")
+        return probabilities(self.link, scores)
+
+    def need_probabilities(self, flag: str) -> None:
+        if not self.has_probabilities:
+            losses = [name for name in losses_where(task="classify") if LOSSES[name].link]
+            raise UsageError(
+                f"{flag} needs a model of --loss {' or '.join(losses)}; this one is of {self.settings.loss}."
+                + " Use --scores." * bool(self.classes and flag == "--proba")
+            )
+
+    def values(self, scores: Doubles2) -> Doubles:
+        """A regression's predictions."""
+        return np.exp(np.minimum(scores[0], 700)) if self.link == "exp" else scores[0]
+
+    def open(self, inputs: Inputs, reading: Reading, more_columns: Sequence[str] = ()) -> Source:
+        """Reads as in training, but for the flags that `reading` sets."""
+        carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
+        return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns])
+
+    def saved_settings(self) -> dict[str, Any]:
+        return {name: getattr(self.settings, name) for name in Settings.declared() if name not in UNSAVED}
+
+    def save(self, path: Path) -> None:
+        """Replaces the file whole, or not at all."""
+        categories = self.encoder.categories
+        values = [column.vocabulary.values() for column in categories]
+        description = {
+            "written_by": f"sgdcli {__version__}",
+            "settings": self.saved_settings(),
+            "target": asdict(self.target),
+            "numbers": [asdict(column) for column in self.encoder.numbers],
+            "categories": [
+                {each.name: getattr(column, each.name) for each in fields(column) if each.name != "vocabulary"}
+                for column in categories
+            ],
+            "left_out": self.encoder.left_out,
+            "updates": self.updates,
+            "history": [asdict(epoch) for epoch in self.history],
+            "outcome": asdict(self.outcome),
+        }
+        tensors = {"weights": self.weights} | {f"state.{name}": array for name, array in self.state.items()}
+        for place, (text, starts, ends) in enumerate(values):
+            tensors |= {f"values.{place}.text": text, f"values.{place}.lengths": (ends - starts).astype(np.uint32)}
+        with atomic.replacing(path) as output:
+            output.writelines(file.serialised(description, tensors))
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        description, tensors = file.read(path)
+        categories = []
+        for place, column in enumerate(description["categories"]):
+            values = Texts.joined(tensors[f"values.{place}.text"], tensors[f"values.{place}.lengths"])
+            categories.append(Category(**column, vocabulary=Vocabulary(values)))
+        return cls(
+            Settings(**description["settings"]),
+            Encoder([Number(**column) for column in description["numbers"]], categories, description["left_out"]),
+            Target(**description["target"]),
+            tensors["weights"],
+            {name.removeprefix("state."): array for name, array in tensors.items() if name.startswith("state.")},
+            description["updates"],
+            [Epoch(**epoch) for epoch in description["history"]],
+            Outcome(**description["outcome"]),
+        )

@@ -1,0 +1,95 @@
+"""The columns that `predict` writes."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import UsageError, quoted
+from sgdcli.kernels.arrays import Doubles2
+from sgdcli.metrics.losses import predicted_classes
+from sgdcli.model.model import Inputs, Model
+from sgdcli.model.scoring import Strangeness
+from sgdcli.progress import Progress
+from sgdcli.read import arrays
+from sgdcli.read.batch import Batch, Kind
+from sgdcli.settings.output import Predicting
+
+Rendered = TypeVar("Rendered")
+
+
+def score_cut(model: Model, threshold: float | None) -> float:
+    """The score at which the second class has this probability."""
+    if threshold is None:
+        return 0.0
+    if len(model.classes) != 2:
+        raise UsageError("--threshold needs a model of two classes")
+    model.need_probabilities("--threshold")
+    if threshold == 1:
+        return math.inf
+    if model.link == "clipped":
+        return 2 * threshold - 1
+    return math.log(threshold / (1 - threshold)) if threshold else -math.inf
+
+
+class Predictions:
+    def __init__(self, model: Model, options: Predicting) -> None:
+        self.model, self.options = model, options
+        self.rows = self.bad_rows = 0
+        self._strange = model.scorer.no_rows()
+        self._cut = score_cut(model, options.threshold)
+        self._labels = model.target.labels_array() if model.classes else None
+        added = ["prediction"]
+        if options.proba:
+            model.need_probabilities("--proba")
+            added += [f"proba_{name}" for name in model.target.names]
+        if options.scores:
+            added += ["score"] if model.target.lanes == 1 else [f"score_{name}" for name in model.target.names]
+        if clashes := [name for name in options.keep if name in added]:
+            raise UsageError(f"--keep: the output has a column {quoted(clashes[0])} of its own")
+        self.names = [*options.keep, *added]
+
+    def columns(self, scores: Doubles2) -> list[pa.Array]:
+        """All but the kept ones."""
+        if self._labels is None:
+            prediction = arrays.from_numpy(self.model.values(scores))
+        else:
+            numbers = arrays.from_numpy(predicted_classes(scores, self._cut).astype(np.int32))
+            prediction = pa.DictionaryArray.from_arrays(numbers, self._labels, safe=False)
+        more = [
+            *(self.model.probabilities(scores) if self.options.proba else ()),
+            *(scores if self.options.scores else ()),
+        ]
+        return [prediction, *map(arrays.from_numpy, more)]
+
+    def no_rows(self) -> list[pa.Array]:
+        return [arrays.strings([]) for _ in self.options.keep] + self.columns(np.empty((self.model.target.lanes, 0)))
+
+    def stream(
+        self, inputs: Inputs, render: Callable[[list[pa.Array]], Rendered], progress: Progress
+    ) -> Iterator[Rendered]:
+        """`render` gets each batch's columns, on a worker thread."""
+        kept = len(self.options.keep)
+
+        def work(batch: Batch) -> tuple[Rendered, Strangeness, int, int]:
+            scores, strange = self.model.scorer.scores(batch, kept)
+            columns = self.columns(scores)
+            if batch.bad is not None:
+                columns = [arrays.blanked(arrays.decoded(column), batch.bad) for column in columns]
+            return render(batch.columns[:kept] + columns), strange, batch.rows, batch.size
+
+        with self.model.open(inputs, self.options, self.options.keep) as source:
+            progress.stage("predicting", source.size, "B")
+            requests = [(name, Kind.RAW) for name in self.options.keep] + self.model.encoder.requests()
+            for rendered, strange, rows, size in source.batches(requests, work):
+                self._strange.add(strange)
+                self.rows, self.bad_rows = self.rows + rows, self.bad_rows + rows - strange.rows
+                progress.advance(size)
+                yield rendered
+
+    @property
+    def warnings(self) -> list[str]:
+        skipped = [f"{self.bad_rows:,} bad rows got an empty prediction"] if self.bad_rows else []
+        return skipped + self.model.scorer.drift_warnings(self._strange)

@@ -1,0 +1,221 @@
+"""The flags of `train`, and the table of what goes with what."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sgdcli.errors import UsageError
+from sgdcli.settings.flag import (
+    choice,
+    count,
+    flag,
+    fraction,
+    names,
+    not_negative,
+    number,
+    positive,
+    spelled,
+    switch,
+    whole,
+)
+from sgdcli.settings.losses import DEFAULT_LOSS, LOSSES, losses_where
+from sgdcli.settings.reading import Reading
+
+SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
+
+
+def class_weights(value: Any) -> str | dict[str, float]:
+    if value == "balanced":
+        return value
+    try:
+        pairs = value.items() if isinstance(value, Mapping) else [part.rsplit("=", 1) for part in names(value)]
+        return {str(label).strip(): not_negative(weight) for label, weight in pairs}
+    except ValueError:
+        raise ValueError("balanced, or LABEL=WEIGHT,... with weights of 0 or more") from None
+
+
+@dataclass(frozen=True)
+class Settings(Reading):
+    """Build one with `Settings.of`. None stands for a default that depends on the data or on other flags."""
+
+    target: str | None = flag(
+        None,
+        "Column to predict. Default: one named label, target or class; else a first or last one named y;"
+        " else a last one with two values.",
+        str,
+        "COLUMN",
+    )
+    task: str | None = choice(None, ("classify", "regress"), "Default: from --loss, else from the target's values.")
+    ignore: tuple[str, ...] = flag((), "Columns to leave out.", names, "A,B")
+    numeric: tuple[str, ...] = flag((), "Columns to take as numbers.", names, "A,B")
+    categorical: tuple[str, ...] = flag((), "Columns to take as categories.", names, "A,B")
+    max_categories: int = flag(
+        1_000_000,
+        "Values of one column that get a weight of their own. Later ones are hashed.",
+        number("a whole number from 1 to 100,000,000", lambda value: 1 <= value <= 1e8, int),
+        "N",
+    )
+    weight: str | None = flag(None, "Column that holds each row's weight.", str, "COLUMN")
+    class_weight: str | dict[str, float] | None = flag(
+        None, "A weight for the rows of each class.", class_weights, "balanced|LABEL=W,..."
+    )
+
+    loss: str | None = choice(
+        None,
+        tuple(LOSSES),
+        " ".join(f"To {task}: {', '.join(losses_where(task=task))}." for task in DEFAULT_LOSS) + " Default: the first.",
+    )
+    epsilon: float | None = flag(
+        None,
+        "Width of the Huber and epsilon losses, in the target's units. Default: a tenth of its spread.",
+        not_negative,
+        "X",
+    )
+    quantile: float = flag(0.5, "The quantile that --loss quantile predicts.", fraction, "Q")
+    penalty: str = choice("l2", ("l2", "l1", "elasticnet", "none"), "L1 and elastic net give exact zeros.")
+    alpha: float | str = flag(
+        "auto",
+        "Strength of the penalty. auto picks it from the data.",
+        number("auto or a number, 0 or more", lambda value: value >= 0, words=("auto",)),
+        "auto|X",
+    )
+    l1_ratio: float = flag(
+        0.15, "L1's share of the elastic net.", number("a number from 0 to 1", lambda value: 0 <= value <= 1), "X"
+    )
+    intercept: bool = switch(True, "Fit an intercept.")
+    scale: bool = switch(True, "Standardise the numbers.")
+
+    solver: str = choice("sgd", ("sgd", "exact"), "exact solves ridge or least squares directly.")
+    schedule: str = choice("auto", SCHEDULES, "auto needs no rate; the others are scikit-learn's.")
+    learning_rate: float | str | None = flag(
+        None,
+        "A schedule's name, or a number for a constant rate.",
+        number("a schedule's name or a number above 0", lambda value: value > 0, words=SCHEDULES),
+        "NAME|X",
+    )
+    eta0: float = flag(0.01, "First rate of constant, invscaling and adaptive.", positive, "X")
+    power_t: float | None = flag(
+        None, "Exponent of invscaling. Default: 0.5 to classify, 0.25 to regress.", not_negative, "X"
+    )
+    batch_size: int | str | None = flag(
+        None,
+        "Rows in a step; full for batch gradient descent. Default: 1, or a few under auto.",
+        number("full or a whole number from 1 to 65,536", lambda value: 1 <= value <= 65536, int, ("full",)),
+        "N|full",
+    )
+    average: bool = switch(False, "Save the plain mean of the iterates.")
+    average_from: int = flag(1, "The first update that counts towards the mean. Implies --average.", count, "N")
+    init: str = choice("zeros", ("zeros", "normal", "uniform"), "The first weights.")
+    init_scale: float = flag(0.01, "Deviation of normal, or bound of uniform, first weights.", not_negative, "X")
+    shuffle: bool = switch(True, "Shuffle the rows in each epoch.")
+    seed: int = flag(0, "Seed of the shuffle, the splits and the first weights.", whole, "N")
+
+    epochs: int | None = flag(None, "Make exactly this many passes.", count, "N")
+    max_epochs: int = flag(1000, "Stop after this many passes at the latest.", count, "N")
+    tol: float | None = flag(
+        None,
+        "A gain below this share of the loss is no gain. Default: 0.001; 1e-8 for full batches.",
+        not_negative,
+        "X",
+    )
+    patience: int | None = flag(
+        None, "Stop after this many epochs with no gain. Default: 5; 1 for auto's training loss.", count, "N"
+    )
+    early_stopping: bool = switch(False, "Hold rows out, stop when their loss stops falling, and keep the best epoch.")
+    validation_fraction: float = flag(0.1, "Share of the rows to hold out. Implies --early-stopping.", fraction, "F")
+    validation: str | None = flag(None, "Validate on this input instead. Implies --early-stopping.", str, "FILE")
+
+    new_classes: bool = switch(False, "Let a warm start meet classes that its model does not know.")
+
+    typed: frozenset[str] = frozenset()  # the flags that the user set
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any]) -> "Settings":
+        if unknown := sorted(set(flags) - set(cls.declared())):
+            raise UsageError(f"there is no flag {spelled(unknown[0])}")
+        typed = {name: value for name, value in flags.items() if value is not None}
+        settings = cls(**typed, typed=frozenset(typed))
+        for name, implied in settings._implications():
+            for other, value in implied.items():
+                if other in settings.typed and getattr(settings, other) != value:
+                    raise UsageError(f"{spelled(name)} contradicts {spelled(other)}")
+            settings = replace(settings, **implied, typed=settings.typed | set(implied))
+        settings = replace(settings, learning_rate=None, typed=settings.typed - {"learning_rate"})
+        if settings.loss and not settings.task:
+            settings = replace(settings, task=LOSSES[settings.loss].task)
+        return settings
+
+    def _implications(self) -> list[tuple[str, dict[str, Any]]]:
+        rate = self.learning_rate
+        implications: dict[str, dict[str, Any]] = {
+            "learning_rate": {"schedule": rate} if rate in SCHEDULES else {"schedule": "constant", "eta0": rate},
+            "average_from": {"average": True},
+            "validation": {"early_stopping": True},
+            "validation_fraction": {"early_stopping": True},
+        }
+        return [(name, implied) for name, implied in implications.items() if name in self.typed]
+
+    def for_task(self, task: str) -> "Settings":
+        """Fills in the defaults that depend on the task."""
+        power_t = {"classify": 0.5, "regress": 0.25}[task] if self.power_t is None else self.power_t
+        return replace(self, task=task, loss=self.loss or DEFAULT_LOSS[task], power_t=power_t).checked()
+
+    def applies(self, name: str) -> bool:
+        return all(holds(self) for flags, holds, _ in NEEDS if name in flags.split())
+
+    def checked(self) -> "Settings":
+        for flags, holds, needed in NEEDS:
+            for name in flags.split():
+                if name in self.typed and not holds(self):
+                    raise UsageError(f"{spelled(name)} needs {needed}")
+        roles = [*self.ignore, *self.numeric, *self.categorical, *filter(None, (self.target, self.weight))]
+        if twice := [name for name in roles if roles.count(name) > 1]:
+            raise UsageError(f"column {twice[0]!r} is named by two flags that contradict each other")
+        return self
+
+    @property
+    def l1_share(self) -> float:
+        return {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty, 0.0)
+
+
+def _loss_suits_task(s: Settings) -> bool:
+    return s.loss is None or LOSSES[s.loss].task == s.task or (s.task == "classify" and LOSSES[s.loss].can_classify)
+
+
+def _takes(parameter: str) -> tuple[str, Callable[[Settings], bool], str]:
+    losses = losses_where(parameter=parameter)
+    return parameter, lambda s: s.loss in losses, "--loss " + " or ".join(losses)
+
+
+# Flags, when they apply, and how to say so.
+NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
+    (
+        "schedule eta0 power_t batch_size average average_from init init_scale shuffle epochs max_epochs tol patience"
+        " validation validation_fraction early_stopping",
+        lambda s: s.solver == "sgd",
+        "--solver sgd",
+    ),
+    (
+        "solver",
+        lambda s: s.solver == "sgd" or (s.penalty in ("l2", "none") and (s.loss or s.task) in EXACT_LOSSES),
+        "--loss squared_error and --penalty l2 or none, to be exact",
+    ),
+    ("task", _loss_suits_task, "a --loss of that task"),
+    _takes("epsilon"),
+    _takes("quantile"),
+    ("class_weight new_classes", lambda s: s.task != "regress", "--task classify"),
+    ("alpha", lambda s: s.penalty != "none" or s.schedule != "auto", "a --penalty"),
+    ("alpha", lambda s: s.alpha != 0 or s.schedule != "optimal", "to be above 0: --schedule optimal divides by it"),
+    ("l1_ratio", lambda s: s.penalty == "elasticnet", "--penalty elasticnet"),
+    ("eta0", lambda s: s.schedule not in ("auto", "optimal"), "--schedule constant, invscaling or adaptive"),
+    ("power_t", lambda s: s.schedule == "invscaling", "--schedule invscaling"),
+    ("average_from", lambda s: s.average, "--average"),
+    ("average", lambda s: s.batch_size != "full", "a --batch-size other than full"),
+    ("init_scale", lambda s: s.init != "zeros", "--init normal or uniform"),
+    ("max_epochs tol patience", lambda s: s.epochs is None, "a run that stops by itself: leave out --epochs"),
+    ("validation_fraction", lambda s: s.early_stopping and not s.validation, "rows to hold out: drop --validation"),
+]
+EXACT_LOSSES = (None, "regress", "squared_error")
+
+CARRIED = ("na", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
+UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes"} - set(CARRIED)

@@ -1,0 +1,150 @@
+"""Deals stored rows in blocks, in an order that depends on the rows and the seed alone.
+
+The store is cut into pages, and the pages into as many stretches as a window has pages. A window
+takes one page at random from every stretch, and shuffles all their rows. So each window is a fair
+sample of the whole input, however that was sorted, and a disk reads only whole pages.
+"""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdcli.kernels.arrays import Block, Floats, Ints
+from sgdcli.kernels.deal import Recipe, choose_rows, count_features, deal_rows, shuffle
+from sgdcli.spool.store import Store
+from sgdcli.threads import in_order
+
+WINDOW_WORDS = 1 << 19  # a window fits in the processor's cache
+PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
+PAGE_WORDS = (1 << 8, 1 << 14)
+FEWEST_STRETCHES = 64
+
+
+class Lots(NamedTuple):
+    """The rows whose draw is inside, or outside, [low, high)."""
+
+    low: float
+    high: float
+    inside: bool
+
+
+EVERY_ROW = Lots(0.0, 0.0, False)
+
+
+class Window(NamedTuple):
+    first_rows: Ints  # of its pages
+    page_rows: int
+    seed: int  # -1 keeps the rows in order
+
+
+@dataclass(frozen=True)
+class Deck:
+    store: Store
+    recipe: Recipe
+    dense_features: int
+    batch_rows: int
+    seed: int
+    shuffled: bool = True
+    lots: Lots = EVERY_ROW
+    most_rows: int | None = None  # deal from a fixed sample of about this many stored rows
+    _thread: threading.local = field(default_factory=threading.local)
+
+    @cached_property
+    def _paging(self) -> tuple[int, int]:
+        """Rows in a page, and pages in a window."""
+        page_words = min(max(self.store.rows * self.store.words // PAGES_IN_STORE, PAGE_WORDS[0]), PAGE_WORDS[1])
+        page_rows = max(page_words // self.store.words, 1)
+        return page_rows, max(max(WINDOW_WORDS // self.store.words, self.batch_rows) // page_rows, FEWEST_STRETCHES)
+
+    def _random(self, size: int, *stream: int) -> Ints:
+        """A permutation that is the same on every machine and in every release of NumPy."""
+        order = np.arange(size)
+        shuffle(order, self._seed(*stream))
+        return order
+
+    def _seed(self, *stream: int) -> int:
+        seed = self.seed
+        for part in stream:
+            seed = (seed * 0x5851F42D4C957F2D + part + 1) % 2**63
+        return seed
+
+    def _scattered(self, epoch: int, count: int | None = None) -> Iterator[Window]:
+        page_rows, window_pages = self._paging
+        pages = -(-self.store.rows // page_rows)
+        windows = -(-pages // window_pages)
+        stretches = np.arange(0, pages, windows)
+        shifts = self._random(max(len(stretches), windows), epoch, -2)[: len(stretches)]
+        for turn in self._random(windows, epoch, -3)[:count].tolist():
+            chosen = stretches + (turn + shifts) % windows
+            yield Window(chosen[chosen < pages] * page_rows, page_rows, self._seed(epoch, turn))
+
+    def windows(self, epoch: int) -> list[Window] | Iterator[Window]:
+        page_rows, window_pages = self._paging
+        window_rows = page_rows * window_pages
+        if self.most_rows is not None and self.most_rows < self.store.rows:
+            sample = list(self._scattered(-2, -(-self.most_rows // window_rows)))
+            return [
+                sample[turn]._replace(seed=self._seed(epoch, turn))
+                for turn in self._random(len(sample), epoch).tolist()
+            ]
+        if self.shuffled:
+            return self._scattered(epoch)
+        window_rows += -window_rows % self.batch_rows
+        return (Window(np.array([first]), window_rows, -1) for first in range(0, self.store.rows, window_rows))
+
+    @property
+    def window_count(self) -> int:
+        return sum(1 for _ in self.windows(0))
+
+    def choose(self, window: Window) -> tuple[Floats, Ints]:
+        """An array of records, and where the window's rows start in it."""
+        records, pages = self.store.read(window.first_rows, window.page_rows)
+        chosen = np.empty(len(pages) * window.page_rows, np.int64)
+        chosen = chosen[: int(choose_rows(records, pages, self.store.words, *self.lots, chosen))]
+        if window.seed >= 0:
+            shuffle(chosen, window.seed)
+        return records, chosen
+
+    def deal(self, window: Window) -> Block:
+        records, chosen = self.choose(window)
+        rows, batch_rows = len(chosen), self.batch_rows
+        if self.shuffled and rows > batch_rows and len(window.first_rows) * window.page_rows < self.store.rows:
+            batch_rows = -(-rows // -(-rows // batch_rows))  # no window ends in a batch of a few rows
+        entries = rows * len(self.recipe.codes_at)
+        block = Block(
+            targets=np.empty(rows),
+            weights=np.empty(rows),
+            dense=np.empty((rows, self.recipe.scaling.shape[1]), np.float32),
+            dense_features=self.dense_features,
+            batch_rows=batch_rows,
+            row_starts=np.empty(rows + 1, np.int64),
+            slots=np.empty(entries, np.uint32),
+            values=np.empty(entries, np.float32),
+            batch_starts=np.empty(-(-rows // batch_rows) + 1, np.int64),
+            features=np.empty(entries + 1, np.uint32),
+            shares=np.empty(entries + 1, np.float32),
+        )
+        if not hasattr(self._thread, "place_of"):
+            self._thread.place_of = np.zeros(len(self.recipe.rarity), np.uint32)
+        deal_rows(records, records.view(np.uint32), chosen, self.recipe, self._thread.place_of, block)
+        return block
+
+    def blocks(self, epoch: int, threads: int) -> Iterator[Block]:
+        helpers = 0 if self.store.rows * self.store.words <= WINDOW_WORDS or threads == 1 else min(threads, 4)
+        return (block for block in in_order(self.deal, self.windows(epoch), helpers) if len(block.targets))
+
+    def counted(self) -> "tuple[Deck, int]":
+        """This deck, knowing how rare each sparse feature is among its rows; and how many those are."""
+        if not len(self.recipe.codes_at) and self.lots == EVERY_ROW and self.most_rows is None:
+            return self, self.store.rows
+        rows, counts = 0, np.zeros(len(self.recipe.rarity), np.int64)
+        in_place = replace(self, shuffled=False)
+        for records, chosen in map(self.choose, in_place.windows(0)):
+            count_features(records.view(np.uint32), chosen, self.recipe, counts)
+            rows += len(chosen)
+        rarity = (rows / np.maximum(counts, 1)).astype(np.float32)
+        return replace(self, recipe=self.recipe._replace(rarity=rarity)), rows
