@@ -1,38 +1,25 @@
-"""CSV and TSV: the main thread cuts the text at row ends, and workers hand each slice to Arrow."""
+"""CSV and TSV: the main thread cuts the text at row ends, into slices for workers to parse."""
 
 import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
-from sgdcli.errors import DataError, quoted
-from sgdcli.read import arrays, layout, spelling
-from sgdcli.read.batch import Chunk, Fault, Job
-from sgdcli.read.records import LINE, MAX_ROW_BYTES, Record, count_lines, last_line_end
+from sgdcli.errors import DataError
+from sgdcli.read import layout
+from sgdcli.read.batch import Chunk, Job
+from sgdcli.read.parse import Parser, Slice
+from sgdcli.read.records import LINE, MAX_ROW_BYTES, count_lines, last_line_end
 from sgdcli.read.stream import Bytes, Text
 from sgdcli.settings.reading import Reading
 
 FIRST_READ = 1 << 18
 MAX_HEAD_BYTES = 32 << 20
 TITLE_LINES = 8
-
-
-@dataclass(frozen=True)
-class Slice:
-    """Whole rows: `data[:end]`, which spares a copy."""
-
-    data: bytes
-    end: int
-    line: int  # of its first byte
-    regular: bool  # in its quoting
-    size: int = 0
 
 
 class DelimitedFile:
@@ -48,7 +35,7 @@ class DelimitedFile:
         self.layout, self.syntax = like, like.syntax
         self.names, self.index, self.notes = like.names, like.index, list(like.notes)
         self.types: dict[str, pa.DataType] = {}  # nothing is stored with a type
-        self._places = {name: str(place) for place, name in enumerate(self.names)}
+        self.parser = Parser(like, self.label, reading.na)
         self._drop(like.start)
 
     def close(self) -> None:
@@ -61,7 +48,7 @@ class DelimitedFile:
             self._fill(lines, wait)
             ends = np.flatnonzero(np.frombuffer(self.pending, np.uint8) == ord("\n"))
             limit = int(ends[lines - 1]) + 1 if len(ends) > lines else len(self.pending)
-            chunk = self._parse(self._cut(limit), names, {})
+            chunk = self.parser.parse(self._cut(limit), names, {})
             if chunk.rows >= rows or (limit == len(self.pending) and not self._may_read_on(wait)):
                 return chunk
             lines *= 2
@@ -76,7 +63,7 @@ class DelimitedFile:
             if piece.end:
                 counted += piece.size
                 self._drop(piece.end)
-                yield partial(self._parse, piece, names, numbers)
+                yield partial(self.parser.parse, piece, names, numbers)
                 if self.text.ended:
                     self._note_totals(piece)
             if self.text.ended:
@@ -156,94 +143,5 @@ class DelimitedFile:
             self.notes.append(f"the last row of {self.label} looks like totals, but was read as data")
 
     def _note_empty_rows(self) -> None:
-        if rows := sum(1 for _ in self._rows(Slice(self.pending, len(self.pending), self.line, True))):
+        if rows := sum(1 for _ in self.parser.rows(Slice(self.pending, len(self.pending), self.line, True))):
             self.notes.append(f"left out {rows:,} empty {'row' if rows == 1 else 'rows'} at the end of {self.label}")
-
-    def _rows(self, piece: Slice) -> Iterator[Record]:
-        """A blank line is no row, except in a file of one column, where it is how a gap is written."""
-        records = self.syntax.records(piece.data, piece.end)
-        return (
-            record for record in records if self.layout.width == 1 or record.text.strip(b" \t") or self._full(record)
-        )
-
-    def _full(self, record: Record) -> bool:
-        return record.text.count(self.syntax.delimiter) == self.layout.width - 1
-
-    def _where(self, piece: Slice, offset: int) -> str:
-        return f"{self.label}, line {piece.line + count_lines(piece.data, offset)}"
-
-    def _locate(self, piece: Slice, row: int) -> str:
-        return self._where(piece, next(islice(self._rows(piece), row, None)).start)
-
-    def _parse(self, piece: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
-        table = None
-        faults: list[Fault] = []
-        if piece.regular and piece.end:
-            for typed in [numbers, {}] if numbers else [{}]:
-                with suppress(pa.ArrowInvalid):
-                    table = self._arrow(memoryview(piece.data)[: piece.end], names, typed)
-                    break
-        if table is None:
-            text, faults = self._mended(piece)
-            if not text:
-                return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, piece.size)
-            try:
-                table = self._arrow(memoryview(text), names, {})
-            except pa.ArrowInvalid:
-                self._check_utf8(piece)
-                raise
-        columns = {name: arrays.whole(column) for name, column in zip(names, table.columns, strict=False)}
-        return Chunk(table.num_rows, columns, partial(self._locate, piece), piece.size, faults)
-
-    def _arrow(self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None]) -> pa.Table:
-        decimal = "," if "," in numbers.values() else "."
-        floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
-        types = {self._places[name]: pa.float64() if name in floats else pa.string() for name in names}
-        types = types or {"0": pa.binary()}  # to count the rows
-        return csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)),
-            csv.ReadOptions(
-                use_threads=False, block_size=len(text) + 1, column_names=list(map(str, range(self.layout.width)))
-            ),
-            csv.ParseOptions(
-                delimiter=self.syntax.delimiter.decode(),
-                quote_char=self.syntax.quote.decode() or False,
-                newlines_in_values=False,
-                ignore_empty_lines=self.layout.width > 1,
-            ),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=[*spelling.GAPS, *self.reading.na],
-                decimal_point=decimal,
-            ),
-        )
-
-    def _mended(self, piece: Slice) -> tuple[bytes, list[Fault]]:
-        """The slice as regular text, in which each bad row has become a row of gaps."""
-        width, used, delimiter = self.layout.width, len(self.names), self.syntax.delimiter
-        lines, bad, reason = [], [], ""
-        for row, record in enumerate(self._rows(piece)):
-            fields = self.syntax.fields(record)
-            fits = len(fields) == width or (len(fields) >= used and not any(map(bytes.strip, fields[used:])))
-            if record.broken or not (fits or not any(map(bytes.strip, fields))):
-                bad.append(row)
-                reason = reason or self._reason(record, len(fields))
-                fields = []
-            lines.append(delimiter.join(fields[:width] + [b""] * (width - len(fields))) + b"\n")
-        return b"".join(lines), [Fault(np.array(bad), reason)] if bad else []
-
-    def _reason(self, record: Record, fields: int) -> str:
-        text = quoted(record.text.decode(errors="replace"))
-        if record.broken:
-            return (
-                f"a quote does not close at the end of its cell in {text}. If quotes are plain text, set --quote none"
-            )
-        return f"{fields} {'field' if fields == 1 else 'fields'} instead of {self.layout.width} in {text}"
-
-    def _check_utf8(self, piece: Slice) -> None:
-        try:
-            piece.data[: piece.end].decode()
-        except UnicodeDecodeError as error:
-            where = self._where(piece, error.start)
-            raise DataError(f"{where} is not UTF-8 text. Set --encoding, such as cp1252.") from None

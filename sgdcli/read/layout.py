@@ -69,7 +69,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
         start = records[top].start if skipped else 0
     names = settled([name or str(place) for place, name in enumerate(names, 1)], expected, label)
     return Layout(
-        syntax if reading.quote else replace(syntax, width=width),
+        syntax if reading.quote else replace(syntax, width=width, numeric=_numeric_fields(body, width)),
         width,
         names,
         start,
@@ -88,6 +88,11 @@ def _header_names(header: Row, body: list[Row], label: str) -> tuple[Row, int]:
     return header[:used], _usual_width(body) if agreed else len(header)
 
 
+def _numeric_fields(body: list[Row], width: int) -> tuple[int, ...]:
+    columns = enumerate(islice(zip(*(row for row in body if len(row) == width), strict=True), 50))
+    return tuple(place for place, cells in columns if any(cells) and re.fullmatch(r"[-+\d.,e]*", "".join(cells)))
+
+
 def _first_records(syntax: Syntax, data: bytes, end: int) -> list[Record]:
     return list(islice((record for record in syntax.records(data, end) if record.text.strip(b" ")), ROWS))
 
@@ -101,7 +106,7 @@ def _syntax(data: bytes, end: int, label: str, reading: Reading) -> tuple[Syntax
         width, rows = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))
         if width > 1:
             return rows / len(widths)
-        return 0.1 if widths and widths[0] > 1 else 0
+        return 0.1 if widths and widths[0] > 1 else 0  # perhaps a header above broken rows
 
     pinned = reading.delimiter or ("\t" if reading.format == "tsv" else "")
     candidates = [Syntax(bytes([code]), quote) for code in pinned.encode() or DELIMITERS if pinned or code in data]
@@ -148,9 +153,8 @@ def _top(rows: list[Row], expected: Sequence[str]) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return cell.replace(".", "").lstrip("-").isdecimal() or bool(
-        spelling.number_readings(cell) or spelling.time_readings(cell)
-    )
+    plainly = cell.replace(".", "").lstrip("-").isdecimal()
+    return plainly or bool(spelling.number_readings(cell) or spelling.time_readings(cell))
 
 
 def _header_votes(first: Row, body: list[Row]) -> int:

@@ -53,7 +53,7 @@ class ParquetFile(ColumnarFile):
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
         """The columns, in sets that can be open at once within the budget."""
         column_bytes = min(OPEN_COLUMN_BYTES, 2 * self.groups[group].total_byte_size // len(self.schema) + 1)
-        count = max(MIN_OPEN_COLUMNS, max(MIN_OPEN_BYTES, self.reading.budget // 2) // column_bytes)
+        count = max(MIN_OPEN_COLUMNS, max(MIN_OPEN_BYTES, self.reading.budget // 4) // column_bytes)
         return [roots[start : start + count] for start in range(0, len(roots), count)] or [[]]
 
     def _first(self, roots: list[str], rows: int) -> Columns:

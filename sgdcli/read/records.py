@@ -15,7 +15,7 @@ import numpy as np
 MAX_ROW_BYTES = 16 << 20
 LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 LF, CR = b"\n\r"
-_NUMERIC = re.compile(rb" *[-+]?[\d.]+ *")
+_NUMBER = re.compile(rb'[ "]*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?[ "]*')
 
 
 class Record(NamedTuple):
@@ -40,15 +40,30 @@ def last_line_end(data: bytes, limit: int) -> int:
     return max(end, data.rfind(b"\r", end, max(limit - 1, 0)) + 1)
 
 
-def _odd_so_far(marks: np.ndarray) -> np.ndarray:
-    """The running XOR of booleans, 64 at a time."""
-    words = np.zeros(len(marks) // 64 + 1, "<u8")
-    packed = np.packbits(marks, bitorder="little")
-    words.view(np.uint8)[: len(packed)] = packed
+def _bits(codes: np.ndarray, wanted: bytes) -> np.ndarray:
+    """A bit for each byte, set where the byte is one of those wanted, in words of 64."""
+    words = np.zeros(len(codes) // 64 + 1, "<u8")
+    for code in wanted:
+        packed = np.packbits(codes == code, bitorder="little")
+        words.view(np.uint8)[: len(packed)] |= packed
+    return words
+
+
+def _odd_so_far(bits: np.ndarray) -> np.ndarray:
     for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << shift
-    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return np.unpackbits(words.view(np.uint8), count=len(marks), bitorder="little").view(bool)
+        bits = bits ^ (bits << shift)
+    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
+    return bits
+
+
+def _after(bits: np.ndarray) -> np.ndarray:
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
+
+
+def _places(bits: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little").view(bool))
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,7 @@ class Syntax:
     delimiter: bytes
     quote: bytes  # empty for none
     width: int = 0  # fields in a row; when given, quoted text that holds whole rows counts as a stray quote
+    numeric: tuple[int, ...] = ()  # fields that hold numbers, by which a row is known
 
     @cached_property
     def _patterns(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes], re.Pattern[bytes]]:
@@ -115,15 +131,19 @@ class Syntax:
     def _regular_end(self, data: bytes, end: int) -> int:
         """Zero unless quotes open and close at the edges of fields, in which case counting them is enough."""
         codes = np.frombuffer(data, np.uint8, end)
-        quotes, breaks = codes == ord(self.quote), (codes == LF) | (codes == CR)
+        quotes, breaks = _bits(codes, self.quote), _bits(codes, b"\r\n" if b"\r" in data else b"\n")
         inside = _odd_so_far(quotes)
-        bare = ~(inside | quotes | breaks | (codes == ord(self.delimiter)))
-        if (quotes[1:] & bare[:-1]).any() or (quotes[:-1] & bare[1:]).any():
+        edges = quotes | breaks | _bits(codes, self.delimiter)
+        opening, closed = quotes & inside, _after(quotes & ~inside)
+        may_open = _after(edges)
+        may_open[0] |= 1
+        edges[-1] |= np.uint64(1 << end % 64)  # the end of the text
+        if (opening & ~may_open).any() or (closed & ~edges).any():
             return 0
-        inner_breaks = np.flatnonzero(breaks & inside)
-        if not (len(inner_breaks) or inside[-1]):
+        if not (breaks & inside).any() and not inside[-1] >> 63:
             return end
-        bounds = [0, *(np.flatnonzero(breaks & ~inside) + 1).tolist(), *([] if inside[-1] else [end])]
+        inner_breaks = _places(breaks & inside)
+        bounds = [0, *(_places(breaks & ~inside) + 1).tolist(), *([] if inside[-1] >> 63 else [end])]
         for record in set(np.searchsorted(bounds, inner_breaks, "right").tolist()) - {len(bounds)}:
             if self._swallows_rows(data[bounds[record - 1] : bounds[record]]):
                 return 0
@@ -136,6 +156,6 @@ class Syntax:
         rows = [line.split(self.delimiter) for line in record.splitlines() if line]
         if len(rows) < 2 or any(len(row) != self.width for row in rows):
             return False
-        # Prose has a comma or two on each line by chance, but not numbers in the same places.
-        numeric = any(all(map(_NUMERIC.fullmatch, column)) for column in zip(*rows, strict=True))
-        return numeric or self.width > 3 or self.delimiter not in b", "
+        if self.numeric:
+            return any(sum(bool(_NUMBER.fullmatch(row[place])) for row in rows) > 1 for place in self.numeric)
+        return self.width > 3 or self.delimiter not in b", "  # prose has a comma or two on each line by chance

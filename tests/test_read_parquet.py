@@ -1,0 +1,192 @@
+"""Parquet files, tables in memory, and folders of files."""
+
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from sgdcli.errors import DataError
+from sgdcli.read import parquet
+from sgdcli.read.batch import Kind
+from sgdcli.read.source import Source
+from sgdcli.settings.reading import Reading
+
+NUMBER, TEXT, TIME, RAW = Kind.NUMBER, Kind.TEXT, Kind.TIME, Kind.RAW
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(columns, name="data.parquet", **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), path, **options)
+        return path
+
+    return save
+
+
+def read(inputs, requests=None, **flags):
+    with Source(inputs, Reading(**flags)) as source:
+        requests = requests or [(name, survey.kind) for name, survey in source.survey().items() if survey.kind]
+        batches = list(source.batches(requests, lambda batch: batch))
+        assert sum(batch.size for batch in batches) == source.size
+    return {
+        name: [cell for batch in batches for cell in batch.columns[place].to_pylist()]
+        for place, (name, _) in enumerate(requests)
+    }
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+@pytest.mark.parametrize(
+    ("array", "values"),
+    [
+        *((pa.array([1, None, 3], name), [1, None, 3]) for name in ("int8", "uint64", "float32", "float16")),
+        (pa.array([True, None, False]), [1, None, 0]),
+        (pa.array([Decimal("1.25"), None]), [1.25, None]),
+        (pa.nulls(2), [None, None]),
+        *((pa.array([" a ", None], name), ["a", None]) for name in ("string", "large_string", "string_view")),
+        (pa.array(["1.5", "2.5", "1.5"]).dictionary_encode(), ["1.5", "2.5", "1.5"]),
+        (pa.array(["1", "2"]), ["1", "2"]),
+        (pa.array(["1.5", "NA", "2"]), [1.5, None, 2]),
+        (pa.array([date(2024, 1, 31), None]), [datetime(2024, 1, 31), None]),
+        (pa.array([datetime(2024, 1, 1, 5, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo")), [datetime(2024, 1, 1, 5)]),
+    ],
+)
+def test_stored_types(save, array, values, in_memory):
+    assert read(pa.table({"v": array}) if in_memory else [save({"v": array})]) == {"v": values}
+
+
+def test_any_column_as_text(save):
+    path = save({"n": [1, None], "b": [True, False], "f": [0.5, float("nan")], "d": [Decimal("1.5"), None]})
+    assert read([path], [(name, TEXT) for name in "nbfd"]) == {
+        "n": ["1", None],
+        "b": ["true", "false"],
+        "f": ["0.5", None],
+        "d": ["1.5", None],
+    }
+
+
+def test_na_matches_by_value(save):
+    path = save({"f": pa.array([-999.9, 1], pa.float32()), "n": [5, -1], "s": ["a", "unknown"]})
+    assert read([path], na="-999.9,-1.0,unknown") == {"f": [None, 1], "n": [5, None], "s": ["a", None]}
+
+
+def test_structs_and_lists_become_columns(save):
+    columns = {"s": [{"a": 1, "e": [5, 6]}, None], "e": [None, [0.5, None]], "ragged": [[1], [1, 2]], "b": [b"", b"x"]}
+    path = save(columns)
+    assert read([path]) == {
+        "s.a": [1, None],
+        "s.e[0]": [5, None],
+        "s.e[1]": [6, None],
+        "e[0]": [None, 0.5],
+        "e[1]": [None, None],
+    }
+    assert read([path], [(name, RAW) for name in columns]) == columns
+    with pytest.raises(DataError, match="row 1, column 'b': its type is 'binary'"):
+        read([path], [("b", NUMBER)])
+
+
+def test_late_list_of_another_length(save):
+    path = save({"e": [[1, 2]] * 20_000 + [[1], [3, 4]]})
+    with pytest.raises(DataError, match="row 20001, 'e' is a list of 1 numbers instead of 2"):
+        read([path])
+    assert read([path], on_bad_rows="skip")["e[1]"][-3:] == [2, None, 4]
+
+
+def test_pandas_index_is_marked(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2.5]}, index=[7, 3])
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "a.csv")
+    for path in tmp_path.iterdir():
+        with Source([path], Reading()) as source:
+            assert [survey.values.to_pylist() for survey in source.survey().values() if survey.index] == [[7, 3]]
+
+
+def test_files_differ_in_order_and_type(save, tmp_path):
+    save({"n": pa.array([1], pa.int8()), "s": pa.nulls(1)}, "a.parquet")
+    save({"s": ["x"], "n": [1e6 + 0.5]}, "b.parquet")
+    (tmp_path / "c.csv").write_text("n,s\n3,y\n")
+    assert read([tmp_path]) == {"n": [1, 1e6 + 0.5, 3], "s": [None, "x", "y"]}
+
+
+def test_folders_globs_and_partitions(save, tmp_path):
+    save({"x": [2]}, "year=2024/city=S%C3%A3o/part.parquet")
+    save({"x": [1]}, "year=2023/city=__HIVE_DEFAULT_PARTITION__/part.parquet")
+    save({"x": [9]}, "_temporary/part.parquet")
+    (tmp_path / ".crc").write_text("?")
+    for typed in (tmp_path, tmp_path / "**" / "*.parquet", tmp_path / "**"):
+        assert read([typed]) == {"x": [1, 2], "year": [2023, 2024], "city": ["", "São"]}
+    assert read([tmp_path / "year=2024"]) == {"x": [2], "city": ["São"]}
+    assert read([tmp_path / "year=2024"], [("year", NUMBER)]) == {"year": [2024]}
+
+
+def test_missing_and_cut_files(save, tmp_path):
+    for typed, message in [("nothing.csv", "cannot read .*nothing.csv"), ("*.csv", "no files"), ("", "no files")]:
+        with pytest.raises(DataError, match=message):
+            read([tmp_path / typed])
+    path = save({"x": range(1000)})
+    with pytest.raises(DataError, match=r"data\.parquet has no column 'y'"):
+        read([path], [("y", NUMBER)])
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(DataError, match="cut short"):
+        read([path])
+
+
+def test_damage_never_escapes_as_another_error(save):
+    rng = np.random.default_rng(0)
+    path = save({"x": rng.random(50), "s": ["a", "b"] * 25, "e": [[1, 2]] * 50}, compression="none")
+    sound = path.read_bytes()
+    for place in rng.integers(len(sound), size=400):
+        path.write_bytes(sound[:place] + bytes([rng.integers(256)]) + sound[place + 1 :])
+        try:
+            with Source([path], Reading()) as source:
+                list(source.batches([(name, each.kind) for name, each in source.survey().items() if each.kind], id))
+        except DataError as error:
+            assert str(error).isprintable()
+
+
+def test_splitting_changes_neither_survey_nor_rows(save):
+    rng = np.random.default_rng(0)
+    table = pa.table({"x": rng.random(30_000), "few": rng.choice(["a", "b"], 30_000), "n": np.arange(30_000)})
+    parts = [save(table[start : start + 3000], f"{start}.pq", row_group_size=700) for start in range(0, 30_000, 3000)]
+    for inputs, flags in [([save(table)], {}), ([save(table)], {"memory": "64kB", "threads": 3}), (parts, {})]:
+        assert read(inputs, **flags) == table.to_pydict()
+        with Source(inputs, Reading(**flags)) as source:
+            assert {name: each.values.to_pylist() for name, each in source.survey().items()} == table[
+                :10_000
+            ].to_pydict()
+            assert sum(source.batches([], lambda batch: batch.rows)) == 30_000
+
+
+def test_wide_file_goes_through_a_scratch_file(save, monkeypatch):
+    monkeypatch.setattr(parquet, "MIN_OPEN_BYTES", 1)
+    columns = {f"c{place}": list(range(place, place + 500)) for place in range(100)} | {"s": ["a", "b"] * 250}
+    path = save(columns, row_group_size=300)
+    assert read([path], memory="64kB") == columns
+    with pytest.raises(DataError, match="--temp-dir"):
+        read([path], memory="64kB", temp_dir=str(path / "nowhere"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_one_huge_row_group_is_read_in_flat_memory(save):
+    script = """
+import sys
+from sgdcli.read.source import Source
+from sgdcli.settings.reading import Reading
+with Source(sys.argv[1:], Reading(memory="64MB", threads=2)) as source:
+    sum(source.batches([(name, each.kind) for name, each in source.survey().items()], lambda batch: batch.rows))
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    values = np.random.default_rng(0).random(10_000_000)
+
+    def peak(rows):
+        path = save(dict.fromkeys("abc", values[:rows]), row_group_size=rows, compression="none")
+        return int(subprocess.check_output([sys.executable, "-c", script, path])) >> 10
+
+    assert peak(10_000_000) < peak(1_000_000) + 50

@@ -1,0 +1,314 @@
+"""Delimited text: layouts, spellings and faults. The oracles are the `csv` module and values written by hand."""
+
+import bz2
+import csv
+import gzip
+import io
+import random
+from datetime import datetime
+
+import pyarrow as pa
+import pytest
+
+from sgdcli.errors import DataError, UsageError
+from sgdcli.read import stream
+from sgdcli.read.batch import Kind
+from sgdcli.read.source import Source
+from sgdcli.settings.reading import Reading
+
+NUMBER, TEXT, TIME, RAW = Kind.NUMBER, Kind.TEXT, Kind.TIME, Kind.RAW
+CLEAN = {"x": [1.5, -2.0, 30.0], "city": ["Oslo", "São Paulo", "Oslo"], "y": [0.0, 1.0, 1.0]}
+CLEAN_TEXT = "x,city,y\n1.5,Oslo,0\n-2,São Paulo,1\n30,Oslo,1\n"
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def cells(source, requests):
+    batches = list(source.batches(requests, lambda batch: [column.to_pylist() for column in batch.columns]))
+    return [[cell for batch in batches for cell in batch[place]] for place in range(len(requests))]
+
+
+def read(*paths, **flags):
+    """Every column, as the kind that the survey gives it."""
+    with Source(paths, Reading(**flags)) as source:
+        requests = [(name, survey.kind) for name, survey in source.survey().items()]
+        return dict(zip(source.names, cells(source, requests), strict=True))
+
+
+def notes(path, **flags):
+    with Source([path], Reading(**flags)) as source:
+        cells(source, [(name, survey.kind) for name, survey in source.survey().items()])
+        return " ".join(source.notes)
+
+
+def column(values):
+    return "v;k\n" + "".join(f"{value};a\n" for value in values)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN_TEXT,
+        CLEAN_TEXT.rstrip(),
+        "\ufeff" + CLEAN_TEXT,
+        CLEAN_TEXT + "\n\n,,\n,,\n",
+        *(CLEAN_TEXT.replace("\n", end) for end in ("\r\n", "\r", ",\n", "\n\n", "\n  \n")),
+        *(CLEAN_TEXT.replace(",", delimiter) for delimiter in (";", "\t", "|", " , ")),
+        *(top + CLEAN_TEXT for top in ("Report\n\n", "Report,,\n,,\n", "sep=,\n", "By,me\nOn,2024-01-01\n")),
+        CLEAN_TEXT.replace(",", ";").replace(".", ","),
+        CLEAN_TEXT.replace("1.5", '"1,5"'),
+        CLEAN_TEXT.replace("Oslo", ' "Oslo" '),
+        CLEAN_TEXT.replace("ã", "a\N{COMBINING TILDE}").replace(" ", "\N{NO-BREAK SPACE}"),
+        CLEAN_TEXT.replace("y\n", "y,\n"),
+        CLEAN_TEXT.replace("0\n", "0,\n").replace("1\n", "1,\n"),
+    ],
+)
+def test_ways_of_saving_give_the_same_table(save, text):
+    assert read(save(text)) == CLEAN
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lambda data: pa.compress(data, "zstd", True)])
+def test_compressed_text_is_read_and_refused_when_cut(save, compress):
+    assert read(save(compress(CLEAN_TEXT.encode()))) == CLEAN
+    assert read(save(compress(b"x\n1\n") + compress(b"2\n"))) == {"x": [1, 2]}
+    whole = compress(column(range(200_000)).encode())
+    assert read(save(whole))["v"] == list(range(200_000))
+    for end in (len(whole) // 2, len(whole) - 2):
+        with pytest.raises(DataError, match="cut short"):
+            read(save(whole[:end]))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_need_the_flag(save, encoding):
+    path = save(CLEAN_TEXT.encode(encoding))
+    assert read(path, encoding=encoding) == CLEAN
+    with pytest.raises(DataError, match="--encoding"):
+        read(path)
+
+
+def test_flags_pin_the_layout(save):
+    path = save("a~b\nmore\n1 'x y'\n2 'it''s'\n")
+    assert read(path, skip_rows=2, delimiter=" ", quote="'", header=False) == {"1": [1, 2], "2": ["x y", "it's"]}
+    assert read(save("10,20\n1,2\n"), header=True) == {"10": [1], "20": [2]}
+
+
+@pytest.mark.parametrize(
+    "flags", [{"delimiter": "ab"}, {"delimiter": '"'}, {"quote": ""}, {"encoding": "hex"}, {"date_format": "%Q"}]
+)
+def test_senseless_flags_are_refused(flags):
+    with pytest.raises(UsageError):
+        Reading(**flags)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "names"),
+    [
+        ("1.5,a\n2.5,b\n", (), ["1", "2"]),
+        ("ham\thi there\nspam\twin\nham\tbye\n", (), ["1", "2"]),
+        ("label,text\nham,hi there\nspam,win\n", (), ["label", "text"]),
+        ("0,1,2\n0.5,7,1\n", (), ["0", "1", "2"]),
+        ("ham,hi\n", ("1", "2"), ["1", "2"]),
+        ("1,2,3\n", ("1", "2", "3", "4"), ["1", "2", "3"]),
+        ("a,b\na,b\n", ("b",), ["a", "b"]),
+        ("AGE,City\n3,x\n", ("age", "city"), ["age", "city"]),
+        (",x\n0,5\n1,6\n", (), ["1", "x"]),
+    ],
+)
+def test_header_is_recognised(save, text, expected, names):
+    with Source([save(text)], Reading(), expected) as source:
+        assert source.names == names
+
+
+def test_guesses_are_noted(save):
+    assert notes(save(CLEAN_TEXT)) == ""
+    assert "no header" in notes(save("1.5,2\n3,4\n"))
+    assert "1 title row" in notes(save("Report\n" + CLEAN_TEXT))
+    assert "decimal comma" in notes(save(column(["1,5", "2"])))
+    assert "not thousands" in notes(save(column(["950", "1.200"])))
+    assert "2 empty rows" in notes(save(CLEAN_TEXT + ",,\n,,\n"))
+    assert "totals" in notes(save("k,v\na,1\nb,2\nTotal,3\n"))
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["1", "", "NA", " n/a ", "NaN", "null", "None", "?"], [1, *[None] * 7]),
+        (["TRUE", "false", ""], [1, 0, None]),
+        (["1,234.5", "1,234", "12,34,567"], [1234.5, 1234, 1234567]),
+        (["1.234,5", "1.234", "1\N{NO-BREAK SPACE}234,5"], [1234.5, 1234, 1234.5]),
+        (["$12", "-$1.50", "3 €", "($4)"], [12, -1.5, 3, -4]),
+        (["12%", "0.5 %"], [0.12, 0.005]),
+        (["(3)", "\N{MINUS SIGN}4", "5-", "+6", "1e3"], [-3, -4, -5, 6, 1000]),
+        (["007", "12"], ["007", "12"]),
+        (["287130e0", "12345678"], ["287130e0", "12345678"]),
+        (["12345678"] * 30 + ["1234567a"], ["12345678"] * 30 + ["1234567a"]),
+        (["10000169349117863715", "1"], ["10000169349117863715", "1"]),
+        (["1", "2", "3", "A/5", "PC 17"], ["1", "2", "3", "A/5", "PC 17"]),
+        (["36 months", "60 months"] * 3, ["36 months", "60 months"] * 3),
+        (["NA", "None", "Gd"], ["NA", "None", "Gd"]),
+        (["2024-01-31", "2024-02-01T03:04:05"], [datetime(2024, 1, 31), datetime(2024, 2, 1, 3, 4, 5)]),
+        (["2024-01-31 12:00:00+02:00", ""], [datetime(2024, 1, 31, 10), None]),
+        (["01/02/2024", "31/01/2024"], [datetime(2024, 2, 1), datetime(2024, 1, 31)]),
+        (["1/2/2024 12:30 AM", "1/31/24 1:05 PM"], [datetime(2024, 1, 2, 0, 30), datetime(2024, 1, 31, 13, 5)]),
+        (["3 Feb 2024", "March 4, 2024", "2024/5/6"], [datetime(2024, m, m + 1) for m in (2, 3, 5)]),
+    ],
+)
+def test_cells_as_people_write_them(save, written, values):
+    assert read(save(column(written)))["v"] == values
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (["1", "2", "oops", "4"], r"data.csv, line 4, column 'v': 'oops'.*--na.*--categorical.*--on-bad-rows skip"),
+        ([*range(30), *["missing"] * 30], "line 32, column 'v': 'missing'"),
+        ([*range(20_000), "late"], "line 20002, column 'v': 'late'"),
+        (["12.5 kg", "3 kg", "7.25 kg"], "'12.5 kg' is not a number"),
+        (["1,234", "12"], "'1,234'.*--decimal"),
+        (["01/02/2024", "03/04/2024"], "'01/02/2024'.*--date-format"),
+        (["2024-01-01"] * 9 + ["2024-02-30"], "line 11.*not a date"),
+        (["31/01/2024", "01/31/2024"], "line 3.*day first"),
+    ],
+)
+def test_doubtful_cells_stop_the_run(save, written, message):
+    with pytest.raises(DataError, match=message):
+        read(save(column(written)))
+
+
+def test_flags_settle_doubtful_cells(save):
+    assert read(save(column(["1,234"])), decimal=",")["v"] == [1.234]
+    assert read(save(column(["1,234"])), decimal=".")["v"] == [1234]
+    assert read(save(column(["01/02/2024"])), date_format="%m/%d/%Y")["v"] == [datetime(2024, 1, 2)]
+    assert read(save(column(["20240131"])), date_format="%Y%m%d")["v"] == [datetime(2024, 1, 31)]
+    with pytest.raises(DataError, match="--date-format"):
+        read(save(column(["01/02/2024"])), on_bad_rows="skip")
+
+
+def test_one_column_as_several_kinds(save):
+    with Source([save(column([" 1.50", "-200.0", "-"]))], Reading(na="-200,-"), ["v"]) as source:
+        assert cells(source, [("v", RAW), ("v", NUMBER), ("v", TEXT)]) == [
+            [" 1.50", "-200.0", "-"],
+            [1.5, None, None],
+            ["1.50", None, None],
+        ]
+
+
+def test_rows_are_counted_with_no_requests(save):
+    with Source([save(CLEAN_TEXT)], Reading()) as source:
+        assert list(source.batches([], lambda batch: (batch.rows, batch.size))) == [(3, source.size)]
+
+
+def test_gaps_keep_their_rows(save):
+    assert read(save("x\n1\n\n3\n")) == {"x": [1, None, 3]}
+    assert read(save("\n2\n3\n")) == {"1": [None, 2, 3]}
+    assert read(save(",\n2,3\n")) == {"1": [None, 2], "2": [None, 3]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        (CLEAN_TEXT + "4,Ro", "line 5, 2 fields instead of 3"),
+        (CLEAN_TEXT + "4,Rome,1,9\n", "line 5, 4 fields instead of 3"),
+        ("a,a\n1,2\n", "more than one column named 'a'"),
+        ('a,b\n1,"two\nlines"\n\n2,"open\n3,x\n4,y\n', "line 5, a quote does not close"),
+        ('a,b\n1,"open\n2,x\n3,"y"\n', "line 2, a quote does not close"),
+        ('a,b\n1,"open\n2,x\n3,5"\n', "line 2, a quote does not close"),
+        (b"PK\x03\x04\x14\0", "spreadsheet"),
+        ('{"a": 1, "b": 2}\n', "JSON"),
+        pytest.param("1," * 60_000 + "\n", "limit is 50,000", id="wide"),
+        pytest.param("a\n" + "x" * (17 << 20), "line 2 is longer", id="long"),
+    ],
+)
+def test_broken_files_are_refused(save, content, message):
+    with pytest.raises(DataError, match=message):
+        read(save(content))
+
+
+def test_header_alone_gives_no_rows(save):
+    assert read(save("a,b\n")) == read(save("a,b")) == {"a": [], "b": []}
+
+
+def test_bare_quotes_are_text(save):
+    assert read(save('n,size\n1,5" pipe\n2,"a, b"\n'))["size"] == ['5" pipe', "a, b"]
+    assert read(save('n\ttext\n1\t"Hi" he said\n2\t"open\n3\tx\n'))["text"] == ['"Hi" he said', '"open', "x"]
+
+
+def test_skipped_rows_keep_their_places(save):
+    path = save('id,x\na,1\nb,oops\nc\nd,"4\ne,5\n')
+    with Source([path], Reading(on_bad_rows="skip"), ["x"]) as source:
+        [batch] = source.batches([("id", RAW), ("id", TEXT), ("x", NUMBER)], lambda batch: batch)
+    assert batch.bad.to_pylist() == [False, True, True, True, False]
+    assert [each.to_pylist() for each in batch.columns] == [
+        ["a", "b", "", "", "e"],
+        ["a", None, None, None, "e"],
+        [1, None, None, None, 5],
+    ]
+
+
+def test_files_match_by_name_and_share_one_survey(save):
+    first, second = save("day,x\n01/02/2024,\n", "a.csv"), save("x;extra;day\nword;0;13/02/2024\n", "b.csv")
+    assert read(first, second) == {"day": [datetime(2024, 2, 1), datetime(2024, 2, 13)], "x": ["", "word"]}
+    with pytest.raises(DataError, match=r"c.csv has no column 'day'"):
+        read(second, save("x,extra\nb,1\n", "c.csv"))
+
+
+def random_cell(rng, kind, pinned):
+    if kind is NUMBER:
+        return rng.choice(["", str(rng.randint(-99, 99)), repr(rng.gauss(0, 1e3))])
+    # Separators and line breaks together can spell whole rows, which only a pinned --quote accepts.
+    separators, breaks = [",", ";", "\t", "|"], ["\n", "\r\n"]
+    letters = ["a", "é", " ", '"', *(separators + breaks if pinned else breaks if rng.random() < 0.5 else [])]
+    return "w" + "".join(rng.choices(letters, k=rng.randrange(6))) + "z"
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_random_tables_cut_at_random_places(save, monkeypatch, seed):
+    rng = random.Random(seed)
+    kinds = [NUMBER, *rng.choices([NUMBER, TEXT], k=rng.randint(1, 5))]
+    rng.shuffle(kinds)
+    quote = rng.choice([None, '"'])
+    rows = [[random_cell(rng, kind, quote) for kind in kinds] for _ in range(rng.choice([1, 5, 60, 1500]))]
+    rows[-1] = [cell or "1" for cell in rows[-1]]
+    names = [f"c{place}" for place in range(len(kinds))]
+    text, lines = io.StringIO(newline=""), []
+    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    writer = csv.writer(text, delimiter=rng.choice(",;\t|"), lineterminator=rng.choice(["\n", "\r\n"]), quoting=quoting)
+    for row in [names, *rows]:
+        lines.append(text.getvalue().count("\n") + 1)
+        writer.writerow(row)
+    path = save(text.getvalue() if seed % 2 else text.getvalue().rstrip("\r\n"))
+
+    real_read = stream.Bytes.read
+    monkeypatch.setattr(stream.Bytes, "read", lambda self, size: real_read(self, rng.randint(1, len(rows) + 9)))
+    with Source([path], Reading(quote=quote, threads=rng.randint(1, 3)), names) as source:
+        batches = list(source.batches(list(zip(names, kinds, strict=True)), lambda batch: batch))
+
+    def value(cell, kind):
+        return cell if kind is TEXT else float(cell) if cell else None
+
+    got = [row for batch in batches for row in zip(*(each.to_pylist() for each in batch.columns), strict=True)]
+    assert got == [tuple(map(value, row, kinds)) for row in rows]
+    assert batches[-1].locate(batches[-1].rows - 1) == f"{path}, line {lines[-1]}"
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_stray_quotes_never_swallow_rows(save, seed):
+    rng = random.Random(seed)
+    lines = [f"{row},word" for row in range(rng.choice([10, 40_000]))]
+    for row in rng.sample(range(len(lines)), 3):
+        lines[row] = rng.choice(['{},"word', '{},word"', '{},"a, b"', '{},"word" x']).format(row)
+    path = save("\n".join(["n,text", *lines]))
+    with Source([path], Reading(on_bad_rows="skip", memory="64kB"), ["n"]) as source:
+        [numbers] = cells(source, [("n", NUMBER)])
+    broken = ('"word', '"word" x')
+    assert numbers == [None if line.endswith(broken) else row for row, line in enumerate(lines)]
