@@ -151,10 +151,11 @@ class Syntax:
 
     def _swallows_rows(self, record: bytes) -> bool:
         """Whether each line of a record is a row by itself: two stray quotes have then paired up."""
-        if self.width < 2 or record.count(self.delimiter) < 2 * (self.width - 1):
+        lines = list(filter(None, record.splitlines()))
+        if self.width < 2 or len(lines) < 2 or record.count(self.delimiter) != len(lines) * (self.width - 1):
             return False
-        rows = [line.split(self.delimiter) for line in record.splitlines() if line]
-        if len(rows) < 2 or any(len(row) != self.width for row in rows):
+        rows = [line.split(self.delimiter) for line in lines]
+        if set(map(len, rows)) != {self.width}:
             return False
         if self.numeric:
             return any(sum(bool(_NUMBER.fullmatch(row[place])) for row in rows) > 1 for place in self.numeric)
