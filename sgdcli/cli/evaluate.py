@@ -26,6 +26,7 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
 
     loaded = Model.load(model)
     report = Evaluation(loaded, inputs, options, terminal).report()
+    terminal.note(report["notes"])
     if as_json:
         terminal.json(report)
     else:

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from sgdcli import __version__
-from sgdcli.cli import evaluate, inspect, predict, train
+from sgdcli.cli import evaluate, inspect, predict, train, tune
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError, Stopped
 
@@ -28,7 +28,7 @@ def sgd() -> None:
     """
 
 
-for verb in (train, predict, evaluate, inspect):
+for verb in (train, predict, evaluate, inspect, tune):
     sgd.add_command(verb.command)
 
 

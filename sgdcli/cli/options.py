@@ -37,7 +37,7 @@ def output_option(help: str, default: str | None = None) -> Any:
 
 
 class Verb(click.Command):
-    """Its function gets its own click parameters by name, the declared flags that were set as `flags`, and `progress`."""
+    """Its function gets the terminal, the declared flags that were set, and its own click parameters by name."""
 
     def __init__(self, name: str, function: Callable[..., None], classes: Sequence[type[Flags]]) -> None:
         declared = {key: flag for each in classes for key, flag in each.declared().items()}
@@ -76,7 +76,7 @@ class Verb(click.Command):
             raise UsageError(f"--config {path}: {getattr(error, 'strerror', None) or error}") from None
         verbs = getattr(context.find_root().command, "commands", {self.name: self})
         top = {key: value for key, value in table.items() if not (key in verbs and isinstance(value, dict))}
-        own = table.get(self.name, {}) if self.name not in top else {}
+        own = table.get(str(self.name), {}) if self.name not in top else {}
         values = {}
         for key, value in (top | own).items():
             word = "--" + key.replace("_", "-").lstrip("-")

@@ -43,8 +43,7 @@ def command(
     rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
     with closing(rendered), atomic.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
         writer.write_all(rendered, file, predictions.no_rows())
-    if output:
-        terminal.note([f"Wrote {counted(predictions.rows, 'row')} to {output}"])
+    terminal.note(predictions.notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
     terminal.warn(predictions.warnings)
     if as_json:
         terminal.json({"rows": predictions.rows, "output": output, "warnings": predictions.warnings})

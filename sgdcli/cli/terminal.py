@@ -38,7 +38,8 @@ class Terminal(Progress, logging.Handler):
         if self._bar is None:
             from tqdm import tqdm
 
-            self._bar = tqdm(unit_scale=True, leave=False, dynamic_ncols=True, delay=0.3, miniters=1)
+            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80  # some terminals report no size
+            self._bar = tqdm(unit_scale=True, leave=False, ncols=columns - 1, nrows=24, delay=0.3, miniters=1)
         # No redraw here: epochs of a small file come faster than a terminal can show them.
         self._bar.set_description_str(name, refresh=False)
         self._bar.total, self._bar.unit = total, unit if unit == "B" else f" {unit}"
@@ -57,9 +58,9 @@ class Terminal(Progress, logging.Handler):
         if not self.quiet:
             say(record.getMessage())
 
-    def note(self, lines: Iterable[str]) -> None:
+    def note(self, lines: Sequence[str]) -> None:
         self.clear()
-        if not self.quiet:
+        if lines and not self.quiet:
             say("\n".join(lines))
 
     def warn(self, warnings: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """The column to predict: its classes or its scale, and the rows that have it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -69,9 +69,15 @@ class Target:
         numbers = {self.identity(label): number for number, label in enumerate(self.classes)}
         return [numbers.get(self.identity(label), -1) for label in labels]
 
-    def unknown(self, labels: list[str], where: str, advice: str = "") -> DataError:
+    def strangers(self, labels: Sequence[Label]) -> list[Label]:
+        return [label for label, number in zip(labels, self.class_numbers(labels), strict=True) if number < 0]
+
+    def absent(self, where: str) -> DataError:
+        return DataError(f"{where}: no row has a value in the target column, {quoted(self.name)}")
+
+    def unknown(self, labels: Sequence[Label], where: str, advice: str = "") -> DataError:
         return DataError(
-            f"{where}: column {quoted(self.name)} has {listing(labels)},"
+            f"{where}: column {quoted(self.name)} has {listing([spelled(label) for label in labels])},"
             f" but the model's classes are {listing(self.names)}.{advice}"
         )
 
@@ -79,6 +85,8 @@ class Target:
         """Values, or class numbers, from an array with no gaps."""
         if not self.classes:
             return doubles_of(array)
+        known: np.ndarray
+        found: np.ndarray
         if self.numeric:
             known, found = np.array([label_value(label) for label in self.classes]), doubles_of(array)
         else:
@@ -86,7 +94,7 @@ class Target:
         order = np.argsort(known)
         numbers = order[np.searchsorted(known[order], found).clip(max=len(known) - 1)]
         if len(strangers := np.flatnonzero(known[numbers] != found)):
-            labels = [spelled(label) for label in array.take(array_of(strangers)).unique().to_pylist()]
+            labels = array.take(array_of(strangers)).unique().to_pylist()
             raise self.unknown(labels, batch.locate(int(strangers[0])))
         return numbers.astype(np.float64)
 

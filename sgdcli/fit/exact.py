@@ -59,7 +59,7 @@ def _triangle(problem: Problem, deck: Deck) -> Doubles2:
     if spreads[0] < spreads[-1] * 1e-6:
         spreads, axes = np.linalg.eigh(_cross_products(problem, deck, (root / (root**2).sum(axis=1)[:, None]).T))
         root = np.sqrt(spreads.clip(0))[:, None] * axes.T @ root
-    return np.linalg.qr(root, mode="r")
+    return np.linalg.qr(root).R
 
 
 def _cross_products(problem: Problem, deck: Deck, turn: Doubles2 | None) -> Doubles2:
@@ -77,7 +77,7 @@ def _cross_products(problem: Problem, deck: Deck, turn: Doubles2 | None) -> Doub
 
 def _slabs(problem: Problem, deck: Deck, window: Window) -> Iterator[Doubles2]:
     """Scaled rows, [1, features, target], times the root of their weight."""
-    rows, encoder, target = problem.data.rows, problem.data.encoder, problem.target
+    rows, encoder, target = problem.data.rows, problem.encoder, problem.target
     block, (records, chosen) = deck.deal(window), deck.choose(window)
     count, head = len(encoder.numbers), len(rows.head)
     mean, centre, factor = encoder.scaling()

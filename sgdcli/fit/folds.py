@@ -1,42 +1,58 @@
-"""Cross-validation, for `tune` and for choosing alpha."""
+"""Which rows are learned from and which are held out: to validate, to tune, and to choose alpha."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sgdcli.fit.epochs import epochs, sample_of
+from sgdcli.errors import DataError, counted
+from sgdcli.fit.epochs import epochs, repeatable, sample_of
 from sgdcli.fit.learners import new_learner
 from sgdcli.fit.measure import Baseline, Tally, tallies
-from sgdcli.fit.problem import BATCH_ROWS, Problem
+from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, Run
-from sgdcli.spool.deck import Deck, Lots
+from sgdcli.spool.deck import EVERY_ROW, Deck, Lots
 
 
-class Fold:
-    """A deck with the rows of one range of draws held out."""
+class Split:
+    """The rows to learn from. Those of a fold, and those for early stopping, are left out."""
 
-    def __init__(self, deck: Deck, number: int, folds: int, threads: int) -> None:
-        low, high = number / folds, (number + 1) / folds
-        self.deck, self.rows = replace(deck, lots=Lots(low, high, False)).counted()
-        self.held_out = replace(self.deck, lots=Lots(low, high, True), batch_rows=BATCH_ROWS, shuffled=False)
-        self._threads = threads
+    def __init__(self, problem: Problem, fold: Lots = EVERY_ROW, most_rows: int | None = None) -> None:
+        settings, self._threads = problem.settings, problem.settings.cores
+        self.fold, self._most_rows = fold, most_rows
+        validation, unused = None, fold
+        if problem.data.validation and settings.early_stopping:
+            rows = problem.data.validation
+            validation = problem.deck_of(rows, rows.labels.values().strings(), weighted=False)
+        elif settings.early_stopping:
+            lots = Lots((fold.start + fold.width) % 1, settings.validation_fraction * (1 - fold.width), True)
+            validation, unused = replace(problem.deck(), lots=lots), fold._replace(width=fold.width + lots.width)
+        self.deck, self.rows = replace(problem.training_deck(), lots=unused, most_rows=most_rows).counted()
+        self.sample = sample_of(self.deck, self._threads)
+        self.validation = repeatable(replace(validation, shuffled=False), self._threads) if validation else None
+        if self.validation and not (self.rows and next(self.validation(), None)):
+            rows_read = counted(self.deck.store.rows, "row")
+            raise DataError(f"{rows_read}: too few to hold out --validation-fraction {settings.validation_fraction}")
 
     def fit(
         self, problems: Sequence[Problem], hurried: bool = False, progress: Callable[[int], None] = lambda rows: None
     ) -> list[Fitted]:
         """Side by side, in the same passes."""
-        sample = sample_of(self.deck, self._threads)
-        baselines = {key: Baseline.of(problem, sample) for key, problem in {p.loss[:2]: p for p in problems}.items()}
+        by_loss = {problem.loss[:2]: problem for problem in problems}
+        baselines = {loss: Baseline.of(problem, self.sample) for loss, problem in by_loss.items()}
         runs = [Run(new_learner(problem), self.rows, baselines[problem.loss[:2]], hurried) for problem in problems]
-        for _ in epochs(runs, self.deck, sample, progress=progress):
+        for _ in epochs(runs, self.deck, self.sample, self.validation, progress=progress):
             pass
         return [run.kept for run in runs]
 
-    def judge(self, fitted: Sequence[Fitted]) -> list[Tally]:
-        results = tallies(
-            lambda: self.held_out.blocks(0, self._threads), [(each.problem, each.weights) for each in fitted]
-        )
+    def judge(self, fitted: Sequence[Fitted], deck: Deck) -> list[Tally]:
+        """On the rows of this deck that are in the fold."""
+        deck = replace(deck, lots=self.fold._replace(inside=True), most_rows=self._most_rows, shuffled=False)
+        results = tallies(lambda: deck.blocks(0, self._threads), [(each.problem, each.weights) for each in fitted])
         for tally, each in zip(results, fitted, strict=True):
             if each.diverged:
                 tally.summed_loss = tally.summed_error = math.inf
         return results
+
+
+def fold_lots(number: int, folds: int) -> Lots:
+    return Lots(number / folds, 1 / folds, False)

@@ -55,6 +55,7 @@ class Rows:
         self.too_many_labels = False
         self.label_counts = np.zeros(MOST_CLASSES + 1, np.int64)
         self.label_weights = np.zeros(MOST_CLASSES + 1)  # the sum of its rows' weights
+        self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
         self.without_target = self.bad = 0
 
     def word(self, part: str) -> int:
@@ -67,6 +68,19 @@ class Rows:
         spread = math.sqrt(max(mean_square - mean * mean, 0))
         unit = self.units[word]
         return Moments(float(count), float(np.nan_to_num(self.offsets[word]) + mean * unit), float(spread * unit))
+
+    @property
+    def typical_weight(self) -> float:
+        """As a share of the mean weight, which a few heavy rows can make large."""
+        if not self.settings.weight:
+            return 1.0
+        zeros, roots = self._root_weights
+        return min((roots / (self.store.rows - zeros)) ** 2 / self.moments(self.word("weight")).mean, 1.0)
+
+    @property
+    def fingerprint(self) -> float:
+        """Other rows would give another number."""
+        return float(self._sums.sum())
 
     def set_units(self, typical: Callable[[str], float]) -> None:
         """Stores each column in a power of two near its typical size, so that float32 holds any units."""
@@ -93,6 +107,8 @@ class Rows:
             if batch.rows:
                 self._append(batch, encoded, labels, len(requests) - 1)
             progress(whole.size)
+        if not self.store.rows:
+            raise self.target.absent(source.label)
 
     def _label_codes(self, batch: Batch, labels: Words | None) -> Codes:
         if labels is None or self.too_many_labels:
@@ -115,6 +131,7 @@ class Rows:
             weights = doubles_of(head["weight"])
             _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
             np.add.at(self.label_weights, label_codes, weights)
+            np.add.at(self._root_weights, (weights > 0).view(np.uint8), np.where(weights > 0, np.sqrt(weights), 1))
         if self.settings.loss == "poisson":
             counts = doubles_of(batch.columns[0])
             _refuse(batch, self.target.name, counts, counts < 0, "--loss poisson needs a target of 0 or more")

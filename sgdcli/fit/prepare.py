@@ -1,8 +1,8 @@
 """Reads the input and settles what only the whole of it can tell: the task, the classes, each column's scale."""
 
 import copy
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,9 @@ from sgdcli.features.arrow import doubles_of
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target, label_value, spelled, typed_labels
 from sgdcli.fit.load import Rows
-from sgdcli.model.model import Model
+from sgdcli.model.model import Inputs, Model, open_source
+from sgdcli.progress import Progress
+from sgdcli.read import paths
 from sgdcli.read.batch import Kind, Survey
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
@@ -29,9 +31,37 @@ class Data:
     target: Target
     labels: list[Label]  # by code
     notes: list[str]
+    validation: Rows | None = None
 
 
-def prepare(source: Source, settings: Settings, start: Model | None, progress: Callable[[int], None]) -> Data:
+@contextmanager
+def loaded(inputs: Inputs, settings: Settings, start: Model | None, progress: Progress) -> Iterator[Data]:
+    with ExitStack() as stores:
+        if settings.validation and settings.validation != "-":
+            paths.find([settings.validation])  # a mistyped name must not wait for the whole input
+        with open_source(inputs, settings, start.columns if start else ()) as source:
+            progress.stage("reading", source.size, "B")
+            data = _prepare(source, settings, start, progress.advance)
+        stores.callback(data.rows.store.close)
+        if settings.validation:
+            data.validation = _validation_rows(data, settings.validation)
+            stores.callback(data.validation.store.close)
+        yield data
+
+
+def _validation_rows(data: Data, path: str) -> Rows:
+    classify, target = data.settings.task == "classify", data.target
+    settings = replace(data.settings, weight=None, memory=data.settings.budget // 4)
+    rows = Rows(settings, data.encoder, target, labels=classify, values=not classify, grow=False)
+    rows.set_units(dict(zip(data.rows.names, data.rows.units, strict=True)).__getitem__)
+    with open_source(path, settings, rows.names[1:] + list(rows.code_words)) as source:
+        rows.read(source, lambda size: None)
+    if strangers := target.strangers(rows.labels.values().strings()):
+        raise target.unknown(strangers, path)
+    return rows
+
+
+def _prepare(source: Source, settings: Settings, start: Model | None, progress: Callable[[int], None]) -> Data:
     surveys = source.survey()
     if not surveys or not any(len(survey.values) for survey in surveys.values()):
         raise DataError(f"{source.label} has no rows")
@@ -46,8 +76,6 @@ def prepare(source: Source, settings: Settings, start: Model | None, progress: C
     rows = Rows(settings, encoder, target, labels=settings.task != "regress", values=settings.task != "classify")
     rows.set_units(lambda name: _typical_size(surveys.get(name)))
     rows.read(source, progress)
-    if not rows.store.rows:
-        raise DataError(f"{source.label}: no row has a value in the target column, {quoted(target.name)}")
 
     labels = labels_of(rows, surveys)
     if not start and not plan.named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
@@ -62,7 +90,6 @@ def prepare(source: Source, settings: Settings, start: Model | None, progress: C
     if not encoder.requests():
         left_out = f" Left out: {listing(list(encoder.left_out))}." if encoder.left_out else ""
         raise DataError(f"{source.label} has no column to learn from, besides the target.{left_out}")
-    _measure_numbers(rows, encoder, settings)
     return Data(rows, settings, encoder, target, labels, list(source.notes))
 
 
@@ -99,9 +126,9 @@ def _task_of(rows: Rows, labels: list[Label]) -> str:
 
 def _with_classes(target: Target, labels: list[Label], settings: Settings, where: str, start: Model | None) -> Target:
     if start:
-        new = [label for label, number in zip(labels, target.class_numbers(labels), strict=True) if number < 0]
+        new = target.strangers(labels)
         if new and not settings.new_classes:
-            raise target.unknown([spelled(label) for label in new], where, " Add --new-classes to learn them.")
+            raise target.unknown(new, where, " Add --new-classes to learn them.")
         if len({type(label) for label in [*target.classes, *new]}) > 1:
             return target.with_classes(spelled(label) for label in [*target.classes, *new])
         return target.with_classes([*target.classes, *new])
@@ -121,22 +148,3 @@ def _leave_out_ids(rows: Rows, encoder: Encoder, settings: Settings) -> None:
         if column.rows_named == column.vocabulary.size >= enough and column.name not in settings.categorical:
             encoder.categories.remove(column)
             encoder.left_out[column.name] = "an id"
-
-
-def _measure_numbers(rows: Rows, encoder: Encoder, settings: Settings) -> None:
-    """A column that has a scale keeps it. `auto` scales even under --no-scale, and adjusts the penalty instead."""
-    for word, column in enumerate(encoder.numbers, start=len(rows.head)):
-        moments = rows.moments(word)
-        column.gap_share = 1 - moments.count / rows.store.rows or column.gap_share
-        if column.scale or not moments.count:
-            continue
-        before, column.mean = column.mean if column.present else moments.mean, moments.mean
-        column.present = True
-        if not settings.scale and settings.schedule != "auto":
-            column.scale = 1.0
-        elif settings.intercept:
-            # A column that was constant, and now has another constant value, has varied.
-            column.centre = moments.mean if moments.spread else before
-            column.scale = moments.spread or math.fabs(moments.mean - before)
-        else:  # centring would be an intercept in disguise
-            column.scale = moments.spread or abs(moments.mean)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sgdcli.errors import DataError, UsageError, listing, quoted
+from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target
 from sgdcli.fit.load import Rows
 from sgdcli.fit.prepare import Data
@@ -30,6 +31,7 @@ class Problem:
 
     data: Data
     settings: Settings
+    encoder: Encoder
     target: Target
     class_weights: Doubles
     mean_weight: float
@@ -38,7 +40,7 @@ class Problem:
     def of(cls, data: Data, settings: Settings, fresh: bool = True) -> "Problem":
         """A warm start is not fresh: it keeps its target's scale."""
         class_weights, mean_weight = _weighting(data, settings)
-        problem = cls(data, settings, data.target, class_weights, mean_weight)
+        problem = cls(data, settings, _with_scales(data, settings), data.target, class_weights, mean_weight)
         spread = 1.0
         if settings.task == "regress" and fresh:
             centre, spread = _centre_and_spread(problem)
@@ -50,17 +52,17 @@ class Problem:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        return self.target.lanes, self.data.encoder.features
+        return self.target.lanes, self.encoder.features
 
     @property
     def row_features(self) -> float:
         """How many features a row has, of all that there are."""
-        return self.data.encoder.dense_features + len(self.data.encoder.categories)
+        return self.encoder.dense_features + len(self.encoder.categories)
 
     @property
     def row_work(self) -> float:
         """The cost of learning from a row, in products of a dense feature and a weight. A sparse one costs about 12."""
-        dense = self.data.encoder.dense_features
+        dense = self.encoder.dense_features
         return self.target.lanes * (32 + dense + 12 * (self.row_features - dense))
 
     @property
@@ -102,10 +104,10 @@ class Problem:
     @cached_property
     def factors(self) -> Doubles:
         """For the dense features. Under --no-scale the penalty is on the weights of the unscaled columns."""
-        factors = np.ones(self.data.encoder.dense_features)
+        factors = np.ones(self.encoder.dense_features)
         factors[0] = 0
         if not self.settings.scale:
-            numbers = self.data.encoder.numbers
+            numbers = self.encoder.numbers
             factors[1 : 1 + len(numbers)] = [column.factor for column in numbers]
         return factors
 
@@ -131,7 +133,7 @@ class Problem:
         return replace(self.deck(), batch_rows=int(size), shuffled=self.settings.shuffle)
 
     def deck_of(self, rows: Rows, labels: Sequence[Label], weighted: bool = True) -> Deck:
-        encoder, classify = self.data.encoder, self.settings.task == "classify"
+        encoder, classify = self.encoder, self.settings.task == "classify"
         classes = np.array(self.target.class_numbers(labels) if classify else [], int)
         by_label = weighted and not self._one_against_rest
         value, weight = rows.word("value"), rows.word("weight")
@@ -154,10 +156,10 @@ class Problem:
         return Deck(rows.store, recipe, encoder.dense_features, BATCH_ROWS, self.settings.seed)
 
     def _scaling(self, rows: Rows) -> Floats:
-        numbers = self.data.encoder.numbers
-        scaling = np.zeros((3, -(-self.data.encoder.dense_features // VECTOR) * VECTOR))
+        numbers = self.encoder.numbers
+        scaling = np.zeros((3, -(-self.encoder.dense_features // VECTOR) * VECTOR))
         scaling[CENTRE], scaling[FILL, 0] = np.nan, self.settings.intercept
-        mean, centre, factor = self.data.encoder.scaling()
+        mean, centre, factor = self.encoder.scaling()
         offsets, units = rows.offsets[len(rows.head) :], rows.units[len(rows.head) :]
         scaling[:, 1 : 1 + len(numbers)][[CENTRE, FACTOR, FILL]] = (
             (centre - offsets) / units,
@@ -165,6 +167,25 @@ class Problem:
             (mean - centre) * factor,
         )
         return scaling.astype(np.float32)
+
+
+def _with_scales(data: Data, settings: Settings) -> Encoder:
+    """A column that has a scale keeps it. `auto` scales even under --no-scale, and adjusts the penalty instead."""
+    rows, numbers = data.rows, [replace(column) for column in data.encoder.numbers]
+    for word, column in enumerate(numbers, start=len(rows.head)):
+        moments = rows.moments(word)
+        column.gap_share = 1 - moments.count / rows.store.rows or column.gap_share
+        if column.scale or not moments.count:
+            continue
+        before = column.mean if column.present else moments.mean
+        column.mean, column.present = moments.mean, True
+        if not settings.scale and settings.schedule != "auto":
+            column.scale = 1.0
+        elif not settings.intercept:  # centring would be an intercept in disguise
+            column.scale = moments.spread or abs(moments.mean)
+        else:  # for a column that was constant until now, its old value must go on meaning 0
+            column.centre, column.scale = before, math.hypot(moments.spread, moments.mean - before)
+    return replace(data.encoder, numbers=numbers)
 
 
 def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:

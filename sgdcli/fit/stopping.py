@@ -56,7 +56,7 @@ class Convergence:
         if settings.batch_size == "full":
             tol, patience = FULL_BATCH_TOL, 5
         elif self.hurried or epochs * self.rows * problem.row_work > CHEAP_WORK:
-            tol, patience = min(max(sampling_error(problem, self.rows, self.constant_loss), TOL), 10 * TOL), 1
+            tol, patience = min(max(sampling_error(problem, self.rows, self.constant_loss), TOL), 20 * TOL), 1
         else:
             tol, patience = TOL, 3
         tol = tol if settings.tol is None else settings.tol

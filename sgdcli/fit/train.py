@@ -1,100 +1,64 @@
 """One training run, from the input to the model."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
-from sgdcli.errors import DataError, DivergedError, UsageError, quoted
-from sgdcli.features.target import spelled
+import numpy as np
+
+from sgdcli.errors import DivergedError, quoted
+from sgdcli.features.encoder import Encoder
 from sgdcli.fit.alpha import with_chosen_alpha
-from sgdcli.fit.epochs import epochs, repeatable, sample_of
+from sgdcli.fit.epochs import epochs
 from sgdcli.fit.exact import solve_exactly
+from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import new_learner
-from sgdcli.fit.load import Rows
 from sgdcli.fit.measure import Baseline
-from sgdcli.fit.prepare import Data, prepare
+from sgdcli.fit.prepare import loaded
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, Run
+from sgdcli.fit.stopping import sampling_error
 from sgdcli.model.history import Epoch, Outcome
-from sgdcli.model.model import Inputs, Model, open_source
+from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
-from sgdcli.settings.flag import spelled as flag_spelled
-from sgdcli.settings.reading import Reading
-from sgdcli.settings.training import CARRIED, Settings
-from sgdcli.spool.deck import Deck, Lots
+from sgdcli.settings.training import Settings
 
 
 def train(
     inputs: Inputs, settings: Settings, start: Model | None, progress: Progress, on_epoch: Callable[[Epoch], None]
 ) -> Model:
-    with open_source(inputs, settings, start.columns if start else ()) as source:
-        progress.stage("reading", source.size, "B")
-        data = prepare(source, settings, start, progress.advance)
-    with closing(data.rows.store):
-        return fit(data, data.settings, start, progress, on_epoch)
+    settings = settings.continuing(start.settings) if start else settings.checked()
+    with loaded(inputs, settings, start, progress) as data:
+        return fit(Problem.of(data, data.settings, fresh=not start), start, progress, on_epoch)
 
 
-def fit(
-    data: Data, settings: Settings, start: Model | None, progress: Progress, on_epoch: Callable[[Epoch], None]
-) -> Model:
-    problem = Problem.of(data, settings, fresh=not start)
-    if settings.solver == "exact":
+def fit(problem: Problem, start: Model | None, progress: Progress, on_epoch: Callable[[Epoch], None]) -> Model:
+    split = Split(problem)
+    _estimate_novelty(problem.encoder, split)
+    if problem.settings.solver == "exact":
         progress.stage("solving", None, "rows")
-        fitted = solve_exactly(problem, problem.deck())
+        fitted = solve_exactly(problem, split.deck)
         on_epoch(fitted.record)
         return Model(**_parts(fitted, "solved", 1), state={}, updates=0, history=[fitted.record])
 
     history = list(start.history) if start else []
     done = history[-1].epoch if history else 0
-    with ExitStack() as stack:
-        deck, validation = _decks(problem, stack)
-        deck, rows = deck.counted()
-        sample = sample_of(deck, settings.cores)
-        baseline = Baseline.of(problem, sample)
-        run = Run(new_learner(with_chosen_alpha(problem, baseline, progress), start), rows, baseline)
-        progress.stage(f"epoch {done + 1}", rows, "rows")
-        held_out = repeatable(validation, settings.cores) if validation else None
-        for _ in epochs([run], deck, sample, held_out, done, progress.advance):
-            history.append(run.last)
-            on_epoch(run.last)
-            progress.stage(f"epoch {run.last.epoch + 1}, loss {run.last.loss:.5g}", rows, "rows")
+    baseline = Baseline.of(problem, split.sample)
+    run = Run(new_learner(with_chosen_alpha(problem, baseline, progress), start), split.rows, baseline)
+    progress.stage(f"epoch {done + 1}", split.rows, "rows")
+    for _ in epochs([run], split.deck, split.sample, split.validation, done, progress.advance):
+        history.append(run.last)
+        on_epoch(run.last)
+        progress.stage(f"epoch {run.last.epoch + 1}, loss {run.last.loss:.5g}", split.rows, "rows")
     parts = _parts(run.kept, run.stop_reason, run.epochs)
     return Model(**parts, state=run.learner.state, updates=run.learner.updates, history=history)
 
 
-def _decks(problem: Problem, stack: ExitStack) -> tuple[Deck, Deck | None]:
-    """To learn from, and to validate on."""
-    settings, deck = problem.settings, problem.training_deck()
-    if settings.validation:
-        rows = _validation_rows(problem, settings.validation)
-        stack.callback(rows.store.close)
-        labels = rows.labels.values().strings()
-        numbers = problem.target.class_numbers(labels)
-        if strangers := [spelled(label) for label, number in zip(labels, numbers, strict=True) if number < 0]:
-            raise problem.target.unknown(strangers, settings.validation)
-        return deck, replace(problem.deck_of(rows, labels, weighted=False), shuffled=False)
-    if not settings.early_stopping:
-        return deck, None
-    deck = replace(deck, lots=Lots(0.0, settings.validation_fraction, False))
-    held_out = replace(problem.deck(), lots=deck.lots._replace(inside=True), shuffled=False)
-    if not all(next(part.blocks(0, 1), None) for part in (deck, held_out)):
-        raise DataError(
-            f"{problem.data.rows.store.rows} rows are too few to hold {settings.validation_fraction:.0%} out"
-        )
-    return deck, held_out
-
-
-def _validation_rows(problem: Problem, path: str) -> Rows:
-    data, classify = problem.data, problem.settings.task == "classify"
-    settings = replace(problem.settings, weight=None)
-    rows = Rows(settings, data.encoder, problem.target, labels=classify, values=not classify, grow=False)
-    rows.set_units(dict(zip(data.rows.names, data.rows.units, strict=True)).__getitem__)
-    with open_source(path, settings, rows.names[1:] + list(rows.code_words)) as source:
-        rows.read(source, lambda size: None)
-    if not rows.store.rows:
-        raise DataError(f"{path}: no row has a value in the target column, {quoted(problem.target.name)}")
-    return rows
+def _estimate_novelty(encoder: Encoder, split: Split) -> None:
+    """Good and Turing: new rows bring unseen values about as often as these rows had values that came only once."""
+    once = split.deck.recipe.rarity == np.float32(split.rows)
+    for column, (first, end) in zip(encoder.categories, pairwise(encoder.first_features), strict=True):
+        column.novelty = np.count_nonzero(once[first:end]) / split.rows
 
 
 def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]:
@@ -104,13 +68,14 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]
         advice = f" Try {', or '.join([*cures, '--schedule auto'])}." if settings.schedule != "auto" else ""
         raise DivergedError(f"training diverged by epoch {fitted.record.epoch}, so no model was saved.{advice}")
     warnings = []
-    if fitted.tally.badness >= fitted.baseline.badness * (1 - 1e-6):
+    by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.badness), 0.01)
+    if fitted.tally.badness >= fitted.baseline.badness * (1 - by_chance):
         warnings.append("the model is no better than a constant prediction")
     if stop_reason == "max_epochs":
         warnings.append(f"stopped at --max-epochs {settings.max_epochs} while the loss was still falling")
     warnings += [
         f"column {quoted(column.name)} has more than --max-categories {column.limit:,} values; later ones share weights"
-        for column in data.encoder.categories
+        for column in problem.encoder.categories
         if column.hashed
     ]
     if data.rows.bad:
@@ -131,30 +96,8 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]
     weights = problem.in_target_units(fitted.weights)
     return {
         "settings": settings,
-        "encoder": data.encoder,
+        "encoder": problem.encoder,
         "target": problem.target,
         "weights": weights,
         "outcome": outcome,
     }
-
-
-# A warm start may change these. Every other flag is the model's own.
-PER_RUN = {
-    *("epochs", "max_epochs", "tol", "patience", "early_stopping", "validation", "validation_fraction"),
-    *("new_classes", "seed", "shuffle"),
-}
-
-
-def continued(start: Model, typed: Settings) -> Settings:
-    """The settings of a run that goes on from a model."""
-    if start.settings.solver == "exact":
-        raise UsageError("a model from --solver exact has no optimiser to go on with")
-    own = set(Settings.declared()) - PER_RUN - set(Reading.declared())
-    for name in sorted(typed.typed & own):
-        mine, theirs = getattr(typed, name), getattr(start.settings, name)
-        if mine != theirs and mine != "auto":
-            raise UsageError(f"{flag_spelled(name)} {mine} conflicts with the model, which has {theirs}")
-    inherited: Mapping[str, Any] = {
-        name: getattr(start.settings, name) for name in own | ({"seed", "shuffle", *CARRIED} - typed.typed)
-    }
-    return replace(typed, **inherited).checked()

@@ -27,6 +27,7 @@ GRADIENT, RATE, MOVE = range(4, 7)  # for one batch only
 
 class Rule(NamedTuple):
     base_rate: float
+    first_square: float  # about the square of one row's gradient
     l2: Floats  # [places] the strength for each dense feature, then for sparse ones
     l1: Floats
     seen: int  # rows learned from before this block
@@ -66,11 +67,12 @@ def store(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
 
 
 @helper
-def propose(local: Floats2, places: int, base_rate: float, past_mass: float) -> None:
+def propose(local: Floats2, places: int, rule: Rule, past_mass: float) -> None:
     weight, squares, lag, gradient = local[WEIGHT], local[SQUARES], local[LAG], local[GRADIENT]
-    base, per_mass = np.float32(base_rate), np.float32(1 / past_mass if past_mass else 0)
+    base, first_square = np.float32(rule.base_rate), np.float32(rule.first_square)
+    per_mass = np.float32(1 / past_mass if past_mass else 0)
     for j in range(places):
-        past, square = np.float32(1) + squares[j], gradient[j] * gradient[j]
+        past, square = first_square + squares[j], gradient[j] * gradient[j]
         rate = (base + abs(weight[j] - lag[j] * per_mass)) / np.sqrt(past + square)
         local[RATE, j], local[MOVE, j] = rate, rate * gradient[j]
         squares[j] += min(square, np.float32(4) * past)  # one wild row must not freeze a weight for good
@@ -158,7 +160,7 @@ def learn_adaptive(
             fill_slopes(own, rows[0, :together], targets, weights, rows[1], weights[:0])
             for k in range(together):
                 transposed_times(block, first, end, rows[1, k], local[lead + k, GRADIENT])
-                propose(local[lead + k], places, rule.base_rate, past)
+                propose(local[lead + k], places, rule, past)
                 times(block, first, end, local[lead + k, MOVE], rows[2, k])
             size = safe_size(own, targets, weights, rows, together)
             for lane in range(lead, lead + together):

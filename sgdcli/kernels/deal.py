@@ -35,16 +35,22 @@ class Recipe(NamedTuple):
 
 
 @kernel
-def choose_rows(records: Floats, pages: Ints2, words: int, low: float, high: float, inside: int, chosen: Ints) -> float:
-    """Lists where the records start whose draw is inside, or outside, [low, high). Returns their count.
+def choose_rows(
+    records: Floats, pages: Ints2, words: int, low: float, width: float, inside: int, chosen: Ints
+) -> float:
+    """Lists where the records start whose draw is inside, or outside, the range. Returns their count.
 
     A page is a start and an end in `records`.
     """
-    count, everything = 0, low == high and not inside
+    count, everything = 0, width == 0 and not inside
     for page in range(len(pages)):
         for start in range(pages[page, 0], pages[page, 1], max(words, 1)):
             chosen[count] = start
-            count += 1 if everything or (low <= records[start + DRAW] < high) == inside else 0
+            if everything:  # without a look at the record, which is far away in memory
+                count += 1
+            else:
+                ahead = records[start + DRAW] - low
+                count += (ahead + (ahead < 0) < width) == inside
     return count
 
 

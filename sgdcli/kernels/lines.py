@@ -35,7 +35,7 @@ def put_number(address: int, value: float, powers: Doubles, quartets: Codes) -> 
     if size < 1e-290:
         out[0] = ZERO
         return 1
-    exponent = ((np.float64(size).view(np.int64) >> 52) - 1023) * 78913 >> 18  # log10(2) * 2**18; may be 1 short
+    exponent = (int(np.float64(size).view(np.int64) >> 52) - 1023) * 78913 >> 18  # log10(2) * 2**18; may be 1 short
     digits = int(size * powers[14 - exponent - SMALLEST_POWER] + 0.5)
     if digits >= 10**15:
         exponent += 1

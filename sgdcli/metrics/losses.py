@@ -31,7 +31,7 @@ def predicted_classes(scores: Doubles2, cut: float = 0.0) -> np.ndarray:
 def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubles, float]:
     """The score for each lane that is best for all rows at once, and its mean loss."""
     if loss.first_class >= 0:  # one row for each class will do
-        weights = np.bincount(targets.astype(int), weights, max(len(loss.favour), 2))
+        weights = np.bincount(targets.astype(int), weights, max(len(loss.favour), 2)).astype(float)
         targets = np.arange(len(weights), dtype=float)
 
     def at(constants: Doubles) -> tuple[float, Doubles2]:

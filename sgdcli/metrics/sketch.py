@@ -6,7 +6,7 @@ from sgdcli.kernels.arrays import Doubles
 
 
 class Sketch:
-    """Exact up to `capacity` values. Past it, evenly ranked values stand for their neighbours, most finely in the tails."""
+    """Exact up to `capacity` values. Past it, some stand for their neighbours, most finely in the tails."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli.errors import DataError, quoted
 from sgdcli.features.target import with_target
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.classification import ClassificationMetrics
@@ -32,8 +31,9 @@ class Evaluation:
                     self._add(*scored)
                 self._skipped += whole.rows - (scored[-1].rows if scored else 0)
                 progress.advance(whole.size)
+        self.notes = source.notes
         if not self._strange.rows:
-            raise DataError(f"{source.label}: no row has a value in the target column, {quoted(model.target.name)}")
+            raise model.target.absent(source.label)
 
     def _score(
         self, whole: Batch
@@ -65,5 +65,6 @@ class Evaluation:
             **own,
             **({"classes": self.model.classes} if self.model.classes else {}),
             "baseline": {"loss": best_constant(self._loss, *self.metrics.targets())[1], **constant},
+            "notes": self.notes,
             "warnings": self.model.scorer.drift_warnings(self._strange),
         }

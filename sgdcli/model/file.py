@@ -53,7 +53,7 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Tensors]:
     version = content[len(opening) : len(opening) + 8].partition(b",")[0]
     if version.isdigit() and int(version) > FORMAT_VERSION:
         raise DataError(
-            f"{path} has model format version {int(version)}, and this sgd reads up to {FORMAT_VERSION}. Upgrade sgdcli."
+            f"{path} has model format version {int(version)}, but this sgd reads only {FORMAT_VERSION}. Upgrade sgdcli."
         )
     try:
         at = _checksum_place(content)

@@ -17,9 +17,12 @@ from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target
 from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import file
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.scoring import Scorer, probabilities
+from sgdcli.read import arrays
+from sgdcli.read.batch import Batch
 from sgdcli.read.source import Source
 from sgdcli.settings.losses import LOSSES, losses_where
 from sgdcli.settings.reading import Reading
@@ -85,7 +88,6 @@ class Model:
         return bool(self.classes and self.link)
 
     def probabilities(self, scores: Doubles2) -> Doubles2:
-        self.need_probabilities("--proba")
         return probabilities(self.link, scores)
 
     def need_probabilities(self, flag: str) -> None:
@@ -104,6 +106,32 @@ class Model:
         """Reads as in training, but for the flags that `reading` sets."""
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
         return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns])
+
+    def scores(self, inputs: Inputs, **flags: Any) -> Doubles2:
+        """[row, score]. `inputs` is a table or paths; `flags` are input flags, such as `delimiter=";"`."""
+        with self.open(inputs, Reading.of(flags)) as source:
+            parts = list(source.batches(self.encoder.requests(), self._scores_or_gaps))
+        return (parts[0] if len(parts) == 1 else np.hstack([np.empty((self.target.lanes, 0)), *parts])).T
+
+    def _scores_or_gaps(self, batch: Batch) -> Doubles2:
+        scores = self.scorer.scores(batch)[0]
+        if batch.bad is not None:
+            scores[:, arrays.true_at(batch.bad)] = np.nan
+        return scores
+
+    def predict(self, inputs: Inputs, **flags: Any) -> np.ndarray:
+        """A label or a value for each row. A row that `on_bad_rows="skip"` passes over gets None or NaN."""
+        scores = self.scores(inputs, **flags).T
+        if not self.classes:
+            return self.values(scores)
+        labels = np.array(self.classes, object if isinstance(self.classes[0], str) else None)[predicted_classes(scores)]
+        skipped = np.isnan(scores[0])
+        return np.where(skipped, np.array(None), labels) if skipped.any() else labels
+
+    def predict_proba(self, inputs: Inputs, **flags: Any) -> Doubles2:
+        """[row, class], in the order of `classes`."""
+        self.need_probabilities("--proba")
+        return self.probabilities(self.scores(inputs, **flags).T).T
 
     def saved_settings(self) -> dict[str, Any]:
         return {name: getattr(self.settings, name) for name in Settings.declared() if name not in UNSAVED}

@@ -1,7 +1,7 @@
 """The columns that `predict` writes."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import TypeVar
 
 import numpy as np
@@ -38,6 +38,7 @@ class Predictions:
     def __init__(self, model: Model, options: Predicting) -> None:
         self.model, self.options = model, options
         self.rows = self.bad_rows = 0
+        self.notes: list[str] = []
         self._strange = model.scorer.no_rows()
         self._cut = score_cut(model, options.threshold)
         self._labels = model.target.labels_array() if model.classes else None
@@ -69,7 +70,7 @@ class Predictions:
 
     def stream(
         self, inputs: Inputs, render: Callable[[list[pa.Array]], Rendered], progress: Progress
-    ) -> Iterator[Rendered]:
+    ) -> Generator[Rendered, None, None]:
         """`render` gets each batch's columns, on a worker thread."""
         kept = len(self.options.keep)
 
@@ -88,6 +89,7 @@ class Predictions:
                 self.rows, self.bad_rows = self.rows + rows, self.bad_rows + rows - strange.rows
                 progress.advance(size)
                 yield rendered
+            self.notes = source.notes
 
     @property
     def warnings(self) -> list[str]:

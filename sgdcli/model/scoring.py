@@ -58,12 +58,12 @@ class Scorer:
         """For the columns with far more gaps, or unseen values, than training would lead one to expect."""
         usual = [(column.name, "gaps", column.gap_share) for column in self.encoder.numbers]
         usual += [(column.name, "values unseen in training", column.novelty) for column in self.encoder.categories]
-        return [
-            f"column {quoted(name)} has {what} in {count / strange.rows:.0%} of the rows; {share:.0%} was to be expected"
-            for (name, what, share), count in zip(usual, strange.counts.tolist(), strict=True)
-            if count > strange.rows * min(share + 0.2, (1 + share) / 2)
-            and count > 3 * (strange.rows * share) ** 0.5 + strange.rows * share
-        ]
+        warnings, rows = [], strange.rows
+        for (name, what, share), count in zip(usual, strange.counts.tolist(), strict=True):
+            if count > max(rows * min(share + 0.2, (1 + share) / 2), rows * share + 3 * (rows * share) ** 0.5):
+                found = f"{what} in {count / rows:.0%} of the rows"
+                warnings.append(f"column {quoted(name)} has {found}, where training suggests {share:.0%}")
+        return warnings
 
 
 def probabilities(link: str | None, scores: Doubles2) -> Doubles2:

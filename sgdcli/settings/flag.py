@@ -1,10 +1,11 @@
 """A flag is declared once, as a dataclass field. Help, checks and the saved settings follow from it."""
 
+import functools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 from sgdcli.errors import UsageError, quoted
 
@@ -45,8 +46,16 @@ class Flags:
     """Base of the settings classes: parses and checks every field on construction."""
 
     @classmethod
+    @functools.cache
     def declared(cls) -> dict[str, Flag]:
         return {each.name: each.metadata["flag"] for each in fields(cls) if each.metadata}
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any]) -> Self:
+        """None stands for a flag that was not set."""
+        if unknown := sorted(set(flags) - set(cls.declared())):
+            raise UsageError(f"there is no flag {spelled(unknown[0])}")
+        return cls(**{name: value for name, value in flags.items() if value is not None})
 
     def __post_init__(self) -> None:
         for name, declared in self.declared().items():

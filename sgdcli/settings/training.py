@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from sgdcli.errors import UsageError
 from sgdcli.settings.flag import (
@@ -130,11 +130,8 @@ class Settings(Reading):
     typed: frozenset[str] = frozenset()  # the flags that the user set
 
     @classmethod
-    def of(cls, flags: Mapping[str, Any]) -> "Settings":
-        if unknown := sorted(set(flags) - set(cls.declared())):
-            raise UsageError(f"there is no flag {spelled(unknown[0])}")
-        typed = {name: value for name, value in flags.items() if value is not None}
-        settings = cls(**typed, typed=frozenset(typed))
+    def of(cls, flags: Mapping[str, Any]) -> Self:
+        settings = replace(super().of(flags), typed=frozenset(name for name in flags if flags[name] is not None))
         for name, implied in settings._implications():
             for other, value in implied.items():
                 if other in settings.typed and getattr(settings, other) != value:
@@ -173,6 +170,18 @@ class Settings(Reading):
             raise UsageError(f"column {twice[0]!r} is named by two flags that contradict each other")
         return self
 
+    def continuing(self, saved: "Settings") -> "Settings":
+        """The settings of a run that goes on from a model."""
+        if saved.solver == "exact":
+            raise UsageError("a model from --solver exact has no optimiser to go on with")
+        fixed = set(self.declared()) - UNSAVED - PER_RUN - {"seed", "shuffle", *CARRIED}
+        for name in sorted(self.typed & fixed):
+            mine, theirs = getattr(self, name), getattr(saved, name)
+            if mine != theirs and (name, mine) != ("alpha", "auto"):
+                raise UsageError(f"{spelled(name)} {mine} conflicts with the model, which has {theirs}")
+        inherited = fixed | ({"seed", "shuffle", *CARRIED} - self.typed)
+        return replace(self, **{name: getattr(saved, name) for name in inherited}).checked()
+
     @property
     def l1_share(self) -> float:
         return {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty, 0.0)
@@ -197,7 +206,10 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ),
     (
         "solver",
-        lambda s: s.solver == "sgd" or (s.penalty in ("l2", "none") and (s.loss or s.task) in EXACT_LOSSES),
+        lambda s: (
+            s.solver == "sgd"
+            or (s.penalty in ("l2", "none") and (s.loss or s.task) in (None, "regress", "squared_error"))
+        ),
         "--loss squared_error and --penalty l2 or none, to be exact",
     ),
     ("task", _loss_suits_task, "a --loss of that task"),
@@ -215,7 +227,10 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ("max_epochs tol patience", lambda s: s.epochs is None, "a run that stops by itself: leave out --epochs"),
     ("validation_fraction", lambda s: s.early_stopping and not s.validation, "rows to hold out: drop --validation"),
 ]
-EXACT_LOSSES = (None, "regress", "squared_error")
 
-CARRIED = ("na", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
+CARRIED = ("na", "decimal", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
 UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes"} - set(CARRIED)
+PER_RUN = {"epochs", "max_epochs", "tol", "patience", "early_stopping", "validation_fraction"}
+_ORDER = list(Settings.declared())
+# These decide what is stored of the input.
+SHAPE_ROWS = {*_ORDER[: _ORDER.index("class_weight")], "validation", "new_classes"}

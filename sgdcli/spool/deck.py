@@ -25,10 +25,10 @@ FEWEST_STRETCHES = 64
 
 
 class Lots(NamedTuple):
-    """The rows whose draw is inside, or outside, [low, high)."""
+    """The rows whose draw is inside, or outside, a range. One that passes 1 goes on from 0."""
 
-    low: float
-    high: float
+    start: float
+    width: float
     inside: bool
 
 
@@ -146,5 +146,5 @@ class Deck:
         for records, chosen in map(self.choose, in_place.windows(0)):
             count_features(records.view(np.uint32), chosen, self.recipe, counts)
             rows += len(chosen)
-        rarity = (rows / np.maximum(counts, 1)).astype(np.float32)
+        rarity = np.divide(rows, counts, out=np.zeros(len(counts), np.float32), where=counts > 0)
         return replace(self, recipe=self.recipe._replace(rarity=rarity)), rows

@@ -38,7 +38,7 @@ def _resume(learner: Learner, start: Model) -> None:
         if start.target.lanes == 1:  # the one score of two classes becomes a score for each
             weights = np.concatenate([weights * np.array(learner.signs, weights.dtype), weights])
             totals = np.concatenate([totals, totals])
-    learner.state["weights"][np.ix_(lanes, start.encoder.places_in(problem.data.encoder))] = weights
+    learner.state["weights"][np.ix_(np.array(lanes), start.encoder.places_in(problem.encoder))] = weights
     learner.state["lanes"][lanes] = totals
     learner.state |= {name: array.copy() for name, array in saved.items()}
     learner.updates = start.updates

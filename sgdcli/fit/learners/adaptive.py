@@ -19,6 +19,7 @@ class Adaptive(Learner):
         # A plain mean if that is asked for; else one that favours late iterates.
         self._mean = (problem.settings.average_from - 1, 1) if problem.settings.average else (0, 3)
         self._base_rate = problem.row_features**-0.5  # weights of this size give scores of size 1
+        self._first_square = max(problem.data.rows.typical_weight**2, 1e-30)
         factors = np.append(problem.factors, 1)  # the last is for the sparse features
         self._strengths = np.minimum([problem.l2 * factors**2, problem.l1 * factors], 1e20).astype(np.float32)
         self._dense = np.arange(len(factors) - 1, dtype=np.uint32)
@@ -26,7 +27,7 @@ class Adaptive(Learner):
     def learn(self, block: Block, lanes: slice) -> None:
         state, room = self.state["weights"][lanes], places(block) + 1
         l2, l1 = self._strengths.take(np.arange(room), axis=1, mode="clip")
-        rule = adaptive.Rule(self._base_rate, l2, l1, self.updates, *self._mean)
+        rule = adaptive.Rule(self._base_rate, self._first_square, l2, l1, self.updates, *self._mean)
         scratch = adaptive.Scratch(
             np.zeros((len(state), 7, room), np.float32),
             np.empty(room, np.float32),
@@ -50,5 +51,7 @@ class Adaptive(Learner):
     def eta(self) -> float:
         """The mean rate of the dense weights."""
         dense = self.state["weights"][:, : len(self._dense)]
-        rates = (self._base_rate + np.abs(dense[..., adaptive.WEIGHT])) / np.sqrt(1 + dense[..., adaptive.SQUARES])
+        rates = (self._base_rate + np.abs(dense[..., adaptive.WEIGHT])) / np.sqrt(
+            self._first_square + dense[..., adaptive.SQUARES]
+        )
         return float(rates.mean())

@@ -12,7 +12,8 @@ from sgdcli.kernels.losses import SOFTMAX, Loss
 class Learner(ABC):
     """`state` is all that a later run needs to go on.
 
-    state["weights"] has the axes [lane, feature, part]; state["lanes"] has [lane, part]. Part 0 of a weight is its value.
+    state["weights"] has the axes [lane, feature, part]; state["lanes"] has [lane, part].
+    Part 0 of a weight is its value.
     """
 
     state: dict[str, np.ndarray]

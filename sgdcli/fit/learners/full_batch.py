@@ -26,8 +26,9 @@ class FullBatch(Learner):
             "weights": np.zeros((lanes, features, 4)),
             "lanes": np.zeros((lanes, 1)),
             "eta0": np.array([1.0 if problem.settings.schedule == "auto" else problem.settings.eta0]),
+            "objectives": np.empty(0),  # the least so far, then those of the last ten anchors
+            "fingerprint": np.zeros(1),  # of the rows that they are for
         }
-        self._objectives: list[float] = []  # of this run's anchors
         self._gradient, self._loss, self._rows = np.zeros(problem.shape), 0.0, 0
 
     def learn(self, block: Block, lanes: slice) -> None:
@@ -55,13 +56,16 @@ class FullBatch(Learner):
             return
 
         objective = loss + self.problem.penalty(trial)
-        if objective <= min(self._objectives, default=np.inf) * (1 + 1e-7):  # float32 scores hide less than this
+        same_rows = self.state["fingerprint"][0] == self.problem.data.rows.fingerprint
+        least, *recent = self.state["objectives"] if same_rows else [np.inf]
+        if objective <= least * (1 + 1e-7):  # float32 scores hide less than this
             best[:] = trial
-        if objective <= max(self._objectives[-10:], default=np.inf):
+        if objective <= max(recent, default=np.inf):
             moved = trial - anchor
-            if self._objectives and (bend := (moved * (gradient - anchor_gradient)).sum()) > 0:
+            if recent and (bend := (moved * (gradient - anchor_gradient)).sum()) > 0:
                 self.state["eta0"][0] = (moved * moved).sum() / bend
-            self._objectives.append(objective)
+            self.state["objectives"] = np.array([min(least, objective), *recent[-9:], objective])
+            self.state["fingerprint"][0] = self.problem.data.rows.fingerprint
             anchor[:], anchor_gradient[:] = trial, gradient
         else:
             self.state["eta0"] /= 2

@@ -1,0 +1,94 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sgdcli
+
+SGD = [sys.executable, "-m", "sgdcli"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled():
+    """So that no test sees the first run's message, or its wait."""
+    sgdcli.train({"x": [0.0, 1.0, 2.0], "y": [0.5, 1.5, 2.0]}, task="regress")
+
+
+class Command:
+    """Runs the real command in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *words, code=0, **options):
+        options.setdefault("text", not isinstance(options.get("input"), bytes))
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        done = subprocess.run([*SGD, *map(str, words)], cwd=self.folder, capture_output=True, timeout=120, **options)
+        assert "Traceback" not in str(done.stderr), done.stderr
+        assert done.returncode == code, done.stderr
+        return done
+
+    def start(self, *words, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen([*SGD, *map(str, words)], cwd=self.folder, **pipes | options)
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--json", **options).stdout)
+
+    def model(self, name="model.sgd"):
+        return sgdcli.load(self.folder / name)
+
+    def save(self, name, table, **options):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(table, str):
+            path.write_text(table)
+        elif name.endswith(".parquet"):
+            table.to_parquet(path, index=False, **options)
+        else:
+            table.to_csv(path, index=False, **options)
+        return path
+
+
+@pytest.fixture
+def sgd(tmp_path):
+    return Command(tmp_path)
+
+
+def numbers(rows=300, columns=5, seed=0):
+    """Values that float32 holds exactly, and a noisy linear signal of them."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, columns)).astype(np.float32).astype(float)
+    weights = np.random.default_rng(99).normal(size=columns)
+    return x, x @ weights + 0.5 * random.normal(size=rows)
+
+
+def frame(x, y, **more):
+    return pd.DataFrame(x, columns=[f"x{j}" for j in range(x.shape[1])]).assign(**more, label=y)
+
+
+def mixed(rows=2000, seed=0, classes=2):
+    """Numbers in several units, gaps, a boolean and categories. With no classes, the label is a number."""
+    random = np.random.default_rng(seed)
+    size, age = random.normal(size=(2, rows))
+    city, flag = random.integers(12, size=rows), random.random(rows) < 0.3
+    signal = 1.5 * size - age + np.sin(city * 2.0) + flag + 0.7 * random.normal(size=rows)
+    table = pd.DataFrame(
+        {
+            "size": (5e5 + 1e4 * size).round(2),
+            "age": np.where(random.random(rows) < 0.1, np.nan, (age / 1000).round(7)),
+            "flag": flag,
+            "city": [f"city {number}" for number in city],
+        }
+    )
+    cuts = np.linspace(-1, 1.5, classes + 1)[1:-1]
+    return table.assign(label=np.array(list("abcdefgh"))[np.digitize(signal, cuts)] if classes else signal.round(5))
+
+
+def log_loss_of(model, table):
+    given = model.predict_proba(table)[np.arange(len(table)), pd.Index(model.classes).get_indexer(table["label"])]
+    return -np.log(given).mean()

@@ -1,0 +1,50 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors
+from conftest import mixed
+
+import sgdcli
+
+
+@pytest.fixture
+def saved(tmp_path):
+    sgdcli.train(mixed(100, classes=3), epochs=1).save(tmp_path / "model.sgd")
+    return tmp_path / "model.sgd"
+
+
+def test_a_saved_model_predicts_exactly_as_before(tmp_path):
+    model, table = sgdcli.train(mixed(classes=3), max_categories=5), mixed(seed=1)
+    model.save(tmp_path / "model.sgd")
+    assert (sgdcli.load(tmp_path / "model.sgd").scores(table) == model.scores(table)).all()
+
+
+def test_it_is_a_plain_safetensors_file(saved):
+    with safetensors.safe_open(saved, "numpy") as file:
+        assert json.loads(file.metadata()["sgd"])["format_version"] == 1
+        assert (file.get_tensor("weights") == sgdcli.load(saved).weights).all()
+
+
+def test_any_flipped_bit_or_cut_is_refused_by_name(saved):
+    content, random = saved.read_bytes(), np.random.default_rng(0)
+    for place in [*range(160), *random.integers(len(content), size=200)]:
+        flipped = bytearray(content)
+        flipped[place] ^= 1 << int(random.integers(8))
+        for damaged in (flipped, content[:place]):
+            saved.write_bytes(damaged)
+            with pytest.raises(sgdcli.DataError, match=r"model\.sgd.*(damaged|format version)"):
+                sgdcli.load(saved)
+
+
+def test_a_newer_format_is_refused_by_name(sgd, saved):
+    saved.write_bytes(saved.read_bytes().replace(b'format_version\\": 1', b'format_version\\": 2'))
+    assert "format version 2" in sgd("inspect", code=1).stderr
+
+
+def test_replacing_a_model_keeps_its_link_and_its_permissions(sgd, saved):
+    saved.chmod(0o640)
+    (sgd.folder / "current.sgd").symlink_to(saved.name)
+    sgd("train", sgd.save("data.csv", mixed(100)), "-o", "current.sgd")
+    assert (sgd.folder / "current.sgd").is_symlink()
+    assert (sgd.model().classes, saved.stat().st_mode & 0o777) == (["a", "b"], 0o640)
