@@ -16,6 +16,18 @@ WHY = {
     "early_stopping": "the validation loss stopped falling",
     "solved": "solved exactly",
 }
+TITLES = {
+    "number": "numbers",
+    "gaps": "with gaps",
+    "constant": "constant",
+    "trend": "dates",
+    "date_part": "",
+    "category": "categories",
+    "text": "free text",
+    "indexed": "sparse",
+    "bins": "bins",
+    **dict.fromkeys(("product", "pair", "slopes"), "crosses"),
+}
 
 
 def _some(items: Sequence[str], width: int = 90) -> str:
@@ -29,13 +41,17 @@ def _some(items: Sequence[str], width: int = 90) -> str:
 
 
 def _columns(model: "Model") -> list[tuple[str, str]]:
+    from sgdcli.model.columns import KIND_NAMES
+
     encoder = model.encoder
-    groups = {
-        "numbers": [column.name for column in encoder.numbers if column.scale],
-        "with gaps": [f"{c.name} ({c.gap_share:.2%})".replace(".00%", "%") for c in encoder.numbers if c.gap_share],
-        "constant": [column.name for column in encoder.numbers if not column.scale],
-        "categories": [f"{column.name} ({column.vocabulary.size:,})" for column in encoder.categories],
-    }
+    groups: dict[str, list[str]] = {title: [] for title in TITLES.values() if title}
+    for number in encoder.numbers:
+        groups[TITLES[KIND_NAMES[type(number)] if number.scale else "constant"]].append(number.name)
+        if number.gap_share:
+            groups["with gaps"].append(f"{number.name} ({number.gap_share:.2%})")
+    for group in encoder.groups:
+        if title := TITLES[KIND_NAMES[type(group)]]:
+            groups[title].append(f"{group.name} ({group.size:,})")
     rows = [(title, _some(items)) for title, items in groups.items() if items]
     for reason in dict.fromkeys(encoder.left_out.values()):
         rows.append(

@@ -1,4 +1,4 @@
-"""Arrow arrays as NumPy sees them, and back. These go through buffers: pyarrow's converters import pandas."""
+"""Arrow arrays as NumPy sees them. These go through buffers: pyarrow's converters import pandas."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sgdcli.kernels.arrays import Bytes, Doubles, Ints, Ints2
 from sgdcli.kernels.columns import TYPES
+from sgdcli.read.arrays import from_numpy
 
 DTYPES = {
     pa.from_numpy_dtype(dtype): np.dtype(dtype)
@@ -43,16 +44,11 @@ def places_of(indices: pa.Array, for_null: int) -> NDArray[Any]:
     return np.where(nulls_of(indices), np.int64(for_null), places) if indices.null_count else places
 
 
-def array_of(values: NDArray[Any]) -> pa.Array:
-    values = np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
-
-
 class Numbers:
     """Numeric arrays, described so that kernels can read them in place."""
 
     def __init__(self, arrays: Sequence[pa.Array]) -> None:
-        self.arrays = [array if array.type in TYPE_NUMBERS else array_of(doubles_of(array)) for array in arrays]
+        self.arrays = [array if array.type in TYPE_NUMBERS else from_numpy(doubles_of(array)) for array in arrays]
         rows = []
         for array in self.arrays:
             validity, values = array.buffers()
@@ -106,9 +102,3 @@ class Texts(NamedTuple):
         text = self.text.tobytes()
         spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [text[start:end].decode(errors="replace") for start, end in spans]
-
-
-def strings_array(strings: Sequence[str]) -> pa.Array:
-    text, _, ends = Texts.from_strings(strings)
-    offsets = np.append(0, ends).astype(np.int32)
-    return pa.Array.from_buffers(pa.string(), len(strings), [None, pa.py_buffer(offsets), pa.py_buffer(text)])

@@ -3,87 +3,103 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError, quoted
 from sgdcli.features.arrow import doubles_of
-from sgdcli.features.columns import Category, Number
-from sgdcli.features.vocabulary import Words
-from sgdcli.kernels.arrays import Doubles2, Ints
-from sgdcli.read.batch import Kind, Request
+from sgdcli.features.numbers import Number
+from sgdcli.features.sparse import Group
+from sgdcli.kernels.arrays import Doubles, Doubles2, Ints
+from sgdcli.read.batch import Request
 
 
 @dataclass(frozen=True)
 class Encoded:
     numbers: list[pa.Array]  # one for each Number
-    words: list[Words]  # one for each Category
+    groups: list[Any]  # what each Group made of its columns
 
 
 @dataclass
 class Encoder:
-    """Features come in this order: the intercept, the numbers, their gap indicators, then each category's values.
+    """Features come in this order: the intercept, the numbers, their gap indicators, then each group's.
 
     The first three are dense; the rest are sparse.
     """
 
     numbers: list[Number] = field(default_factory=list)
-    categories: list[Category] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why
 
     def requests(self) -> list[Request]:
-        numbers = [(column.name, Kind.NUMBER) for column in self.numbers]
-        return numbers + [(column.name, Kind.TEXT) for column in self.categories]
+        parts: list[Number | Group] = [*self.numbers, *self.groups]
+        return list(dict.fromkeys(request for part in parts for request in part.requests))
 
-    def encode(self, arrays: Sequence[pa.Array]) -> Encoded:
-        """Takes the arrays that `requests` asked for. Changes nothing, so it runs on the reading threads."""
-        split = len(self.numbers)
-        return Encoded(list(arrays[:split]), [Words.of(array) for array in arrays[split:]])
+    def encoding(self, learning: bool, groups: Sequence[Group]) -> Callable[[Sequence[pa.Array]], Encoded]:
+        """A function of the arrays that `requests` asks for. It changes nothing, so it runs on the reading threads."""
+        requests = self.requests()
+
+        def encode(arrays: Sequence[pa.Array]) -> Encoded:
+            columns = dict(zip(requests, arrays, strict=True))
+            numbers = [number.values(columns, learning) for number in self.numbers]
+            return Encoded(numbers, [group.encode(columns) for group in groups])
+
+        return encode
 
     @property
     def gapped(self) -> list[int]:
         """Which numbers have a gap indicator."""
-        return [place for place, column in enumerate(self.numbers) if column.gap_share]
+        return [place for place, number in enumerate(self.numbers) if number.gap_share]
 
     @property
     def dense_features(self) -> int:
         return 1 + len(self.numbers) + len(self.gapped)
 
-    @property
-    def first_features(self) -> list[int]:
-        """Where each category's features start, and then the count of all features."""
-        return list(accumulate((column.size for column in self.categories), initial=self.dense_features))
+    def spans(self) -> list[slice]:
+        """Each group's features."""
+        bounds = list(accumulate((group.size for group in self.groups), initial=self.dense_features))
+        return list(map(slice, bounds, bounds[1:]))
 
     @property
     def features(self) -> int:
-        return self.first_features[-1]
+        return self.dense_features + sum(group.size for group in self.groups)
 
     def scaling(self) -> Doubles2:
         """The numbers' means, centres and factors."""
-        return np.array(
-            [[getattr(each, part) for each in self.numbers] for part in ("mean", "centre", "factor")], float
-        )
+        parts = ("mean", "centre", "factor")
+        return np.array([[getattr(number, part) for number in self.numbers] for part in parts], float)
+
+    def factors(self) -> Doubles:
+        """For each feature, what a weight is multiplied by to be in its column's own units."""
+        factors = np.ones(self.features)
+        factors[1 : 1 + len(self.numbers)] = self.scaling()[2]
+        for group, span in zip(self.groups, self.spans(), strict=True):
+            factors[span] = group.factors()
+        return factors
 
     def feature_names(self) -> list[str]:
         """Of every feature but the intercept."""
-        names = [column.name for column in self.numbers]
+        names = [number.name for number in self.numbers]
         names += [f"{self.numbers[place].name} is missing" for place in self.gapped]
-        return names + [name for column in self.categories for name in column.feature_names()]
+        return names + [name for group in self.groups for name in group.feature_names()]
 
     def places_in(self, grown: "Encoder") -> Ints:
         """Where each of these features is, in an encoder that has since met new values and gaps."""
         numbers = 1 + len(self.numbers)
         parts = [np.arange(numbers), numbers + np.searchsorted(grown.gapped, self.gapped)]
-        for column, first in zip(self.categories, grown.first_features, strict=False):
-            parts.append(first + np.arange(column.size))
+        parts += [span.start + np.arange(group.size) for group, span in zip(self.groups, grown.spans(), strict=True)]
         return np.concatenate(parts).astype(np.int64)
 
 
 def refuse_extremes(names: Sequence[str], arrays: Sequence[pa.Array], locate: Callable[[int], str]) -> DataError:
     """The error for the cell that made a sum infinite."""
     sizes = [np.nan_to_num(np.abs(doubles_of(array)), posinf=np.inf) for array in arrays]
-    column = max(range(len(sizes)), key=lambda place: sizes[place].max())
+    column = next(
+        (place for place, size in enumerate(sizes) if np.isinf(size).any()),
+        max(range(len(sizes)), key=lambda place: sizes[place].max()),
+    )
     row = int(sizes[column].argmax())
     value = doubles_of(arrays[column])[row]
     return DataError(

@@ -1,23 +1,18 @@
-"""From the first rows and the flags: which column is the target, and what the others become."""
+"""From the first rows and the flags: which column is the target, and whether it holds classes."""
 
 import difflib
-import re
 from collections.abc import Mapping
 
 import numpy as np
 
 from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.features.arrow import doubles_of
-from sgdcli.features.columns import Category, Number
-from sgdcli.features.encoder import Encoder
 from sgdcli.features.vocabulary import Words
 from sgdcli.read.batch import Kind, Survey
 from sgdcli.settings.flag import spelled
 from sgdcli.settings.training import Settings
 
 MOST_INTEGER_CLASSES = 20
-FEWEST_IDS = 20  # fewer distinct values than this may be chance
-ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
 
 
 def distinct(survey: Survey) -> list[float] | list[str]:
@@ -27,12 +22,12 @@ def distinct(survey: Survey) -> list[float] | list[str]:
         return sorted(set(values[~np.isnan(values)].tolist()))
     if survey.kind is Kind.TEXT:
         words = Words.of(survey.values)
-        return sorted(set(words.spelling(np.arange(len(words.keys))).strings()) - {""})
+        return sorted(set(words.spelling(np.arange(len(survey.values))).strings()) - {""})
     return []
 
 
 def check_names(settings: Settings, columns: list[str]) -> None:
-    for flag in ("target", "weight", "ignore", "numeric", "categorical"):
+    for flag in ("target", "weight", "ignore", "numeric", "categorical", "text"):
         value = getattr(settings, flag)
         for name in [value] if isinstance(value, str) else value or ():
             if name not in columns:
@@ -79,34 +74,3 @@ def may_be_classes(values: list[float]) -> bool:
 def are_classes(values: list[float], rows: int) -> bool:
     """Two values, or a few integers that repeat many times."""
     return len(values) <= 2 or (may_be_classes(values) and rows >= 10 * len(values))
-
-
-def is_integer_id(name: str, survey: Survey) -> bool:
-    if not ID_NAME.fullmatch(name) or len(survey.values) < FEWEST_IDS:
-        return False
-    values = distinct(survey)
-    return len(values) == len(survey.values) and all(float(value).is_integer() for value in values)
-
-
-def plan_encoder(settings: Settings, surveys: Mapping[str, Survey], target: str) -> Encoder:
-    encoder = Encoder()
-    for name, survey in surveys.items():
-        if name in (target, settings.weight):
-            continue
-        if name in settings.ignore:
-            encoder.left_out[name] = "--ignore"
-        elif name in settings.numeric:
-            encoder.numbers.append(Number(name))
-        elif name in settings.categorical:
-            encoder.categories.append(Category(name, settings.max_categories))
-        elif survey.index:
-            encoder.left_out[name] = "a pandas index"
-        elif survey.kind is Kind.TEXT:
-            encoder.categories.append(Category(name, settings.max_categories))
-        elif survey.kind is not Kind.NUMBER:
-            encoder.left_out[name] = f"of type {survey.stored or 'timestamp'}"
-        elif is_integer_id(name, survey):
-            encoder.left_out[name] = "an id"
-        else:
-            encoder.numbers.append(Number(name))
-    return encoder

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError, listing, quoted
-from sgdcli.features.arrow import Texts, array_of, doubles_of, strings_array
+from sgdcli.features.arrow import Texts, doubles_of
 from sgdcli.features.vocabulary import Words, keys_of
 from sgdcli.kernels.arrays import Doubles
+from sgdcli.read import arrays
 from sgdcli.read.batch import Batch, Kind, Request
 
 Label = str | int | float | bool
@@ -90,20 +91,18 @@ class Target:
         if self.numeric:
             known, found = np.array([label_value(label) for label in self.classes]), doubles_of(array)
         else:
-            known, found = keys_of(Texts.from_strings(self.names)), Words.of(array).keys
+            known, found = keys_of(Texts.from_strings(self.names)), Words.of(array).row_keys()
         order = np.argsort(known)
         numbers = order[np.searchsorted(known[order], found).clip(max=len(known) - 1)]
         if len(strangers := np.flatnonzero(known[numbers] != found)):
-            labels = array.take(array_of(strangers)).unique().to_pylist()
+            labels = array.take(arrays.from_numpy(strangers)).unique().to_pylist()
             raise self.unknown(labels, batch.locate(int(strangers[0])))
         return numbers.astype(np.float64)
 
     def labels_array(self) -> pa.Array:
         if isinstance(self.classes[0], str):
-            return strings_array(self.names)
-        if isinstance(self.classes[0], bool):
-            return array_of(np.array(self.classes, np.uint8)).cast(pa.bool_())
-        return array_of(np.array(self.classes))
+            return arrays.strings(self.names)
+        return arrays.from_numpy(np.array(self.classes))
 
 
 def typed_labels(labels: list[str], stored: pa.DataType | None) -> list[Label]:
@@ -123,7 +122,7 @@ def with_target(batch: Batch) -> Batch:
     """The rows whose first column, the target, is not a gap."""
     array = batch.columns[0]
     if pa.types.is_string(array.type) or pa.types.is_dictionary(array.type):
-        present = Words.of(array).keys != keys_of(Texts.from_strings([""]))[0]
+        present = Words.of(array).row_keys() != keys_of(Texts.from_strings([""]))[0]
     elif pa.types.is_integer(array.type) and not array.null_count:
         return batch
     else:
@@ -131,5 +130,5 @@ def with_target(batch: Batch) -> Batch:
     if present.all():
         return batch
     rows = np.flatnonzero(present)
-    columns = [column.take(array_of(rows)) for column in batch.columns]
+    columns = [arrays.call("take", column, arrays.from_numpy(rows)) for column in batch.columns]
     return Batch(len(rows), columns, lambda row: batch.locate(int(rows[row])), batch.size)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sgdcli.features.arrow import Texts, places_of
 from sgdcli.kernels.arrays import UNSEEN, Codes, Keys
-from sgdcli.kernels.words import CODE, KEY, find_codes, hash_text
+from sgdcli.kernels.words import find_codes, hash_text
 
 NO_PLACES = np.empty(0, np.int64)
 
@@ -24,9 +24,9 @@ def keys_of(texts: Texts) -> Keys:
 class Words:
     """Hashed text values. Hashing needs no state, so it runs on the reading threads."""
 
-    keys: Keys
+    keys: Keys  # one for each of the texts
     texts: Texts
-    places: NDArray[Any] | None = None  # of each key's text, if not its own place
+    places: NDArray[Any] | None = None  # which text each row has, unless every row has its own
 
     @classmethod
     def of(cls, array: pa.Array) -> "Words":
@@ -35,8 +35,10 @@ class Words:
             return cls(keys_of(texts), texts)
         text, starts, ends = Texts.of(array.dictionary)
         texts = Texts(text, np.append(starts, 0), np.append(ends, 0))  # a null points at the empty text
-        places = places_of(array.indices, len(starts))
-        return cls(keys_of(texts).take(places), texts, places)
+        return cls(keys_of(texts), texts, places_of(array.indices, len(starts)))
+
+    def row_keys(self) -> Keys:
+        return self.keys if self.places is None else self.keys.take(self.places)
 
     def spelling(self, rows: NDArray[Any]) -> Texts:
         return self.texts.copied(rows if self.places is None else self.places[rows])
@@ -48,35 +50,34 @@ class Vocabulary:
         self._table = np.zeros((256, 2), np.uint64)
         self._spellings: list[Texts] = []
         if values is not None:
-            self.learn(Words(keys_of(values), values), len(values.starts), spelled=False)
             self._spellings = [values]
+            self._rebuild(keys_of(values), 2 << max(len(values.starts), 128).bit_length())
 
-    def find(self, keys: Keys) -> Codes:
+    def find(self, words: Words) -> Codes:
         """Changes nothing, so threads may share it."""
-        codes = np.empty(len(keys), np.uint32)
-        find_codes(self._table, keys, codes, self.size, 0, NO_PLACES)
-        return codes
+        codes = np.empty(len(words.keys), np.uint32)
+        find_codes(self._table, words.keys, codes, self.size, 0, NO_PLACES)
+        return codes if words.places is None else codes.take(words.places)
 
-    def learn(self, words: Words, limit: int, spelled: bool = True) -> Codes:
+    def learn(self, words: Words, limit: int) -> Codes:
         """Like `find`, but new values join until there are `limit`."""
-        codes, fresh = np.empty(len(words.keys), np.uint32), np.empty(len(words.keys), np.int64)
-        done = 0
+        if words.places is not None and not unseen(codes := self.find(words)).any():
+            return codes
+        keys, done = words.row_keys(), 0
+        codes, fresh = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)
         while True:
             room = max(min(limit, len(self._table) // 2) - self.size, 0)
-            joined = int(find_codes(self._table, words.keys[done:], codes[done:], self.size, room, fresh))
+            joined = int(find_codes(self._table, keys[done:], codes[done:], self.size, room, fresh))
             self.size += joined
-            if joined and spelled:
+            if joined:
                 self._spellings.append(words.spelling(fresh[:joined] + done))
             if joined < room or self.size >= limit:
                 return codes
             done += int(fresh[joined - 1]) if joined else 0
-            self._grow()
+            self._rebuild(keys_of(self.values()), 4 * len(self._table))
 
-    def _grow(self) -> None:
-        used = self._table[self._table[:, KEY] != 0]
-        keys = np.empty(self.size, np.uint64)
-        keys[used[:, CODE]] = used[:, KEY]
-        self._table = np.zeros((4 * len(self._table), 2), np.uint64)
+    def _rebuild(self, keys: Keys, slots: int) -> None:
+        self.size, self._table = len(keys), np.zeros((slots, 2), np.uint64)
         find_codes(self._table, keys, np.empty(self.size, np.uint32), 0, self.size, np.empty(self.size, np.int64))
 
     def values(self) -> Texts:

@@ -21,7 +21,7 @@ Blocks = Callable[[], Iterator[Block]]
 
 def repeatable(deck: Deck, threads: int) -> Blocks:
     """The same blocks, time after time. If they are few, they are dealt only once."""
-    if min(deck.store.rows, deck.most_rows or deck.store.rows) * deck.store.words > KEPT_WORDS:
+    if min(deck.store.rows, deck.most_rows or deck.store.rows) * deck.row_words > KEPT_WORDS:
         return lambda: deck.blocks(0, threads)
     blocks = list(deck.blocks(0, threads))
     return lambda: iter(blocks)

@@ -78,7 +78,8 @@ def _cross_products(problem: Problem, deck: Deck, turn: Doubles2 | None) -> Doub
 def _slabs(problem: Problem, deck: Deck, window: Window) -> Iterator[Doubles2]:
     """Scaled rows, [1, features, target], times the root of their weight."""
     rows, encoder, target = problem.data.rows, problem.encoder, problem.target
-    block, (records, chosen) = deck.deal(window), deck.choose(window)
+    stored = deck.choose(window)
+    block, records, chosen = deck.block_of(stored, deck.batch_rows), stored.numbers, stored.chosen
     count, head = len(encoder.numbers), len(rows.head)
     mean, centre, factor = encoder.scaling()
     step = max(SLAB // problem.shape[1], 1)

@@ -21,8 +21,7 @@ class Split:
         self.fold, self._most_rows = fold, most_rows
         validation, unused = None, fold
         if problem.data.validation and settings.early_stopping:
-            rows = problem.data.validation
-            validation = problem.deck_of(rows, rows.labels.values().strings(), weighted=False)
+            validation = problem.deck_of(problem.data.validation, weighted=False)
         elif settings.early_stopping:
             lots = Lots((fold.start + fold.width) % 1, settings.validation_fraction * (1 - fold.width), True)
             validation, unused = replace(problem.deck(), lots=lots), fold._replace(width=fold.width + lots.width)

@@ -7,16 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgdcli.errors import DataError, quoted
-from sgdcli.features.arrow import Numbers, array_of, doubles_of
+from sgdcli.features.arrow import Numbers, doubles_of
 from sgdcli.features.encoder import Encoded, Encoder, refuse_extremes
+from sgdcli.features.sparse import Bins, Group
 from sgdcli.features.target import MOST_CLASSES, Target, with_target
 from sgdcli.features.vocabulary import Vocabulary, Words, unseen
 from sgdcli.kernels.arrays import Codes, Doubles
 from sgdcli.kernels.columns import COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
+from sgdcli.kernels.tails import pack_pairs
+from sgdcli.read.arrays import from_numpy
 from sgdcli.read.batch import Batch, Kind, Request
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
-from sgdcli.spool.store import Store
+from sgdcli.spool.store import TAIL_WORDS, Store
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,9 @@ class Moments:
 
 
 class Rows:
-    """Stored rows. A record is: a draw, [a label's code], [the target's value], [a weight], numbers, category codes.
+    """Stored rows.
 
+    A record is: a draw, [a label's code], [the target's value], [a weight], the numbers, then a word for each group.
     While the task is open, it holds both the label and the value.
     """
 
@@ -40,11 +44,13 @@ class Rows:
         self.head = [part for part, wanted in head.items() if wanted]
         self.names = ["", *([target.name] * (labels + values)), *filter(None, [settings.weight])]
         self.names += [column.name for column in encoder.numbers]
-        self.code_words = {column.name: len(self.names) + place for place, column in enumerate(encoder.categories)}
-        words = len(self.names) + len(encoder.categories)
+        self._groups = [group for group in encoder.groups if group.stored_as != "nothing"]
+        has_tails = any(group.stored_as == "pairs" for group in self._groups)
+        tail_at = len(self.names) + len(self._groups)
+        words = tail_at + TAIL_WORDS * has_tails
         self.doubles_at = words  # the exact solver needs every digit: it gets the numbers again, as float64
         words += 2 * len(self.names) * (settings.solver == "exact")
-        self.store = Store(words, settings.budget, settings.temp_dir)
+        self.store = Store(words, tail_at * has_tails, settings.budget, settings.temp_dir)
 
         shifted = settings.scale or settings.schedule == "auto"  # else the rows must be exactly the user's
         self.offsets = np.full(len(self.names), np.nan if shifted else 0.0)
@@ -61,6 +67,11 @@ class Rows:
     def word(self, part: str) -> int:
         """Where a record has this part of its head; 0 if it has none."""
         return self.head.index(part) if part in self.head else 0
+
+    def word_of(self, group: Group) -> int:
+        if isinstance(group, Bins):
+            return self.names.index(group.name, len(self.head))
+        return len(self.names) + next(place for place, each in enumerate(self._groups) if each is group)
 
     def moments(self, word: int) -> Moments:
         count = self._sums[COUNT, word]
@@ -95,10 +106,12 @@ class Rows:
         label_column = len(requests) - 1
         requests += [(self.settings.weight, Kind.NUMBER)] if self.settings.weight else []
 
+        encode = self.encoder.encoding(self.grow, self._groups)
+
         def prepare(whole: Batch) -> tuple[Batch, Batch, Encoded, Words | None]:
             batch = with_target(whole)
             labels = Words.of(batch.columns[label_column]) if "label" in self.head else None
-            return whole, batch, self.encoder.encode(batch.columns[len(requests) :]), labels
+            return whole, batch, encode(batch.columns[len(requests) :]), labels
 
         for whole, batch, encoded, labels in source.batches(requests + self.encoder.requests(), prepare):
             bad = whole.bad.true_count if whole.bad is not None else 0
@@ -125,7 +138,7 @@ class Rows:
     def _append(self, batch: Batch, encoded: Encoded, labels: Words | None, weight_column: int) -> None:
         label_codes, draws = self._label_codes(batch, labels), np.empty(batch.rows)
         draw_lots(label_codes, self.label_counts, self.settings.seed * 0.7548776662466927 % 1, draws)
-        head = {"draw": array_of(draws), "label": array_of(label_codes.view(np.int32)), "value": batch.columns[0]}
+        head = {"draw": from_numpy(draws), "label": from_numpy(label_codes.view(np.int32)), "value": batch.columns[0]}
         if self.settings.weight:
             head["weight"] = batch.columns[weight_column]
             weights = doubles_of(head["weight"])
@@ -137,12 +150,19 @@ class Rows:
             _refuse(batch, self.target.name, counts, counts < 0, "--loss poisson needs a target of 0 or more")
 
         numbers = Numbers([head[part] for part in self.head] + encoded.numbers)
-        codes = np.empty((len(encoded.words), batch.rows), np.uint32)
-        for place, (column, words) in enumerate(zip(self.encoder.categories, encoded.words, strict=True)):
-            codes[place] = column.learn(words) if self.grow else column.find(words)
-        with self.store.appending(batch.rows) as records:
+        for number, values in zip(self.encoder.numbers, encoded.numbers, strict=True) if self.grow else ():
+            number.learn(values)
+        entries = [group.entries(each, self.grow) for group, each in zip(self._groups, encoded.groups, strict=True)]
+        codes = np.empty((len(entries), batch.rows), np.uint32)
+        for own, each in zip(codes, entries, strict=True):
+            own[:] = np.diff(each.starts) if len(each.starts) else each.codes
+        paired = [each for each in entries if len(each.starts)]
+        bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
+        with self.store.appending(batch.rows, np.diff(bounds) if paired else None) as (records, tails):
             pack_numbers(numbers.table, self.offsets, self.units, records, self._sums, np.empty(TILE))
             pack_codes(codes, records.view(np.uint32), len(self.names))
+            for each in paired:
+                pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))
             if self.store.words > self.doubles_at:
                 doubles = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
                 records.view(np.uint32)[:, self.doubles_at :] = doubles.view(np.uint32)

@@ -11,6 +11,10 @@ from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.features import plan
 from sgdcli.features.arrow import doubles_of
 from sgdcli.features.encoder import Encoder
+from sgdcli.features.named import Category
+from sgdcli.features.numbers import Number
+from sgdcli.features.roles import FEWEST_IDS, plan_encoder
+from sgdcli.features.sparse import Bins, bin_edges
 from sgdcli.features.target import Label, Target, label_value, spelled, typed_labels
 from sgdcli.fit.load import Rows
 from sgdcli.model.model import Inputs, Model, open_source
@@ -54,7 +58,7 @@ def _validation_rows(data: Data, path: str) -> Rows:
     settings = replace(data.settings, weight=None, memory=data.settings.budget // 4)
     rows = Rows(settings, data.encoder, target, labels=classify, values=not classify, grow=False)
     rows.set_units(dict(zip(data.rows.names, data.rows.units, strict=True)).__getitem__)
-    with open_source(path, settings, rows.names[1:] + list(rows.code_words)) as source:
+    with open_source(path, settings, [target.name, *dict(data.encoder.requests())]) as source:
         rows.read(source, lambda size: None)
     if strangers := target.strangers(rows.labels.values().strings()):
         raise target.unknown(strangers, path)
@@ -70,7 +74,7 @@ def _prepare(source: Source, settings: Settings, start: Model | None, progress: 
     else:
         plan.check_names(settings, list(surveys))
         name = plan.choose_target(settings, surveys)
-        encoder, target = plan.plan_encoder(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
+        encoder, target = plan_encoder(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
         settings = _with_evident_task(settings, target, surveys[name])
 
     rows = Rows(settings, encoder, target, labels=settings.task != "regress", values=settings.task != "classify")
@@ -87,6 +91,9 @@ def _prepare(source: Source, settings: Settings, start: Model | None, progress: 
         raise DataError(f"{source.label}: every weight in column {quoted(settings.weight)} is 0")
     if not start:
         _leave_out_ids(rows, encoder, settings)
+        _add_bins(rows, encoder, settings)
+    for group in encoder.groups:
+        group.settle(settings.scale)
     if not encoder.requests():
         left_out = f" Left out: {listing(list(encoder.left_out))}." if encoder.left_out else ""
         raise DataError(f"{source.label} has no column to learn from, besides the target.{left_out}")
@@ -143,8 +150,22 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
 
 def _leave_out_ids(rows: Rows, encoder: Encoder, settings: Settings) -> None:
     """A column in which no value comes twice can teach nothing about new rows."""
-    for column in list(encoder.categories):
-        enough = max(min(rows.store.rows, column.limit), plan.FEWEST_IDS)
-        if column.rows_named == column.vocabulary.size >= enough and column.name not in settings.categorical:
-            encoder.categories.remove(column)
-            encoder.left_out[column.name] = "an id"
+    for group in list(encoder.groups):
+        if type(group) is Category and group.name not in settings.categorical:
+            enough = max(min(rows.store.rows, group.limit), FEWEST_IDS if group.limit >= rows.store.rows else 10_000)
+            if group.named_entries == group.vocabulary.size >= enough:
+                encoder.groups.remove(group)
+                encoder.left_out[group.name] = "an id"
+
+
+def _add_bins(rows: Rows, encoder: Encoder, settings: Settings) -> None:
+    """From rows spread evenly over the whole input."""
+    if not settings.bins:
+        return
+    store = rows.store
+    count = min(store.rows, 1 << 16, max((1 << 23) // store.words, 4096))
+    records, spans, _ = store.read(np.linspace(0, store.rows - 1, count).astype(np.int64), 1)
+    for word, number in enumerate(encoder.numbers, start=len(rows.head)):
+        values = records[spans[:, 0] + word].astype(float) * rows.units[word] + rows.offsets[word]
+        if type(number) is Number and (edges := bin_edges(values, settings.bins)):
+            encoder.groups.append(Bins(number.name, edges))

@@ -1,7 +1,6 @@
 """The objective in the units that learners work in: scaled features, a scaled target, and row weights of mean 1."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,18 +8,17 @@ import numpy as np
 
 from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.features.encoder import Encoder
-from sgdcli.features.target import Label, Target
+from sgdcli.features.target import Target
 from sgdcli.fit.load import Rows
 from sgdcli.fit.prepare import Data
-from sgdcli.kernels.arrays import Doubles, Doubles2, Floats
-from sgdcli.kernels.deal import CENTRE, FACTOR, FILL, Recipe
+from sgdcli.fit.recipe import recipe_for
+from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.losses import Loss
 from sgdcli.metrics.losses import kernel_loss
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
 from sgdcli.spool.deck import Deck
 
-VECTOR = 8  # float32 values
 BATCH_ROWS = 32
 SAMPLE_ROWS = 1 << 16
 
@@ -54,12 +52,14 @@ class Problem:
     def shape(self) -> tuple[int, int]:
         return self.target.lanes, self.encoder.features
 
-    @property
+    @cached_property
     def row_features(self) -> float:
         """How many features a row has, of all that there are."""
-        return self.encoder.dense_features + len(self.encoder.categories)
+        store = self.data.rows.store
+        single = sum(group.stored_as != "pairs" for group in self.encoder.groups)
+        return self.encoder.dense_features + single + store.pairs / store.rows
 
-    @property
+    @cached_property
     def row_work(self) -> float:
         """The cost of learning from a row, in products of a dense feature and a weight. A sparse one costs about 12."""
         dense = self.encoder.dense_features
@@ -124,7 +124,7 @@ class Problem:
         return scaled
 
     def deck(self) -> Deck:
-        return self.deck_of(self.data.rows, self.data.labels)
+        return self.deck_of(self.data.rows)
 
     def training_deck(self) -> Deck:
         size = self.settings.batch_size or (BATCH_ROWS if self.settings.schedule == "auto" else 1)
@@ -132,41 +132,11 @@ class Problem:
             return replace(self.deck(), shuffled=False)
         return replace(self.deck(), batch_rows=int(size), shuffled=self.settings.shuffle)
 
-    def deck_of(self, rows: Rows, labels: Sequence[Label], weighted: bool = True) -> Deck:
-        encoder, classify = self.encoder, self.settings.task == "classify"
-        classes = np.array(self.target.class_numbers(labels) if classify else [], int)
-        by_label = weighted and not self._one_against_rest
-        value, weight = rows.word("value"), rows.word("weight")
-        recipe = Recipe(
-            words=rows.store.words,
-            target_at=rows.word("label") if classify else value,
-            weight_at=weight,
-            numbers_at=len(rows.head),
-            codes_at=np.array([rows.code_words[column.name] for column in encoder.categories], np.uint32),
-            scaling=self._scaling(rows),
-            gapped=np.array(encoder.gapped, np.uint32) + np.uint32(len(rows.head)),
-            first_features=np.array(encoder.first_features[:-1], np.uint32),
-            rarity=np.broadcast_to(np.float32(1), encoder.features).copy(),
-            class_of_label=classes.astype(float),
-            weight_of_label=self.class_weights[classes] if by_label else np.ones(len(classes)),
-            target_centre=(self.target.centre - rows.offsets[value]) / rows.units[value],
-            target_factor=rows.units[value] / self.target.scale,
-            weight_factor=rows.units[weight] / self.mean_weight if weighted else 1.0,
-        )
-        return Deck(rows.store, recipe, encoder.dense_features, BATCH_ROWS, self.settings.seed)
-
-    def _scaling(self, rows: Rows) -> Floats:
-        numbers = self.encoder.numbers
-        scaling = np.zeros((3, -(-self.encoder.dense_features // VECTOR) * VECTOR))
-        scaling[CENTRE], scaling[FILL, 0] = np.nan, self.settings.intercept
-        mean, centre, factor = self.encoder.scaling()
-        offsets, units = rows.offsets[len(rows.head) :], rows.units[len(rows.head) :]
-        scaling[:, 1 : 1 + len(numbers)][[CENTRE, FACTOR, FILL]] = (
-            (centre - offsets) / units,
-            factor * units,
-            (mean - centre) * factor,
-        )
-        return scaling.astype(np.float32)
+    def deck_of(self, rows: Rows, weighted: bool = True) -> Deck:
+        by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)
+        mean_weight = self.mean_weight if weighted else 1.0
+        recipe = recipe_for(rows, self.encoder, self.target, self.settings.intercept, by_label, mean_weight)
+        return Deck(rows.store, recipe, self.encoder.dense_features, BATCH_ROWS, self.settings.seed)
 
 
 def _with_scales(data: Data, settings: Settings) -> Encoder:

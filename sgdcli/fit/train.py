@@ -1,13 +1,13 @@
 """One training run, from the input to the model."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from sgdcli.errors import DivergedError, quoted
 from sgdcli.features.encoder import Encoder
+from sgdcli.features.named import Category
 from sgdcli.fit.alpha import with_chosen_alpha
 from sgdcli.fit.epochs import epochs
 from sgdcli.fit.exact import solve_exactly
@@ -56,9 +56,11 @@ def fit(problem: Problem, start: Model | None, progress: Progress, on_epoch: Cal
 
 def _estimate_novelty(encoder: Encoder, split: Split) -> None:
     """Good and Turing: new rows bring unseen values about as often as these rows had values that came only once."""
-    once = split.deck.recipe.rarity == np.float32(split.rows)
-    for column, (first, end) in zip(encoder.categories, pairwise(encoder.first_features), strict=True):
-        column.novelty = np.count_nonzero(once[first:end]) / split.rows
+    for group, span in zip(encoder.groups, encoder.spans(), strict=True):
+        if isinstance(group, Category):
+            rarity = split.deck.recipe.rarity[span]
+            counts = split.rows / rarity[rarity > 0]
+            group.novelty = float(np.count_nonzero(counts < 1.5) / max(counts.sum(), 1))
 
 
 def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]:
@@ -75,8 +77,8 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]
         warnings.append(f"stopped at --max-epochs {settings.max_epochs} while the loss was still falling")
     warnings += [
         f"column {quoted(column.name)} has more than --max-categories {column.limit:,} values; later ones share weights"
-        for column in problem.encoder.categories
-        if column.hashed
+        for column in problem.encoder.groups
+        if isinstance(column, Category) and column.hashed
     ]
     if data.rows.bad:
         warnings.append(f"skipped {data.rows.bad:,} bad row{'s' * (data.rows.bad > 1)}")

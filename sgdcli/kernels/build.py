@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, register_jitable, type_cal
 from sgdcli.kernels import memory, native
 
 # Modules that share helpers are in one part, so that those compile once.
-MODULES = (("losses", "adaptive", "textbook"), ("products", "columns", "words", "deal", "lines"))
+MODULES = (("losses", "adaptive", "textbook"), ("products", "columns", "words", "tokens", "tails", "deal", "lines"))
 
 OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz"},  # sums may use vector lanes; NaN stays NaN

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sgdcli.kernels.arrays import UNSEEN, Codes, Codes2, Doubles, Doubles2, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Doubles2, Floats2, Ints, Ints2
 from sgdcli.kernels.memory import array_at
 from sgdcli.kernels.native import helper, kernel
 
@@ -119,15 +119,4 @@ def score_numbers(
                 out, slope, gap_score = scores[lane, first:], slopes[j, lane], gap_scores[j, lane]
                 for row in range(len(values)):
                     out[row] += gap_score if math.isnan(values[row]) else slope * (values[row] - centre)
-    return 0.0
-
-
-@kernel
-def score_codes(codes: Codes, weights: Doubles2, first_feature: int, scores: Doubles2) -> float:
-    """scores[lane, row] += weights[lane, first_feature + codes[row]]"""
-    for lane in range(len(scores)):
-        own = weights[lane, first_feature:]
-        for row in range(len(codes)):
-            if codes[row] != UNSEEN:
-                scores[lane, row] += own[codes[row]]
     return 0.0

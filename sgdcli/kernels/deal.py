@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import UNSEEN, Block, Codes, Doubles, Floats, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import UNSEEN, Block, Codes, Codes2, Doubles, Floats, Floats2, Ints, Ints2
 from sgdcli.kernels.memory import prefetch
 from sgdcli.kernels.native import helper, kernel
 from sgdcli.kernels.words import mix
 
 DRAW = 0  # the first word of a record; the recipe says where the others are
 CENTRE, FACTOR, FILL = range(3)
-AHEAD = 8  # how many rows ahead a record is prefetched
+WORD, FIRST_FEATURE = range(2)
+AHEAD = 12  # how many rows ahead a record is prefetched
 
 
 class Recipe(NamedTuple):
@@ -22,16 +23,31 @@ class Recipe(NamedTuple):
     target_at: int
     weight_at: int  # 0 if rows have no weight
     numbers_at: int
-    codes_at: Codes  # for each category column
-    scaling: Floats2  # [3, dense width] a feature is (word - CENTRE) * FACTOR, or FILL if that is NaN
-    gapped: Codes  # the words that have a gap indicator
-    first_features: Codes  # of each category column
-    rarity: Floats  # [features] rows / the rows that have it
+    tail_at: int  # 0 if rows have no tail
     class_of_label: Doubles  # empty to regress
     weight_of_label: Doubles
     target_centre: float
     target_factor: float
     weight_factor: float
+    scaling: Floats2  # [3, dense width] a feature is (word - CENTRE) * FACTOR, or FILL if that is NaN
+    gapped: Codes  # the words that have a gap indicator
+    # Sparse groups, [group, 2]: a WORD of the record, and the group's FIRST_FEATURE.
+    coded: Codes2  # the word is a code
+    binned: Codes2  # the word is a number
+    paired: Codes2  # the word counts the group's pairs in the tail
+    edges: Floats2  # [binned group, edge], padded with infinity
+    factors: Floats  # [features] for the values of pairs; empty if all are 1
+    rarity: Floats  # [features] rows / the rows that have it
+
+
+class Stored(NamedTuple):
+    """Records and tails, each seen as numbers and as codes; and where the chosen records start."""
+
+    numbers: Floats
+    codes: Codes
+    tail_numbers: Floats
+    tail_codes: Codes
+    chosen: Ints
 
 
 @kernel
@@ -66,16 +82,61 @@ def shuffle(items: Ints, seed: int) -> float:
 
 
 @helper
-def fill_dense(record: Floats, recipe: Recipe, dense_features: int, x: Floats) -> None:
-    # The intercept and the padding read neighbouring words. Their centre is NaN, so they get their fill.
-    numbers, scaling = record[recipe.numbers_at - 1 :], recipe.scaling
-    for j in range(len(x)):
-        value = (numbers[j] - scaling[CENTRE, j]) * scaling[FACTOR, j]
-        fill = scaling[FILL, j]
-        x[j] = fill if math.isnan(value) else value
-    indicators = x[dense_features - len(recipe.gapped) :]
-    for j in range(len(recipe.gapped)):
-        indicators[j] = math.isnan(record[recipe.gapped[j]])
+def fill_dense(stored: Stored, recipe: Recipe, block: Block, first: int, end: int) -> None:
+    """Targets, weights and dense features."""
+    records, chosen, scaling, gapped = stored.numbers, stored.chosen, recipe.scaling, recipe.gapped
+    for row in range(np.uint64(first), np.uint64(end)):
+        coming = chosen[min(row + np.uint64(AHEAD), np.uint64(len(chosen) - 1))]
+        for word in range(0, min(recipe.words + 15, 64), 16):
+            prefetch(records, coming + word)
+        start = np.uint64(chosen[row])
+        weight = recipe.weight_factor * (records[start + np.uint64(recipe.weight_at)] if recipe.weight_at else 1)
+        target = records[start + np.uint64(recipe.target_at)]
+        if len(recipe.class_of_label):
+            label = np.uint32(target)
+            block.targets[row], block.weights[row] = (
+                recipe.class_of_label[label],
+                weight * recipe.weight_of_label[label],
+            )
+        else:
+            block.targets[row], block.weights[row] = (target - recipe.target_centre) * recipe.target_factor, weight
+        # The intercept and the padding read neighbouring words. Their centre is NaN, so they get their fill.
+        x, before = block.dense[row], start + np.uint64(recipe.numbers_at - 1)
+        for j in range(np.uint64(len(x))):
+            value, fill = (records[before + j] - scaling[CENTRE, j]) * scaling[FACTOR, j], scaling[FILL, j]
+            x[j] = fill if math.isnan(value) else value
+        for j in range(np.uint64(len(gapped))):
+            x[np.uint64(block.dense_features - len(gapped)) + j] = math.isnan(records[start + gapped[j]])
+
+
+@helper
+def fill_sparse(stored: Stored, recipe: Recipe, block: Block, first: int, end: int) -> None:
+    """Leaves feature numbers in the slots."""
+    coded, binned, paired, slots, values = recipe.coded, recipe.binned, recipe.paired, block.slots, block.values
+    at, one = np.uint64(block.row_starts[first]), np.uint64(1)
+    for row in range(first, end):
+        start = np.uint64(stored.chosen[row])
+        for group in range(len(coded)):
+            code = stored.codes[start + coded[group, WORD]]
+            slots[at], values[at] = coded[group, FIRST_FEATURE] + code, 1
+            at += np.uint64(code != UNSEEN)
+        for group in range(len(binned)):
+            number, below = stored.numbers[start + binned[group, WORD]], np.uint32(0)
+            for edge in range(recipe.edges.shape[1]):
+                below = np.uint32(below + (recipe.edges[group, edge] <= number))
+            slots[at], values[at] = binned[group, FIRST_FEATURE] + below, 1
+            at += np.uint64(not math.isnan(number))
+        pointer = start + np.uint64(recipe.tail_at)
+        pair = np.uint64(stored.codes[pointer]) + (np.uint64(stored.codes[pointer + one]) << np.uint64(32))
+        for group in range(len(paired)):
+            for _ in range(stored.codes[start + paired[group, WORD]]):
+                code = stored.tail_codes[pair]
+                slots[at], values[at] = paired[group, FIRST_FEATURE] + code, stored.tail_numbers[pair + one]
+                at, pair = at + np.uint64(code != UNSEEN), pair + np.uint64(2)
+        block.row_starts[row + 1] = at
+    if len(recipe.factors):
+        for entry in range(np.uint64(block.row_starts[first]), at):
+            values[entry] *= recipe.factors[slots[entry]]
 
 
 @helper
@@ -99,47 +160,19 @@ def list_features(block: Block, batch: int, first: int, end: int, rarity: Floats
 
 
 @kernel
-def deal_rows(records: Floats, codes: Codes, chosen: Ints, recipe: Recipe, place_of: Codes, block: Block) -> float:
-    """Fills the block from the chosen records. `codes` is `records`, seen as integers."""
-    rows, entries = len(chosen), np.uint64(0)
+def deal_rows(stored: Stored, recipe: Recipe, place_of: Codes, counts: Ints, block: Block) -> float:
+    """Fills the block from the chosen records; or, given `counts`, just adds up how often each sparse feature comes."""
     block.row_starts[0] = block.batch_starts[0] = 0
     for batch in range(len(block.batch_starts) - 1):
         first = batch * block.batch_rows
-        end = min(first + block.batch_rows, rows)
-        for row in range(first, end):
-            coming = chosen[min(row + AHEAD, rows - 1)]
-            for word in range(0, min(recipe.words + 15, 64), 16):
-                prefetch(records, coming + word)
-            record = records[chosen[row] :]
-            weight = recipe.weight_factor * (record[recipe.weight_at] if recipe.weight_at else 1)
-            if len(recipe.class_of_label):
-                label = np.uint32(record[recipe.target_at])
-                block.targets[row] = recipe.class_of_label[label]
-                block.weights[row] = weight * recipe.weight_of_label[label]
-            else:
-                block.targets[row] = (record[recipe.target_at] - recipe.target_centre) * recipe.target_factor
-                block.weights[row] = weight
-            fill_dense(record, recipe, block.dense_features, block.dense[row])
-            own = codes[chosen[row] :]
-            for j in range(len(recipe.codes_at)):
-                code = own[recipe.codes_at[j]]
-                if code != UNSEEN:
-                    feature = recipe.first_features[j] + code
-                    prefetch(place_of, feature)
-                    block.slots[entries], block.values[entries] = feature, 1
-                    entries += np.uint64(1)
-            block.row_starts[row + 1] = entries
-        list_features(block, batch, first, end, recipe.rarity, place_of)
-    return 0.0
-
-
-@kernel
-def count_features(codes: Codes, chosen: Ints, recipe: Recipe, counts: Ints) -> float:
-    """Adds up how many of the chosen records have each sparse feature."""
-    for row in range(len(chosen)):
-        own = codes[chosen[row] :]
-        for j in range(len(recipe.codes_at)):
-            code = own[recipe.codes_at[j]]
-            if code != UNSEEN:
-                counts[recipe.first_features[j] + code] += 1
+        end = min(first + block.batch_rows, len(stored.chosen))
+        if not len(counts):
+            fill_dense(stored, recipe, block, first, end)
+        fill_sparse(stored, recipe, block, first, end)
+        if len(counts):
+            for entry in range(block.row_starts[first], block.row_starts[end]):
+                counts[block.slots[entry]] += 1
+            block.row_starts[end] = 0
+        else:
+            list_features(block, batch, first, end, recipe.rarity, place_of)
     return 0.0

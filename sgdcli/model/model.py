@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +11,11 @@ import pyarrow as pa
 
 from sgdcli import __version__, atomic
 from sgdcli.errors import UsageError
-from sgdcli.features.arrow import Texts
-from sgdcli.features.columns import Category, Number
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target
-from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.losses import predicted_classes
-from sgdcli.model import file
+from sgdcli.model import columns, file
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.scoring import Scorer, probabilities
 from sgdcli.read import arrays
@@ -67,9 +64,7 @@ class Model:
     @property
     def coef(self) -> Doubles2:
         """[score, feature], in the columns' own units."""
-        coef = self.weights[:, 1:].copy()
-        coef[:, : len(self.encoder.numbers)] = self.scorer.slopes.T
-        return coef
+        return self.scorer.coef[:, 1:]
 
     @property
     def intercept(self) -> Doubles:
@@ -138,38 +133,25 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Replaces the file whole, or not at all."""
-        categories = self.encoder.categories
-        values = [column.vocabulary.values() for column in categories]
+        tensors = {"weights": self.weights} | {f"state.{name}": array for name, array in self.state.items()}
         description = {
             "written_by": f"sgdcli {__version__}",
             "settings": self.saved_settings(),
             "target": asdict(self.target),
-            "numbers": [asdict(column) for column in self.encoder.numbers],
-            "categories": [
-                {each.name: getattr(column, each.name) for each in fields(column) if each.name != "vocabulary"}
-                for column in categories
-            ],
-            "left_out": self.encoder.left_out,
+            "encoder": columns.described(self.encoder, tensors),
             "updates": self.updates,
             "history": [asdict(epoch) for epoch in self.history],
             "outcome": asdict(self.outcome),
         }
-        tensors = {"weights": self.weights} | {f"state.{name}": array for name, array in self.state.items()}
-        for place, (text, starts, ends) in enumerate(values):
-            tensors |= {f"values.{place}.text": text, f"values.{place}.lengths": (ends - starts).astype(np.uint32)}
         with atomic.replacing(path) as output:
             output.writelines(file.serialised(description, tensors))
 
     @classmethod
     def load(cls, path: Path) -> "Model":
         description, tensors = file.read(path)
-        categories = []
-        for place, column in enumerate(description["categories"]):
-            values = Texts.joined(tensors[f"values.{place}.text"], tensors[f"values.{place}.lengths"])
-            categories.append(Category(**column, vocabulary=Vocabulary(values)))
         return cls(
             Settings(**description["settings"]),
-            Encoder([Number(**column) for column in description["numbers"]], categories, description["left_out"]),
+            columns.restored(description["encoder"], tensors),
             Target(**description["target"]),
             tensors["weights"],
             {name.removeprefix("state."): array for name, array in tensors.items() if name.startswith("state.")},

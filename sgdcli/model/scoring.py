@@ -7,62 +7,71 @@ import numpy as np
 from sgdcli.errors import quoted
 from sgdcli.features.arrow import Numbers
 from sgdcli.features.encoder import Encoder, refuse_extremes
-from sgdcli.features.vocabulary import unseen
+from sgdcli.features.named import Category, DatePart
 from sgdcli.kernels.arrays import Doubles2, Ints
-from sgdcli.kernels.columns import TILE, score_codes, score_numbers
+from sgdcli.kernels.columns import TILE, score_numbers
+from sgdcli.kernels.tails import score_entries
 from sgdcli.read.batch import Batch
 
 
 @dataclass
 class Strangeness:
-    """How many rows had a gap in each number, and an unseen value in each category."""
+    """For each number, its rows and its gaps; for each group, its entries and those that were unseen."""
 
     rows: int
+    totals: Ints
     counts: Ints
 
     def add(self, other: "Strangeness") -> None:
         self.rows += other.rows
+        self.totals += other.totals
         self.counts += other.counts
 
 
 class Scorer:
     def __init__(self, encoder: Encoder, weights: Doubles2) -> None:
-        self.encoder, self.weights = encoder, weights
+        self.encoder = encoder
+        self.coef = weights * encoder.factors()  # [lane, feature], in the columns' own units
         count = len(encoder.numbers)
-        means, self.centres, factors = encoder.scaling()
-        self.slopes = np.ascontiguousarray((weights[:, 1 : 1 + count] * factors).T)  # [number, lane]
+        means, self.centres, _ = encoder.scaling()
+        self.slopes = np.ascontiguousarray(self.coef[:, 1 : 1 + count].T)  # [number, lane]
         self.gap_scores = self.slopes * (means - self.centres)[:, None]
         self.gap_scores[encoder.gapped] += weights[:, 1 + count : encoder.dense_features].T
-        self._first_features = encoder.first_features
+        self.group_coefs = [np.ascontiguousarray(self.coef[:, span]) for span in encoder.spans()]
+        self.encode = encoder.encoding(False, encoder.groups)
 
     def no_rows(self) -> Strangeness:
-        return Strangeness(0, np.zeros(len(self.encoder.numbers) + len(self.encoder.categories), np.int64))
+        return Strangeness(0, *np.zeros((2, len(self.encoder.numbers) + len(self.encoder.groups)), np.int64))
 
     def scores(self, batch: Batch, first_column: int = 0) -> tuple[Doubles2, Strangeness]:
         """scores[lane, row]. The encoder's columns are the batch's, from `first_column` on."""
-        encoded, strange = self.encoder.encode(batch.columns[first_column:]), self.no_rows()
-        scores = np.repeat(self.weights[:, :1], batch.rows, axis=1)
+        encoded, strange = self.encode(batch.columns[first_column:]), self.no_rows()
+        scores = np.repeat(self.coef[:, :1], batch.rows, axis=1)
         numbers = Numbers(encoded.numbers)
         score_numbers(numbers.table, self.centres, self.slopes, self.gap_scores, scores, strange.counts, np.empty(TILE))
         if not np.isfinite(scores).all():
-            raise refuse_extremes([column.name for column in self.encoder.numbers], numbers.arrays, batch.locate)
-        for place, (column, words) in enumerate(zip(self.encoder.categories, encoded.words, strict=True)):
-            codes = column.find(words)
-            score_codes(codes, self.weights, self._first_features[place], scores)
-            strange.counts[len(encoded.numbers) + place] = np.count_nonzero(unseen(codes))
+            raise refuse_extremes([number.name for number in self.encoder.numbers], numbers.arrays, batch.locate)
+        strange.totals[:] = batch.rows
+        parts = zip(self.encoder.groups, encoded.groups, self.group_coefs, strict=True)
+        for place, (group, own, coef) in enumerate(parts, start=len(encoded.numbers)):
+            entries = group.entries(own, False)
+            strange.totals[place], strange.counts[place] = len(entries.codes), score_entries(*entries, coef, scores)
         bad = batch.bad.true_count if batch.bad is not None else 0
-        strange.rows, strange.counts = batch.rows - bad, np.maximum(strange.counts - bad, 0)
-        return scores, strange
+        return scores, Strangeness(batch.rows - bad, *np.maximum([strange.totals - bad, strange.counts - bad], 0))
 
     def drift_warnings(self, strange: Strangeness) -> list[str]:
         """For the columns with far more gaps, or unseen values, than training would lead one to expect."""
-        usual = [(column.name, "gaps", column.gap_share) for column in self.encoder.numbers]
-        usual += [(column.name, "values unseen in training", column.novelty) for column in self.encoder.categories]
-        warnings, rows = [], strange.rows
-        for (name, what, share), count in zip(usual, strange.counts.tolist(), strict=True):
-            if count > max(rows * min(share + 0.2, (1 + share) / 2), rows * share + 3 * (rows * share) ** 0.5):
-                found = f"{what} in {count / rows:.0%} of the rows"
-                warnings.append(f"column {quoted(name)} has {found}, where training suggests {share:.0%}")
+        usual = [(number.name, "gaps", number.gap_share) for number in self.encoder.numbers]
+        for group in self.encoder.groups:  # a later month is no surprise
+            share = group.novelty if isinstance(group, Category) and not isinstance(group, DatePart) else 1.0
+            usual.append((group.name, "unseen in training", share))
+        warnings = []
+        for (name, what, share), total, count in zip(
+            usual, strange.totals.tolist(), strange.counts.tolist(), strict=True
+        ):
+            if count > max(total * min(share + 0.2, (1 + share) / 2), total * share + 3 * (total * share) ** 0.5):
+                found = f"{count / total:.0%} of its values are {what}"
+                warnings.append(f"column {quoted(name)} has drifted: {found}, where training suggests {share:.0%}")
         return warnings
 
 

@@ -78,3 +78,9 @@ def blanked(array: pa.Array, mask: pa.Array) -> pa.Array:
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
+
+
+def joined(parts: Sequence[pa.Array], joint: str) -> pa.Array:
+    """Row by row. A null is the empty text."""
+    options = compute.JoinOptions("replace", "")
+    return call("binary_join_element_wise", *parts, strings([joint])[0], options=options)

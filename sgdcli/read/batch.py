@@ -14,6 +14,7 @@ class Kind(Enum):
     NUMBER = "number"  # float32, float64 or any integer type; a gap is null or NaN
     TEXT = "text"  # string, or dictionary<int32, string>; trimmed; a gap is null or empty
     TIME = "time"  # timestamp[us] without a zone; a gap is null
+    PAIRS = "LIBSVM features"  # list<struct<int32 index, float64 value>>
     RAW = "raw"  # exactly as it came: untrimmed strings from text files, the file's own type from Parquet
 
 

@@ -49,6 +49,17 @@ class Settings(Reading):
     ignore: tuple[str, ...] = flag((), "Columns to leave out.", names, "A,B")
     numeric: tuple[str, ...] = flag((), "Columns to take as numbers.", names, "A,B")
     categorical: tuple[str, ...] = flag((), "Columns to take as categories.", names, "A,B")
+    text: tuple[str, ...] = flag((), "Columns to take as free text.", names, "A,B")
+    ngrams: int = flag(
+        1, "Also learn runs of up to this many words.", number("1, 2, 3 or 4", lambda value: 1 <= value <= 4, int), "N"
+    )
+    cross: tuple[str, ...] = flag((), "Pairs of numbers or categories that get features together.", names, "A:B,...")
+    bins: int | None = flag(
+        None,
+        "Add this many quantile bins beside each number.",
+        number("a whole number from 2 to 256", lambda value: 2 <= value <= 256, int),
+        "N",
+    )
     max_categories: int = flag(
         1_000_000,
         "Values of one column that get a weight of their own. Later ones are hashed.",
@@ -165,7 +176,7 @@ class Settings(Reading):
             for name in flags.split():
                 if name in self.typed and not holds(self):
                     raise UsageError(f"{spelled(name)} needs {needed}")
-        roles = [*self.ignore, *self.numeric, *self.categorical, *filter(None, (self.target, self.weight))]
+        roles = [*self.ignore, *self.numeric, *self.categorical, *self.text, *filter(None, (self.target, self.weight))]
         if twice := [name for name in roles if roles.count(name) > 1]:
             raise UsageError(f"column {twice[0]!r} is named by two flags that contradict each other")
         return self

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Block, Floats, Ints
-from sgdcli.kernels.deal import Recipe, choose_rows, count_features, deal_rows, shuffle
+from sgdcli.kernels.arrays import Block, Ints
+from sgdcli.kernels.deal import Recipe, Stored, choose_rows, deal_rows, shuffle
 from sgdcli.spool.store import Store
 from sgdcli.threads import in_order
 
@@ -22,6 +22,7 @@ WINDOW_WORDS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_WORDS = (1 << 8, 1 << 14)
 FEWEST_STRETCHES = 64
+NO_COUNTS = np.empty(0, np.int64)
 
 
 class Lots(NamedTuple):
@@ -53,12 +54,16 @@ class Deck:
     most_rows: int | None = None  # deal from a fixed sample of about this many stored rows
     _thread: threading.local = field(default_factory=threading.local)
 
+    @property
+    def row_words(self) -> int:
+        return self.store.size // self.store.rows
+
     @cached_property
     def _paging(self) -> tuple[int, int]:
         """Rows in a page, and pages in a window."""
-        page_words = min(max(self.store.rows * self.store.words // PAGES_IN_STORE, PAGE_WORDS[0]), PAGE_WORDS[1])
-        page_rows = max(page_words // self.store.words, 1)
-        return page_rows, max(max(WINDOW_WORDS // self.store.words, self.batch_rows) // page_rows, FEWEST_STRETCHES)
+        page_words = min(max(self.store.size // PAGES_IN_STORE, PAGE_WORDS[0]), PAGE_WORDS[1])
+        page_rows = max(page_words // self.row_words, 1)
+        return page_rows, max(max(WINDOW_WORDS // self.row_words, self.batch_rows) // page_rows, FEWEST_STRETCHES)
 
     def _random(self, size: int, *stream: int) -> Ints:
         """A permutation that is the same on every machine and in every release of NumPy."""
@@ -100,25 +105,30 @@ class Deck:
     def window_count(self) -> int:
         return sum(1 for _ in self.windows(0))
 
-    def choose(self, window: Window) -> tuple[Floats, Ints]:
-        """An array of records, and where the window's rows start in it."""
-        records, pages = self.store.read(window.first_rows, window.page_rows)
-        chosen = np.empty(len(pages) * window.page_rows, np.int64)
-        chosen = chosen[: int(choose_rows(records, pages, self.store.words, *self.lots, chosen))]
+    def choose(self, window: Window) -> Stored:
+        records, spans, tails = self.store.read(window.first_rows, window.page_rows)
+        chosen = np.empty(len(spans) * window.page_rows, np.int64)
+        chosen = chosen[: int(choose_rows(records, spans, self.store.words, *self.lots, chosen))]
         if window.seed >= 0:
             shuffle(chosen, window.seed)
-        return records, chosen
+        return Stored(records, records.view(np.uint32), tails, tails.view(np.uint32), chosen)
 
     def deal(self, window: Window) -> Block:
-        records, chosen = self.choose(window)
-        rows, batch_rows = len(chosen), self.batch_rows
+        stored, batch_rows = self.choose(window), self.batch_rows
+        rows = len(stored.chosen)
         if self.shuffled and rows > batch_rows and len(window.first_rows) * window.page_rows < self.store.rows:
             batch_rows = -(-rows // -(-rows // batch_rows))  # no window ends in a batch of a few rows
-        entries = rows * len(self.recipe.codes_at)
+        return self.block_of(stored, batch_rows)
+
+    def block_of(self, stored: Stored, batch_rows: int, counts: Ints = NO_COUNTS) -> Block:
+        rows, recipe = len(stored.chosen), self.recipe
+        entries = rows * (len(recipe.coded) + len(recipe.binned))
+        if recipe.tail_at:
+            entries += int(stored.codes[stored.chosen + recipe.tail_at + 2].sum()) // 2
         block = Block(
             targets=np.empty(rows),
             weights=np.empty(rows),
-            dense=np.empty((rows, self.recipe.scaling.shape[1]), np.float32),
+            dense=np.empty((rows, recipe.scaling.shape[1]), np.float32),
             dense_features=self.dense_features,
             batch_rows=batch_rows,
             row_starts=np.empty(rows + 1, np.int64),
@@ -129,22 +139,21 @@ class Deck:
             shares=np.empty(entries + 1, np.float32),
         )
         if not hasattr(self._thread, "place_of"):
-            self._thread.place_of = np.zeros(len(self.recipe.rarity), np.uint32)
-        deal_rows(records, records.view(np.uint32), chosen, self.recipe, self._thread.place_of, block)
+            self._thread.place_of = np.zeros(len(recipe.rarity), np.uint32)
+        deal_rows(stored, recipe, self._thread.place_of, counts, block)
         return block
 
     def blocks(self, epoch: int, threads: int) -> Iterator[Block]:
-        helpers = 0 if self.store.rows * self.store.words <= WINDOW_WORDS or threads == 1 else min(threads, 4)
+        helpers = 0 if self.store.size <= WINDOW_WORDS or threads == 1 else min(threads, 4)
         return (block for block in in_order(self.deal, self.windows(epoch), helpers) if len(block.targets))
 
     def counted(self) -> "tuple[Deck, int]":
         """This deck, knowing how rare each sparse feature is among its rows; and how many those are."""
-        if not len(self.recipe.codes_at) and self.lots == EVERY_ROW and self.most_rows is None:
+        if len(self.recipe.rarity) == self.dense_features and self.lots == EVERY_ROW and self.most_rows is None:
             return self, self.store.rows
         rows, counts = 0, np.zeros(len(self.recipe.rarity), np.int64)
         in_place = replace(self, shuffled=False)
-        for records, chosen in map(self.choose, in_place.windows(0)):
-            count_features(records.view(np.uint32), chosen, self.recipe, counts)
-            rows += len(chosen)
+        for window in in_place.windows(0):
+            rows += len(self.block_of(self.choose(window._replace(seed=-1)), self.batch_rows, counts).targets)
         rarity = np.divide(rows, counts, out=np.zeros(len(counts), np.float32), where=counts > 0)
         return replace(self, recipe=self.recipe._replace(rarity=rarity)), rows

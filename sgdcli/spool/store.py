@@ -1,71 +1,135 @@
-"""Records of 32-bit words, in memory while they fit, and in a scratch file once they don't."""
+"""Rows as 32-bit words: in memory while they fit, and in a scratch file once they don't.
+
+Every row has a record of the same length. A row with any number of sparse entries also has a tail of
+(code, value) pairs, and its record says where that is.
+"""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from sgdcli import machine
 from sgdcli.errors import DataError
-from sgdcli.kernels.arrays import Floats, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
 
 SLACK = 16  # kernels read whole vectors, so up to this many words past the last record
+TAIL_WORDS = 3  # in a record: where its tail starts, as a low and a high word, and how long it is
 
 
-class Store:
-    def __init__(self, words: int, budget: int, temp_dir: str | None) -> None:
-        self.words = words  # in a record
-        self.rows = 0
+class Tape:
+    """Words that are only ever added to."""
+
+    def __init__(self, room: int, temp_dir: str | None) -> None:
+        self.size = 0
+        self.memory = np.empty(room + SLACK, np.float32)  # costs nothing until it is written to
+        self.file: IO[bytes] | None = None
         self._temp_dir = temp_dir
-        self._file: IO[bytes] | None = None
-        budget = min(budget, machine.memory())
-        room = max(budget // 4, budget - (512 << 20))  # the rest is for reading and for the libraries
-        self._memory = np.empty(room // 4 + SLACK, np.float32)  # costs nothing until it is written to
+
+    def spill(self) -> None:
+        self.file = machine.scratch_file(self._temp_dir)
+        self._write(self.memory[: self.size])
+        self.memory = np.empty(0, np.float32)
 
     @contextmanager
-    def appending(self, rows: int) -> Iterator[Floats2]:
-        """Room for this many more records, to be filled within the block."""
-        start, size = self.rows * self.words, rows * self.words
-        if self._file is None and start + size + SLACK <= len(self._memory):
-            yield self._memory[start : start + size].reshape(rows, self.words)
-        else:
-            if self._file is None:
-                self._file = machine.scratch_file(self._temp_dir)
-                self._write(self._memory[:start])
-                self._memory = np.empty(0, np.float32)
-            if len(self._memory) < size:
-                self._memory = np.empty(size, np.float32)
-            yield self._memory[:size].reshape(rows, self.words)
-            self._write(self._memory[:size])
-        self.rows += rows
+    def appending(self, size: int) -> Iterator[Floats]:
+        if self.file and len(self.memory) < size:
+            self.memory = np.empty(size, np.float32)
+        start = 0 if self.file else self.size
+        yield self.memory[start : start + size]
+        if self.file:
+            self._write(self.memory[:size])
+        self.size += size
 
     def _write(self, words: Floats) -> None:
-        assert self._file
+        assert self.file
         try:
-            unwritten = words.data.cast("B")
+            unwritten = words.view(np.uint8).data
             while unwritten:
-                unwritten = unwritten[os.write(self._file.fileno(), unwritten[: 1 << 26]) :]
+                unwritten = unwritten[os.write(self.file.fileno(), unwritten[: 1 << 26]) :]
         except OSError as error:
             raise DataError(
                 f"cannot write the scratch file in {self._temp_dir or machine.scratch_folder()}: {error.strerror}."
                 " Set --temp-dir to a folder with more room, or raise --memory."
             ) from None
 
-    def read(self, first_rows: Ints, page_rows: int) -> tuple[Floats, Ints2]:
-        """The pages that start at these rows: an array that holds them, and each one's start and end in it."""
-        pages = np.stack([first_rows, np.minimum(first_rows + page_rows, self.rows)], axis=1) * self.words
-        if self._file is None:
-            return self._memory, pages
-        sizes = pages[:, 1] - pages[:, 0]
+    def read(self, spans: Ints2) -> tuple[Floats, Ints2]:
+        """An array that holds these spans, and where each starts and ends in it."""
+        if not self.file:
+            return self.memory, spans
+        sizes = spans[:, 1] - spans[:, 0]
         ends = np.cumsum(sizes)
-        records = np.empty(ends[-1] + SLACK, np.float32)
-        for source, size, end in zip(pages[:, 0].tolist(), sizes.tolist(), ends.tolist(), strict=True):
-            os.preadv(self._file.fileno(), [records[end - size : end].data], 4 * source)
-        return records, np.stack([ends - sizes, ends], axis=1)
+        words = np.empty(ends[-1] + SLACK, np.float32)
+        for source, size, end in zip(spans[:, 0].tolist(), sizes.tolist(), ends.tolist(), strict=True):
+            os.preadv(self.file.fileno(), [words[end - size : end].data], 4 * source)
+        return words, np.stack([ends - sizes, ends], axis=1)
 
     def close(self) -> None:
-        self._memory = np.empty(0, np.float32)
-        if self._file:
-            self._file.close()
+        self.memory = np.empty(0, np.float32)
+        if self.file:
+            self.file.close()
+
+
+class Pages(NamedTuple):
+    records: Floats
+    spans: Ints2  # each page's start and end in `records`
+    tails: Floats
+
+
+class Store:
+    def __init__(self, words: int, tail_at: int, budget: int, temp_dir: str | None) -> None:
+        """A record is `words` long, and has its TAIL_WORDS from `tail_at`, unless that is 0."""
+        self.words, self.tail_at = words, tail_at
+        self.rows = 0
+        budget = min(budget, machine.memory())
+        self._room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
+        self._records, self._tails = Tape(self._room, temp_dir), Tape(self._room if tail_at else 0, temp_dir)
+
+    @property
+    def size(self) -> int:
+        """In words."""
+        return self._records.size + self._tails.size
+
+    @property
+    def pairs(self) -> int:
+        return self._tails.size // 2
+
+    @contextmanager
+    def appending(self, rows: int, tail_sizes: Ints | None) -> Iterator[tuple[Floats2, Floats]]:
+        """Room for more records, and for their tails end to end, to be filled within the block."""
+        tail_size = 0 if tail_sizes is None else int(tail_sizes.sum())
+        if not self._records.file and self.size + rows * self.words + tail_size > self._room:
+            self._records.spill()
+            if self.tail_at:
+                self._tails.spill()
+        with self._records.appending(rows * self.words) as records, self._tails.appending(tail_size) as tails:
+            yield records.reshape(rows, self.words), tails
+            if tail_sizes is not None:
+                starts = self._tails.size + np.cumsum(tail_sizes) - tail_sizes
+                self._pointers(records, rows).T[:] = starts & 0xFFFFFFFF, starts >> 32, tail_sizes
+        self.rows += rows
+
+    def _pointers(self, records: Floats, rows: int) -> Codes2:
+        table = records[: rows * self.words].view(np.uint32).reshape(rows, self.words)
+        return table[:, self.tail_at : self.tail_at + TAIL_WORDS]
+
+    def read(self, first_rows: Ints, page_rows: int) -> Pages:
+        """The pages that start at these rows."""
+        wanted = np.stack([first_rows, np.minimum(first_rows + page_rows, self.rows)], axis=1) * self.words
+        records, spans = self._records.read(wanted)
+        if not self._tails.file:
+            return Pages(records, spans, self._tails.memory)
+        # The records are copies, so they can be pointed at the copies of their tails.
+        rows = spans // self.words
+        pointers = self._pointers(records, rows[-1, 1])
+        starts = pointers[:, 0] + (pointers[:, 1].astype(np.int64) << 32)
+        first, last = rows[:, 0], rows[:, 1] - 1
+        tails, places = self._tails.read(np.stack([starts[first], starts[last] + pointers[last, 2]], axis=1))
+        pointers[:, 0], pointers[:, 1] = starts + np.repeat(places[:, 0] - starts[first], last + 1 - first), 0
+        return Pages(records, spans, tails)
+
+    def close(self) -> None:
+        self._records.close()
+        self._tails.close()

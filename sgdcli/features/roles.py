@@ -1,0 +1,110 @@
+"""From the first rows and the flags: what each column but the target becomes."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import UsageError, quoted
+from sgdcli.features.arrow import doubles_of
+from sgdcli.features.encoder import Encoder
+from sgdcli.features.named import CALENDAR, Category, DatePart, FreeText, Pair, Slopes
+from sgdcli.features.numbers import DAY, Number, Product, Trend, less
+from sgdcli.features.plan import distinct
+from sgdcli.features.sparse import Indexed
+from sgdcli.read.batch import Kind, Survey
+from sgdcli.settings.training import Settings
+
+FEWEST_IDS = 20  # fewer distinct values than this may be chance
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
+IDEOGRAPHS = re.compile("[\u3040-\u9fff]")
+
+
+def plan_encoder(settings: Settings, surveys: Mapping[str, Survey], target: str) -> Encoder:
+    encoder, limit = Encoder(), settings.max_categories
+    roles = {name: _role(name, surveys[name], settings) for name in surveys if name not in (target, settings.weight)}
+    for name, role in roles.items():
+        if role == "number":
+            encoder.numbers.append(Number(name))
+        elif role == "category":
+            encoder.groups.append(Category(name, limit))
+        elif role == "text":
+            encoder.groups.append(FreeText(name, limit, ngrams=settings.ngrams))
+        elif role == "pairs":
+            encoder.groups.append(Indexed(name))
+        elif role == "time":
+            encoder.numbers.append(Trend(name))
+            has_hours = np.nansum(doubles_of(surveys[name].values.view(pa.int64())) % DAY) > 0
+            parts = [part for part in CALENDAR if part != "hour" or has_hours]
+            encoder.groups += [DatePart(f"{name}.{part}", 64, column=name, part=part) for part in parts]
+        else:
+            encoder.left_out[name] = role
+    if "ngrams" in settings.typed and "text" not in roles.values():
+        raise UsageError("--ngrams needs a column of free text. Name one with --text.")
+    for cross in settings.cross:
+        _add_cross(encoder, cross, roles, surveys, limit)
+    return encoder
+
+
+def _role(name: str, survey: Survey, settings: Settings) -> str:
+    """Or why the column is left out."""
+    forced = {"--ignore": settings.ignore, "number": settings.numeric, "category": settings.categorical}
+    for role, names in (forced | {"text": settings.text}).items():
+        if name in names:
+            return role
+    if survey.index and survey.kind is not Kind.TIME:
+        return "a pandas index"
+    if survey.kind is Kind.NUMBER:
+        return "an id" if _is_integer_id(name, survey) else "number"
+    if survey.kind is Kind.TEXT:
+        return "text" if _is_free_text(survey) else "category"
+    return {Kind.TIME: "time", Kind.PAIRS: "pairs", None: f"of type {survey.stored}"}[survey.kind]
+
+
+def _is_integer_id(name: str, survey: Survey) -> bool:
+    if not ID_NAME.fullmatch(name) or len(survey.values) < FEWEST_IDS:
+        return False
+    values = distinct(survey)
+    return len(values) == len(survey.values) and all(float(value).is_integer() for value in values)
+
+
+def _is_free_text(survey: Survey) -> bool:
+    """Sentences that are not a short list of fixed answers; or phrases, such as names, that seldom come twice."""
+    values = [str(value) for value in distinct(survey)]
+    # Scripts that do without spaces have about one word for every two characters.
+    words = sum(
+        1 + value.count(" ") + (0 if value.isascii() else len(IDEOGRAPHS.findall(value)) / 2) for value in values
+    )
+    length, variety = words / max(len(values), 1), len(values) / max(len(survey.values) - survey.values.null_count, 1)
+    return (length >= 4 and (variety > 0.2 or len(values) > 500)) or (
+        length >= 1.5 and variety > 0.5 and len(values) >= 100
+    )
+
+
+def _add_cross(encoder: Encoder, cross: str, roles: dict[str, str], surveys: Mapping[str, Survey], limit: int) -> None:
+    splits = [(cross[:at], cross[at + 1 :]) for at, mark in enumerate(cross) if mark == ":"]
+    pair = next((pair for pair in splits if all(name in roles for name in pair)), None)
+    if pair is None:
+        raise UsageError(f"--cross takes two columns other than the target, as A:B, not {quoted(cross)}")
+    if others := [name for name in pair if roles[name] not in ("number", "category")]:
+        raise UsageError(
+            f"--cross needs numbers or categories. Name {quoted(others[0])} in --categorical or --numeric."
+        )
+    origins = {name: _typical_value(surveys[name]) for name in pair if roles[name] == "number"}
+    if not origins:
+        encoder.groups.append(Pair(cross, limit, columns=list(pair)))
+    elif all(name in origins for name in pair):
+        encoder.numbers.append(Product("*".join(less(name, origins[name]) for name in pair), origins=origins))
+    else:
+        category, number = sorted(pair, key=origins.__contains__)
+        encoder.groups.append(Slopes(cross, limit, category=category, number=number, origin=origins[number]))
+
+
+def _typical_value(survey: Survey) -> float:
+    """A round number near the mean."""
+    values = doubles_of(survey.values) if survey.kind is Kind.NUMBER else np.zeros(0)
+    values = values[np.isfinite(values)]
+    if not len(values) or not values.std():
+        return 0.0
+    return round(float(values.mean()), -int(np.floor(np.log10(values.std())))) + 0.0

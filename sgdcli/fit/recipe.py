@@ -1,0 +1,64 @@
+"""Tells the dealing kernel how stored records become scaled rows."""
+
+import numpy as np
+
+from sgdcli.features.encoder import Encoder
+from sgdcli.features.sparse import Bins
+from sgdcli.features.target import Target
+from sgdcli.fit.load import Rows
+from sgdcli.kernels.arrays import Codes2, Doubles, Floats2
+from sgdcli.kernels.deal import CENTRE, FILL, Recipe
+
+VECTOR = 8  # float32 values
+
+
+def recipe_for(
+    rows: Rows, encoder: Encoder, target: Target, intercept: bool, class_weights: Doubles, mean_weight: float
+) -> Recipe:
+    classes = np.array(target.class_numbers(rows.labels.values().strings()) if target.classes else [], int)
+    value, weight = rows.word("value"), rows.word("weight")
+    factors = encoder.factors() if any(group.stored_as == "pairs" for group in encoder.groups) else np.ones(0)
+    return Recipe(
+        words=rows.store.words,
+        target_at=rows.word("label") if target.classes else value,
+        weight_at=weight,
+        numbers_at=len(rows.head),
+        tail_at=rows.store.tail_at,
+        class_of_label=classes.astype(float),
+        weight_of_label=class_weights[classes],
+        target_centre=(target.centre - rows.offsets[value]) / rows.units[value],
+        target_factor=rows.units[value] / target.scale,
+        weight_factor=rows.units[weight] / mean_weight,
+        scaling=_scaling(rows, encoder, intercept),
+        gapped=np.array(encoder.gapped, np.uint32) + np.uint32(len(rows.head)),
+        coded=_groups(rows, encoder, "code"),
+        binned=_groups(rows, encoder, "nothing"),
+        paired=_groups(rows, encoder, "pairs"),
+        edges=_edges(rows, [group for group in encoder.groups if isinstance(group, Bins)]),
+        factors=(factors if (factors[encoder.dense_features :] != 1).any() else factors[:0]).astype(np.float32),
+        rarity=np.zeros(encoder.features, np.float32),
+    )
+
+
+def _scaling(rows: Rows, encoder: Encoder, intercept: bool) -> Floats2:
+    scaling = np.zeros((3, -(-encoder.dense_features // VECTOR) * VECTOR))
+    scaling[CENTRE], scaling[FILL, 0] = np.nan, intercept
+    mean, centre, factor = encoder.scaling()
+    offsets, units = rows.offsets[len(rows.head) :], rows.units[len(rows.head) :]
+    scaling[:, 1 : 1 + len(mean)] = (centre - offsets) / units, factor * units, (mean - centre) * factor
+    return scaling.astype(np.float32)
+
+
+def _groups(rows: Rows, encoder: Encoder, stored_as: str) -> Codes2:
+    spans = zip(encoder.groups, encoder.spans(), strict=True)
+    table = [(rows.word_of(group), span.start) for group, span in spans if group.stored_as == stored_as]
+    return np.array(table, np.uint32).reshape(-1, 2)
+
+
+def _edges(rows: Rows, binned: list[Bins]) -> Floats2:
+    width = -(-max((len(bins.edges) for bins in binned), default=0) // VECTOR) * VECTOR
+    edges = np.full((len(binned), width), np.inf, np.float32)
+    for own, bins in zip(edges, binned, strict=True):
+        word = rows.word_of(bins)
+        own[: len(bins.edges)] = (np.array(bins.edges) - rows.offsets[word]) / rows.units[word]
+    return edges

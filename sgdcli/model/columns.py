@@ -1,0 +1,67 @@
+"""The encoder's parts as a model file holds them: plain fields in the description, arrays as tensors."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from sgdcli.features.arrow import Texts
+from sgdcli.features.encoder import Encoder
+from sgdcli.features.named import Category, DatePart, FreeText, Pair, Slopes
+from sgdcli.features.numbers import Number, Product, Trend
+from sgdcli.features.sparse import Bins, Indexed
+from sgdcli.features.vocabulary import Vocabulary
+from sgdcli.model.file import Tensors
+
+KINDS: dict[str, type] = {
+    "number": Number,
+    "trend": Trend,
+    "product": Product,
+    "category": Category,
+    "date_part": DatePart,
+    "pair": Pair,
+    "slopes": Slopes,
+    "text": FreeText,
+    "bins": Bins,
+    "indexed": Indexed,
+}
+KIND_NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
+    """Adds to `tensors`."""
+
+    def describe(part: Any, key: str) -> dict[str, Any]:
+        description = {"kind": KIND_NAMES[type(part)]}
+        for name in (each.name for each in fields(part) if each.metadata.get("saved", True)):
+            value = getattr(part, name)
+            if isinstance(value, Vocabulary):
+                text, starts, ends = value.values()
+                tensors.update({f"{key}.text": text, f"{key}.lengths": (ends - starts).astype(np.uint32)})
+            elif isinstance(value, np.ndarray):
+                tensors[f"{key}.{name}"] = value
+            else:
+                description[name] = value
+        return description
+
+    return {
+        "numbers": [describe(number, "") for number in encoder.numbers],
+        "groups": [describe(group, f"group.{place}") for place, group in enumerate(encoder.groups)],
+        "left_out": encoder.left_out,
+    }
+
+
+def restored(description: dict[str, Any], tensors: Tensors) -> Encoder:
+    def restore(values: dict[str, Any], key: str) -> Any:
+        kind = KINDS[values.pop("kind")]
+        if issubclass(kind, Category):
+            values["vocabulary"] = Vocabulary(Texts.joined(tensors[f"{key}.text"], tensors[f"{key}.lengths"]))
+        elif kind is Indexed:
+            values["scales"] = tensors[f"{key}.scales"]
+        return kind(**values)
+
+    return Encoder(
+        [restore(number, "") for number in description["numbers"]],
+        [restore(group, f"group.{place}") for place, group in enumerate(description["groups"])],
+        description["left_out"],
+    )
