@@ -1,7 +1,6 @@
 """Output files that are replaced whole or not at all."""
 
 import os
-import secrets
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,25 +27,40 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], draft: Path | None = None) -> Iterator[IO[bytes]]:
-    """A file to write to. It takes the place of `path` only if the block ends without an error."""
+def replacing(path: str | os.PathLike[str], draft: Path | None = None, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A file to write to. It takes the place of `path` only if the block ends without an error.
+
+    Until then it is called `draft`, or has no name if the system allows that, so that a kill leaves nothing.
+    If `durable`, it is on the disk first, and so survives a power cut.
+    """
     with writing_to(path):
         if is_stream(Path(path)):
             with Path(path).open("ab") as stream:
                 yield stream
             return
         target = Path(path).resolve()  # a link stays a link
-        draft = draft or target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+        nameless = None if draft else _nameless_file(target.parent)
+        draft = draft or target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
         try:
-            with draft.open("wb") as file:
+            with nameless or draft.open("wb") as file:
                 with suppress(FileNotFoundError):
-                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                    os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
+                if nameless:  # any src_dir_fd makes this follow the link
+                    os.link(f"/proc/self/fd/{file.fileno()}", draft, src_dir_fd=file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _nameless_file(folder: Path) -> IO[bytes] | None:
+    if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").exists():
+        with suppress(OSError):
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
 
 
 def refuse_overwriting(outputs: Sequence[Path | None], inputs: Sequence[str]) -> None:

@@ -9,8 +9,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """Like `map`, but runs up to `threads` items ahead of the consumer. With none, it is `map`."""
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int, spare: int = 0) -> Iterator[Result]:
+    """Like `map`, but runs `threads + spare` items ahead of the consumer. With no threads, it is `map`."""
     if not threads:
         yield from map(work, items)
         return
@@ -19,7 +19,7 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > threads:
+            if len(pending) > threads + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -12,6 +12,7 @@ import pyarrow as pa
 from sgdcli.errors import DataError, quoted
 from sgdcli.features.arrow import Texts, doubles_of
 from sgdcli.kernels.lines import NUMBER_BYTES, POWERS, QUARTETS, write_lines
+from sgdcli.kernels.native import address_of
 from sgdcli.read import arrays
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".tsv": "tsv"}
@@ -56,15 +57,15 @@ class TableWriter:
         table, size = np.zeros((len(cells), 3), np.int64), rows * len(self._glue.text) + NUMBER_BYTES
         for place, cell in enumerate(cells):
             if isinstance(cell, Texts):
-                table[place] = [part.ctypes.data for part in cell]
+                table[place] = [address_of(part) for part in cell]
                 size += 2 * (int(cell.ends.sum() - cell.starts.sum()) + rows + 1)
             else:
-                table[place, 0] = cell.ctypes.data
+                table[place, 0] = address_of(cell)
                 size += 24 * rows
         out = np.empty(size, np.uint8)
         separator = 0 if self.format == "jsonl" else ord(self._separator)
         glue_ends = np.append(0, self._glue.ends)
-        length = write_lines(table, rows, self._glue.text, glue_ends, separator, POWERS, QUARTETS, out.ctypes.data)
+        length = write_lines(table, rows, self._glue.text, glue_ends, separator, POWERS, QUARTETS, address_of(out))
         return out[: int(length)].data
 
     def _texts(self, column: pa.Array) -> Texts:

@@ -9,7 +9,7 @@ from sgdcli.settings.losses import LOSSES
 def case(name, rows=200):
     random, lanes = np.random.default_rng(0), 3 if LOSSES[name].task == "classify" else 1
     targets = random.integers(lanes, size=rows).astype(float) if lanes > 1 else random.gamma(2, size=rows)
-    loss = losses.Loss(list(LOSSES).index(name), 0.3, 0 if lanes > 1 else -1, np.ones(lanes))
+    loss = losses.Loss(list(LOSSES).index(name), 0.3, 0 if lanes > 1 else -1, np.ones(lanes), LOSSES[name].curvature)
     return loss, 2 * random.normal(size=(lanes, rows)), targets, random.random(rows)
 
 

@@ -66,7 +66,10 @@ def test_an_unseen_value_adds_nothing_and_many_get_a_warning(sgd):
     np.testing.assert_allclose(model.scores(table.assign(city="Atlantis"))[:, 0], model.scores(table)[:, 0] - own)
     for verb in ("predict", "evaluate"):
         warnings = sgd(verb, sgd.save("strange.csv", strange), "-q").stderr.splitlines()
-        assert [line.split(" has ")[0] for line in warnings] == ["warning: column 'size'", "warning: column 'city'"]
+        assert [line.split(" has drifted")[0] for line in warnings] == [
+            "warning: column 'size'",
+            "warning: column 'city'",
+        ]
         assert sgd(verb, sgd.save("usual.csv", mixed(seed=1)), "-q").stderr == ""
 
 

@@ -1,5 +1,6 @@
 """The `sgd` command, and the way each kind of ending becomes an exit code."""
 
+import ctypes
 import logging
 import os
 import signal
@@ -55,7 +56,17 @@ def _run() -> int:
     return 0
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand each block's few megabytes back to the system, and have them cleared again for the next."""
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError):
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 64 << 20)
+        mallopt(mmap_threshold, 16 << 20)
+
+
 def main() -> NoReturn:
+    _keep_freed_memory()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     logging.getLogger("sgdcli").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

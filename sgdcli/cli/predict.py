@@ -41,7 +41,10 @@ def command(
     predictions = Predictions(Model.load(model), options)
     writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
     rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
-    with closing(rendered), atomic.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+    with (
+        closing(rendered),
+        atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
+    ):
         writer.write_all(rendered, file, predictions.no_rows())
     terminal.note(predictions.notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
     terminal.warn(predictions.warnings)

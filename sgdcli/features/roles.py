@@ -13,12 +13,12 @@ from sgdcli.features.named import CALENDAR, Category, DatePart, FreeText, Pair, 
 from sgdcli.features.numbers import DAY, Number, Product, Trend, less
 from sgdcli.features.plan import distinct
 from sgdcli.features.sparse import Indexed
+from sgdcli.read import arrays
 from sgdcli.read.batch import Kind, Survey
 from sgdcli.settings.training import Settings
 
 FEWEST_IDS = 20  # fewer distinct values than this may be chance
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
-IDEOGRAPHS = re.compile("[\u3040-\u9fff]")
 
 
 def plan_encoder(settings: Settings, surveys: Mapping[str, Survey], target: str) -> Encoder:
@@ -71,10 +71,14 @@ def _is_integer_id(name: str, survey: Survey) -> bool:
 
 def _is_free_text(survey: Survey) -> bool:
     """Sentences that are not a short list of fixed answers; or phrases, such as names, that seldom come twice."""
+    text = arrays.text_bytes(survey.values.dictionary if pa.types.is_dictionary(survey.values.type) else survey.values)
+    if text.min(initial=127) > ord(" "):  # no space, and all ASCII
+        return False
     values = [str(value) for value in distinct(survey)]
     # Scripts that do without spaces have about one word for every two characters.
     words = sum(
-        1 + value.count(" ") + (0 if value.isascii() else len(IDEOGRAPHS.findall(value)) / 2) for value in values
+        1 + value.count(" ") + (0 if value.isascii() else sum("\u3040" <= each <= "\u9fff" for each in value) / 2)
+        for value in values
     )
     length, variety = words / max(len(values), 1), len(values) / max(len(survey.values) - survey.values.null_count, 1)
     return (length >= 4 and (variety > 0.2 or len(values) > 500)) or (

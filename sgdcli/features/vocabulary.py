@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sgdcli.features.arrow import Texts, places_of
 from sgdcli.kernels.arrays import UNSEEN, Codes, Keys
+from sgdcli.kernels.native import address_of
 from sgdcli.kernels.words import find_codes, hash_text
 
 NO_PLACES = np.empty(0, np.int64)
@@ -16,7 +17,7 @@ NO_PLACES = np.empty(0, np.int64)
 
 def keys_of(texts: Texts) -> Keys:
     keys = np.empty(len(texts.starts), np.uint64)
-    hash_text(texts.text, texts.text.ctypes.data, texts.starts, texts.ends, keys)
+    hash_text(texts.text, address_of(texts.text), texts.starts, texts.ends, keys)
     return keys
 
 

@@ -22,7 +22,7 @@ FOLDS = 5
 STRIDE = 4.0
 MOST_STRIDES = 12
 ENOUGH_HELD_OUT = 20_000  # rows, over all folds
-FEWEST_SAMPLED = 100_000  # rows; or a tenth of them, if that is more
+FEWEST_SAMPLED = 100_000  # rows; or a twentieth of them, if that is more
 FLAT = 5e-4  # a share of the loss that is not worth another stride
 
 Losses = Callable[[list[int]], list[Doubles]]  # strengths -> for each, its held-out loss in each fold
@@ -69,11 +69,13 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
 
 def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], progress: Progress) -> Losses:
     rows = problem.data.rows.store.rows
-    sampled = min(max(FEWEST_SAMPLED, rows // 10), rows)
+    sampled = min(max(FEWEST_SAMPLED, rows // 20), rows)
     cheap_epochs = CHEAP_WORK / (sampled * problem.row_work)
     count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / sampled), math.ceil(cheap_epochs / 8))
     trial = searching(problem)
-    trial = replace(trial, settings=replace(trial.settings, max_epochs=min(max(int(cheap_epochs), 8), 64)))
+    trial = replace(
+        trial, settings=replace(trial.settings, max_epochs=min(max(int(cheap_epochs), 8 if sampled == rows else 3), 64))
+    )
     splits = [split for number in range(count) if (split := Split(trial, fold_lots(number, FOLDS), sampled)).rows]
     deck = problem.deck()
 

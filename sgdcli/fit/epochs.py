@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from sgdcli.fit.learners import Learner
 from sgdcli.fit.measure import Tally, tallies
-from sgdcli.fit.problem import BATCH_ROWS, SAMPLE_ROWS
+from sgdcli.fit.problem import BATCH_ROWS, SAMPLE_ROWS, Problem
 from sgdcli.fit.run import Run
+from sgdcli.fit.stopping import CHEAP_WORK
 from sgdcli.kernels.arrays import Block
 from sgdcli.model.history import Epoch
 from sgdcli.spool.deck import Deck
@@ -27,11 +28,12 @@ def repeatable(deck: Deck, threads: int) -> Blocks:
     return lambda: iter(blocks)
 
 
-def sample_of(deck: Deck, threads: int) -> Blocks:
-    """The rows that the training loss is measured on."""
-    return repeatable(
-        replace(deck, most_rows=min(SAMPLE_ROWS, deck.most_rows or SAMPLE_ROWS), batch_rows=BATCH_ROWS), threads
-    )
+def sample_of(problem: Problem, deck: Deck) -> Blocks:
+    """The rows that the training loss is measured on: all of them, if they are few."""
+    rows = deck.most_rows or deck.store.rows
+    if rows > SAMPLE_ROWS:
+        rows = SAMPLE_ROWS // (4 if SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16 else 1)
+    return repeatable(replace(deck, most_rows=rows, batch_rows=BATCH_ROWS), problem.settings.cores)
 
 
 def epochs(

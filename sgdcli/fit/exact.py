@@ -27,7 +27,7 @@ def solve_exactly(problem: Problem, deck: Deck) -> Fitted:
             f"--solver exact takes up to {MOST_FEATURES:,} features, and these columns make {features - 1:,}."
             " Leave some out with --ignore, or use --solver sgd."
         )
-    deck, rows = replace(deck, shuffled=False).counted()
+    deck, rows = replace(deck, shuffled=False).counted(problem.settings.cores)
     triangle = _triangle(problem, deck) / np.sqrt(rows)
     # Its first row fixes the intercept; the others are the centred problem, in the units that the penalty is in.
     first = int(problem.settings.intercept)
@@ -41,7 +41,7 @@ def solve_exactly(problem: Problem, deck: Deck) -> Fitted:
     if first:
         weights[0] = (triangle[0, -1] - triangle[0, :-1] @ weights) / triangle[0, 0]
 
-    sample = sample_of(deck, problem.settings.cores)
+    sample = sample_of(problem, deck)
     (tally,) = tallies(sample, [(problem, weights[None])])
     record = Epoch(1, rows, seconds=time.perf_counter() - started)
     record = logged(record, problem, tally.loss, tally.loss + problem.penalty(weights[None]))

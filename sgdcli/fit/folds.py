@@ -19,26 +19,30 @@ class Split:
     def __init__(self, problem: Problem, fold: Lots = EVERY_ROW, most_rows: int | None = None) -> None:
         settings, self._threads = problem.settings, problem.settings.cores
         self.fold, self._most_rows = fold, most_rows
+        self._baselines: dict[object, Baseline] = {}  # by loss and parameter
         validation, unused = None, fold
         if problem.data.validation and settings.early_stopping:
             validation = problem.deck_of(problem.data.validation, weighted=False)
         elif settings.early_stopping:
             lots = Lots((fold.start + fold.width) % 1, settings.validation_fraction * (1 - fold.width), True)
             validation, unused = replace(problem.deck(), lots=lots), fold._replace(width=fold.width + lots.width)
-        self.deck, self.rows = replace(problem.training_deck(), lots=unused, most_rows=most_rows).counted()
-        self.sample = sample_of(self.deck, self._threads)
+        self.deck, self.rows = replace(problem.training_deck(), lots=unused, most_rows=most_rows).counted(self._threads)
+        self.sample = sample_of(problem, self.deck)
         self.validation = repeatable(replace(validation, shuffled=False), self._threads) if validation else None
         if self.validation and not (self.rows and next(self.validation(), None)):
             rows_read = counted(self.deck.store.rows, "row")
             raise DataError(f"{rows_read}: too few to hold out --validation-fraction {settings.validation_fraction}")
 
+    def baseline(self, problem: Problem) -> Baseline:
+        if problem.loss[:2] not in self._baselines:
+            self._baselines[problem.loss[:2]] = Baseline.of(problem, self.sample)
+        return self._baselines[problem.loss[:2]]
+
     def fit(
         self, problems: Sequence[Problem], hurried: bool = False, progress: Callable[[int], None] = lambda rows: None
     ) -> list[Fitted]:
         """Side by side, in the same passes."""
-        by_loss = {problem.loss[:2]: problem for problem in problems}
-        baselines = {loss: Baseline.of(problem, self.sample) for loss, problem in by_loss.items()}
-        runs = [Run(new_learner(problem), self.rows, baselines[problem.loss[:2]], hurried) for problem in problems]
+        runs = [Run(new_learner(problem), self.rows, self.baseline(problem), hurried) for problem in problems]
         for _ in epochs(runs, self.deck, self.sample, self.validation, progress=progress):
             pass
         return [run.kept for run in runs]

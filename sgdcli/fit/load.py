@@ -13,13 +13,14 @@ from sgdcli.features.sparse import Bins, Group
 from sgdcli.features.target import MOST_CLASSES, Target, with_target
 from sgdcli.features.vocabulary import Vocabulary, Words, unseen
 from sgdcli.kernels.arrays import Codes, Doubles
-from sgdcli.kernels.columns import COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
+from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
 from sgdcli.kernels.tails import pack_pairs
 from sgdcli.read.arrays import from_numpy
 from sgdcli.read.batch import Batch, Kind, Request
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
 from sgdcli.spool.store import TAIL_WORDS, Store
+from sgdcli.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,10 @@ class Rows:
         return len(self.names) + next(place for place, each in enumerate(self._groups) if each is group)
 
     def moments(self, word: int) -> Moments:
-        count = self._sums[COUNT, word]
-        mean, mean_square = self._sums[[SUM, SQUARES], word] / max(count, 1)
+        sums, offset, unit = self._sums[:, word].tolist(), float(self.offsets[word]), float(self.units[word])
+        count, mean, mean_square = sums[COUNT], sums[SUM] / (sums[COUNT] or 1), sums[SQUARES] / (sums[COUNT] or 1)
         spread = math.sqrt(max(mean_square - mean * mean, 0))
-        unit = self.units[word]
-        return Moments(float(count), float(np.nan_to_num(self.offsets[word]) + mean * unit), float(spread * unit))
+        return Moments(count, offset + mean * unit if count else 0.0, spread * unit)
 
     @property
     def typical_weight(self) -> float:
@@ -113,13 +113,19 @@ class Rows:
             labels = Words.of(batch.columns[label_column]) if "label" in self.head else None
             return whole, batch, encode(batch.columns[len(requests) :]), labels
 
-        for whole, batch, encoded, labels in source.batches(requests + self.encoder.requests(), prepare):
+        def store(prepared: tuple[Batch, Batch, Encoded, Words | None]) -> int:
+            whole, batch, encoded, labels = prepared
             bad = whole.bad.true_count if whole.bad is not None else 0
             self.bad += bad
             self.without_target += whole.rows - batch.rows - bad
             if batch.rows:
                 self._append(batch, encoded, labels, len(requests) - 1)
-            progress(whole.size)
+            return whole.size
+
+        batches = source.batches(requests + self.encoder.requests(), prepare)
+        # One more thread stores the batches, in order, while this one reads on.
+        for size in in_order(store, batches, min(self.settings.cores - 1, 1)):
+            progress(size)
         if not self.store.rows:
             raise self.target.absent(source.label)
 
@@ -159,7 +165,8 @@ class Rows:
         paired = [each for each in entries if len(each.starts)]
         bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
         with self.store.appending(batch.rows, np.diff(bounds) if paired else None) as (records, tails):
-            pack_numbers(numbers.table, self.offsets, self.units, records, self._sums, np.empty(TILE))
+            scratch = np.empty(TILE), np.empty((ABREAST, TILE), np.float32)
+            pack_numbers(numbers.table, self.offsets, self.units, records, self._sums, *scratch)
             pack_codes(codes, records.view(np.uint32), len(self.names))
             for each in paired:
                 pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))

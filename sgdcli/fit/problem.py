@@ -127,10 +127,16 @@ class Problem:
         return self.deck_of(self.data.rows)
 
     def training_deck(self) -> Deck:
-        size = self.settings.batch_size or (BATCH_ROWS if self.settings.schedule == "auto" else 1)
+        size = self.settings.batch_size or (self._auto_batch_rows if self.settings.schedule == "auto" else 1)
         if size == "full":
             return replace(self.deck(), shuffled=False)
         return replace(self.deck(), batch_rows=int(size), shuffled=self.settings.shuffle)
+
+    @property
+    def _auto_batch_rows(self) -> int:
+        """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
+        rows = self.data.rows.store.rows
+        return BATCH_ROWS * (4 if rows >= 1 << 20 else 2 if rows >= 1 << 17 else 1)
 
     def deck_of(self, rows: Rows, weighted: bool = True) -> Deck:
         by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)

@@ -13,7 +13,6 @@ from sgdcli.fit.epochs import epochs
 from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import new_learner
-from sgdcli.fit.measure import Baseline
 from sgdcli.fit.prepare import loaded
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, Run
@@ -43,7 +42,7 @@ def fit(problem: Problem, start: Model | None, progress: Progress, on_epoch: Cal
 
     history = list(start.history) if start else []
     done = history[-1].epoch if history else 0
-    baseline = Baseline.of(problem, split.sample)
+    baseline = split.baseline(problem)
     run = Run(new_learner(with_chosen_alpha(problem, baseline, progress), start), split.rows, baseline)
     progress.stage(f"epoch {done + 1}", split.rows, "rows")
     for _ in epochs([run], split.deck, split.sample, split.validation, done, progress.advance):

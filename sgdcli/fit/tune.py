@@ -88,7 +88,7 @@ def _with_alphas(problems: list[Problem], progress: Progress) -> list[Problem]:
         objective = replace(searching(problem).settings, eta0=1, power_t=1, init_scale=1, max_epochs=1, average_from=1)
         key = repr((replace(objective, typed=frozenset()), settings.schedule == "optimal"))
         if key not in chosen:
-            baseline = Baseline.of(problem, sample_of(problem.deck(), settings.cores))
+            baseline = Baseline.of(problem, sample_of(problem, problem.deck()))
             chosen[key] = float(with_chosen_alpha(problem, baseline, progress).settings.alpha)
         return problem.with_alpha(chosen[key])
 

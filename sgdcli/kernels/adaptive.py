@@ -17,6 +17,7 @@ import numpy as np
 
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Floats2, Floats3
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
+from sgdcli.kernels.memory import prefetch
 from sgdcli.kernels.native import helper, kernel
 from sgdcli.kernels.products import times, transposed_times
 
@@ -93,8 +94,12 @@ def safe_size(loss: Loss, targets: Doubles, weights: Doubles, rows: Doubles3, la
                 descent += slopes[lane, row] * shifts[lane, row]
         if attempt == 0:
             start = descent
-            if not start > 0:
-                break
+            squares = 0.0
+            for lane in range(lanes):
+                for row in range(len(targets)):
+                    squares += weights[row] * shifts[lane, row] * shifts[lane, row]
+            if not start > 0 or loss.curvature * max(loss.favour[0], 1.0) * squares < 0.5 * start:
+                break  # no need to look: the whole step is safe
         else:
             tried, curvature = size, (1 - descent / start) / size
             size = min(size, 1 / (0.5 + curvature))
@@ -139,7 +144,8 @@ def learn_adaptive(
     together = lanes if loss.number == SOFTMAX else 1
     for lane in range(lanes):
         fetch(state[lane], dense, local[lane], 0)
-    for batch in range(len(block.batch_starts) - 1):
+    batches = len(block.batch_starts) - 1
+    for batch in range(batches):
         first = batch * block.batch_rows
         end = min(first + block.batch_rows, len(block.targets))
         targets, weights = block.targets[first:end], block.weights[first:end]
@@ -150,10 +156,12 @@ def learn_adaptive(
             shares[j] = end - first
         for j in range(len(features)):
             shares[width + j] = block.shares[listed + j]
+        for ahead in range(block.batch_starts[batch + 1], block.batch_starts[min(batch + 2, batches)] * (lanes == 1)):
+            prefetch(state[0], block.features[ahead])
         past = mass(rule.seen + first, rule.average_from, rule.average_power)
 
         for lead in range(0, lanes, max(together, 1)):
-            own = Loss(loss.number, loss.parameter, loss.first_class + lead, loss.favour[lead:])
+            own = Loss(loss.number, loss.parameter, loss.first_class + lead, loss.favour[lead:], loss.curvature)
             for k in range(together):
                 fetch(state[lead + k], features, local[lead + k], width)
                 times(block, first, end, local[lead + k, WEIGHT], rows[0, k])

@@ -1,5 +1,6 @@
 """Compiles one part of the kernels and writes its machine code to stdout. The only file that imports Numba."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable, Iterator
@@ -46,7 +47,7 @@ def make_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[
 
 
 def unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    """The reverse of `native._packed`."""
+    """The reverse of `native._flattened`."""
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(builder, kind, [unpacked(context, builder, part, words) for part in kind])
     if isinstance(kind, types.Array):
@@ -129,4 +130,5 @@ def machine_code(part: int) -> bytes:
 
 
 if __name__ == "__main__":
+    gc.disable()  # this process is too short-lived to need it
     sys.stdout.buffer.write(machine_code(int(sys.argv[1])))

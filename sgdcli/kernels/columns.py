@@ -11,6 +11,7 @@ from sgdcli.kernels.native import helper, kernel
 # A column is four numbers: where its values and its validity bits are, its first place in both, and its type.
 VALUES, VALIDITY, OFFSET, TYPE = range(4)
 TYPES = ("float32", "float64", "int64", "int32", "uint8")
+ABREAST = 8
 COUNT, SUM, SQUARES = range(3)
 TILE = 256  # rows handled at once, so that they stay in the nearest cache; the length of `tile`
 
@@ -45,26 +46,50 @@ def load(column: Ints, first: int, out: Doubles) -> None:
             out[row] = out[row] if bits[np.uint64(at + row) >> np.uint64(3)] >> ((at + row) & 7) & 1 else math.nan
 
 
+@helper
+def transpose(narrow: Floats2, abreast: int, rows: int, packed: Floats2, lead: int) -> None:
+    at = np.uint64(lead)
+    if abreast == ABREAST:  # a constant count unrolls
+        for row in range(rows):
+            for k in range(ABREAST):
+                packed[row, at + np.uint64(k)] = narrow[k, row]
+    else:
+        for k in range(abreast):
+            for row in range(rows):
+                packed[row, at + np.uint64(k)] = narrow[k, row]
+
+
 @kernel
 def pack_numbers(
-    columns: Ints2, offsets: Doubles, units: Doubles, records: Floats2, moments: Doubles2, tile: Doubles
+    columns: Ints2,
+    offsets: Doubles,
+    units: Doubles,
+    records: Floats2,
+    moments: Doubles2,
+    tile: Doubles,
+    narrow: Floats2,
 ) -> float:
     """records[row, j] = (value - offsets[j]) / units[j], and moments[3, j] sum these over the rows in order.
 
     An offset that is NaN becomes the column's first value, so that float32 keeps the digits that vary.
+    `narrow` is scratch space for ABREAST columns of a tile.
     """
     counts, sums, squares = moments[COUNT], moments[SUM], moments[SQUARES]
     for first in range(0, len(records), TILE):
         values, packed = tile[: min(TILE, len(records) - first)], records[first:]
-        for j in range(len(columns)):
-            load(columns[j], first, values)
-            for row in range(len(values)):
-                if not math.isnan(offsets[j]):
-                    break
-                offsets[j] = values[row]
-            offset, factor = offsets[j], 1 / units[j]
-            for row in range(len(values)):
-                packed[row, j] = (values[row] - offset) * factor
+        for lead in range(0, len(columns), ABREAST):
+            abreast = min(ABREAST, len(columns) - lead)
+            for k in range(abreast):
+                j = lead + k
+                load(columns[j], first, values)
+                for row in range(len(values)):
+                    if not math.isnan(offsets[j]):
+                        break
+                    offsets[j] = values[row]
+                offset, factor = offsets[j], 1 / units[j]
+                for row in range(len(values)):
+                    narrow[k, row] = (values[row] - offset) * factor
+            transpose(narrow, abreast, len(values), packed, lead)
         for row in range(len(values)):
             for j in range(len(columns)):
                 gap = math.isnan(packed[row, j])

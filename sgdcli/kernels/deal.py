@@ -58,15 +58,13 @@ def choose_rows(
 
     A page is a start and an end in `records`.
     """
-    count, everything = 0, width == 0 and not inside
+    count = 0
     for page in range(len(pages)):
         for start in range(pages[page, 0], pages[page, 1], max(words, 1)):
             chosen[count] = start
-            if everything:  # without a look at the record, which is far away in memory
-                count += 1
-            else:
-                ahead = records[start + DRAW] - low
-                count += (ahead + (ahead < 0) < width) == inside
+            # This look at each record in turn also brings it into the cache, faster than the shuffled ones could.
+            ahead = records[start + DRAW] - low
+            count += (ahead + (ahead < 0) < width) == inside
     return count
 
 
@@ -140,27 +138,34 @@ def fill_sparse(stored: Stored, recipe: Recipe, block: Block, first: int, end: i
 
 
 @helper
-def list_features(block: Block, batch: int, first: int, end: int, rarity: Floats, place_of: Codes) -> None:
-    """Turns the feature numbers in a batch's slots into places in its list of features."""
+def list_features(block: Block, batch: int, first: int, end: int, rarity: Floats, tickets: Codes) -> None:
+    """Turns the feature numbers in a batch's slots into places in its list of features.
+
+    A feature takes the next ticket when a batch first has it, so its place is its ticket less the batch's
+    first. tickets[0] belongs to the intercept, which is never sparse, and holds the last ticket given out.
+    """
     listed = block.batch_starts[batch]
-    features, shares, count = block.features[listed:], block.shares[listed:], np.uint32(0)
+    features, shares = block.features[listed:], block.shares[listed:]
     slots = block.slots[block.row_starts[first] : block.row_starts[end]]
     for entry in range(len(slots)):
+        prefetch(tickets, slots[entry])
+        shares[entry] = 0
+    opening, count = np.uint64(tickets[0]) + np.uint64(1), np.uint64(0)
+    for entry in range(len(slots)):
         feature = slots[entry]
-        features[count], shares[count] = feature, 0
-        # `place_of` is never cleared: a place counts only if the list agrees.
-        place = min(place_of[feature], count)
-        place = place if features[place] == feature else count
-        place_of[feature], slots[entry] = place, place
+        prefetch(rarity, feature)
+        place = min(np.uint64(tickets[feature]) - opening, count)  # an older ticket wraps round to a huge number
+        tickets[feature], slots[entry], features[place] = opening + place, place, feature
         shares[place] += 1
-        count = np.uint32(count + (place == count))
+        count += np.uint64(place == count)
+    tickets[0] += count
     for place in range(count):
         shares[place] *= rarity[features[place]]
-    block.batch_starts[batch + 1] = listed + count
+    block.batch_starts[batch + 1] = listed + np.int64(count)
 
 
 @kernel
-def deal_rows(stored: Stored, recipe: Recipe, place_of: Codes, counts: Ints, block: Block) -> float:
+def deal_rows(stored: Stored, recipe: Recipe, tickets: Codes, counts: Ints, block: Block) -> float:
     """Fills the block from the chosen records; or, given `counts`, just adds up how often each sparse feature comes."""
     block.row_starts[0] = block.batch_starts[0] = 0
     for batch in range(len(block.batch_starts) - 1):
@@ -174,5 +179,5 @@ def deal_rows(stored: Stored, recipe: Recipe, place_of: Codes, counts: Ints, blo
                 counts[block.slots[entry]] += 1
             block.row_starts[end] = 0
         else:
-            list_features(block, batch, first, end, recipe.rarity, place_of)
+            list_features(block, batch, first, end, recipe.rarity, tickets)
     return 0.0

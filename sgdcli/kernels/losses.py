@@ -113,6 +113,7 @@ class Loss(NamedTuple):
     parameter: float  # epsilon, or the quantile
     first_class: int  # the class of lane 0; -1 to regress
     favour: Doubles  # [lanes] an extra weight for the rows of the lane's own class
+    curvature: float  # no second derivative is larger; infinite if there is no such bound
 
 
 @helper

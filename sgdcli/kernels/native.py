@@ -16,13 +16,14 @@ import sys
 import threading
 import typing
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import llvmlite
 import llvmlite.binding as llvm
+import numpy as np
 import platformdirs
 
 from sgdcli import atomic, machine
@@ -47,41 +48,53 @@ def helper(function: Function) -> Function:
 def kernel(function: Callable[Arguments, float]) -> Callable[Arguments, float]:
     """Marks a function that Python calls. It runs without the GIL, and may neither allocate nor raise."""
     KERNELS[function.__name__] = function
-    hints = parameter_hints(function)
 
     @functools.cache
-    def entry() -> Callable[[bytes], float]:
+    def linked() -> tuple[Callable[[bytes], float], Any, struct.Struct]:
+        types, formats = _layout(function)
         with _loading:
-            return ENTRY(_engine().get_function_address(f"sgd_{function.__name__}"))
+            return ENTRY(_engine().get_function_address(f"sgd_{function.__name__}")), types, struct.Struct(formats)
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **_: Arguments.kwargs) -> float:
-        return entry()(_packed(arguments, hints))
+        entry, types, words = linked()
+        return entry(words.pack(*_flattened(arguments, types, [])))
 
     return call
 
 
-@functools.cache
 def parameter_hints(function: Callable[..., Any]) -> list[Any]:
     return [hint for name, hint in typing.get_type_hints(function, include_extras=True).items() if name != "return"]
 
 
-def _packed(values: tuple[Any, ...], hints: list[Any]) -> bytes:
-    """Eight bytes for each number; an array is its address and its shape."""
-    parts = []
-    for value, hint in zip(values, hints, strict=True):
-        if hint is float:
-            parts.append(struct.pack("d", value))
-        elif hint is int:
-            parts.append(struct.pack("q", value))
-        elif isinstance(hint, type):
-            parts.append(_packed(value, parameter_hints(hint)))
+def _flattened(values: Sequence[Any], types: Sequence[Any], words: list[Any]) -> list[Any]:
+    """One word for each number; an array is its address and its shape."""
+    for value, wanted in zip(values, types, strict=True):
+        if wanted is None:
+            words.append(value)
+        elif type(wanted) is list:
+            _flattened(value, wanted, words)
+        elif (value.dtype, value.ndim) == wanted and value.flags.c_contiguous:
+            words += (address_of(value), *value.shape)
         else:
-            dtype, dimensions = hint.__metadata__
-            if value.dtype != dtype or value.ndim != dimensions or not value.flags.c_contiguous:
-                raise TypeError(f"a kernel needs a contiguous {dimensions}-D array of {dtype}")
-            parts.append(struct.pack(f"{dimensions + 1}q", value.ctypes.data, *value.shape))
-    return b"".join(parts)
+            raise TypeError(f"a kernel needs a contiguous {wanted[1]}-D array of {wanted[0]}")
+    return words
+
+
+def _layout(hint: Any) -> tuple[Any, str]:
+    """What `_flattened` needs to know of a parameter, and the format of its words."""
+    if hint in (int, float):
+        return None, "q" if hint is int else "d"
+    if hasattr(hint, "__metadata__"):
+        dtype, dimensions = hint.__metadata__
+        return (np.dtype(dtype), dimensions), "q" * (1 + dimensions)
+    types, formats = zip(*map(_layout, parameter_hints(hint)), strict=True)
+    return list(types), "".join(formats)
+
+
+def address_of(array: np.ndarray) -> int:
+    """`array.ctypes.data`, in a tenth of the time: in NumPy's C interface it follows the object's header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def target_machine() -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sgdcli.features.target import Target
 from sgdcli.kernels.arrays import Doubles, Doubles2
-from sgdcli.kernels.losses import SOFTMAX, SQUARED_ERROR, Loss, add_losses
+from sgdcli.kernels.losses import LOG_LOSS, SOFTMAX, SQUARED_ERROR, Loss, add_losses
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
 
@@ -14,7 +14,7 @@ def kernel_loss(settings: Settings, target: Target, unit: float = 1.0) -> Loss:
     name = "log_loss" if settings.loss == "softmax" and target.lanes == 1 else str(settings.loss)
     parameter = settings.quantile if name == "quantile" else (settings.epsilon or 0.0) / unit
     first_class = -1 if not target.classes else int(target.lanes == 1)
-    return Loss(list(LOSSES).index(name), parameter, first_class, np.ones(target.lanes))
+    return Loss(list(LOSSES).index(name), parameter, first_class, np.ones(target.lanes), LOSSES[name].curvature)
 
 
 def summed_loss(loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles) -> tuple[float, Doubles2]:
@@ -39,6 +39,9 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
 
     if loss.number == SOFTMAX:
         constants = np.log(np.maximum(weights / weights.sum(), 1e-300))
+    elif loss.number == LOG_LOSS:
+        own = weights[loss.first_class :]
+        constants = np.log(np.maximum(own * loss.favour, 1e-300)) - np.log(np.maximum(weights.sum() - own, 1e-300))
     elif loss.number == SQUARED_ERROR and loss.first_class < 0:
         constants = np.array([(targets * weights).sum() / weights.sum()])
     else:  # the losses are convex: bisect on the slope

@@ -1,5 +1,6 @@
 """The table of losses. Their formulas are in `kernels/losses.py`, in the same order."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -11,16 +12,17 @@ class LossInfo:
     link: str | None = None  # how a score becomes a probability or a prediction
     steep: bool = False  # its slope has no bound, so plain SGD can diverge
     can_classify: bool = True
+    curvature: float = math.inf  # a bound on its second derivative, which saves the default learner some work
 
 
 LOSSES = {
-    "log_loss": LossInfo("classify", link="logistic"),
+    "log_loss": LossInfo("classify", link="logistic", curvature=0.25),
     "hinge": LossInfo("classify"),
     "modified_huber": LossInfo("classify", link="clipped"),
     "squared_hinge": LossInfo("classify", steep=True),
     "perceptron": LossInfo("classify"),
-    "softmax": LossInfo("classify", link="softmax"),
-    "squared_error": LossInfo("regress", degree=2, steep=True),
+    "softmax": LossInfo("classify", link="softmax", curvature=0.5),
+    "squared_error": LossInfo("regress", degree=2, steep=True, curvature=1.0),
     "huber": LossInfo("regress", degree=2, parameter="epsilon"),
     "epsilon_insensitive": LossInfo("regress", parameter="epsilon"),
     "squared_epsilon_insensitive": LossInfo("regress", degree=2, parameter="epsilon", steep=True),

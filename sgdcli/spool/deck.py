@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from sgdcli.threads import in_order
 
 WINDOW_WORDS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
-PAGE_WORDS = (1 << 8, 1 << 14)
+PAGE_WORDS = (1 << 8, 1 << 13)
 FEWEST_STRETCHES = 64
 NO_COUNTS = np.empty(0, np.int64)
 
@@ -138,22 +139,33 @@ class Deck:
             features=np.empty(entries + 1, np.uint32),
             shares=np.empty(entries + 1, np.float32),
         )
-        if not hasattr(self._thread, "place_of"):
-            self._thread.place_of = np.zeros(len(recipe.rarity), np.uint32)
-        deal_rows(stored, recipe, self._thread.place_of, counts, block)
+        if not hasattr(self._thread, "tickets") or int(self._thread.tickets[0]) + entries >= 2**32:
+            self._thread.tickets = np.zeros(len(recipe.rarity), np.uint32)
+        deal_rows(stored, recipe, self._thread.tickets, counts, block)
         return block
 
-    def blocks(self, epoch: int, threads: int) -> Iterator[Block]:
-        helpers = 0 if self.store.size <= WINDOW_WORDS or threads == 1 else min(threads, 4)
-        return (block for block in in_order(self.deal, self.windows(epoch), helpers) if len(block.targets))
+    def _is_small(self) -> bool:
+        return self.store.size <= WINDOW_WORDS
 
-    def counted(self) -> "tuple[Deck, int]":
+    def blocks(self, epoch: int, threads: int) -> Iterator[Block]:
+        """One of the threads is left for the consumer."""
+        dealers = 0 if self._is_small() else min(threads - 1, 3)
+        return (block for block in in_order(self.deal, self.windows(epoch), dealers, 2) if len(block.targets))
+
+    def counted(self, threads: int) -> "tuple[Deck, int]":
         """This deck, knowing how rare each sparse feature is among its rows; and how many those are."""
-        if len(self.recipe.rarity) == self.dense_features and self.lots == EVERY_ROW and self.most_rows is None:
+        features = len(self.recipe.rarity)
+        if features == self.dense_features and self.lots == EVERY_ROW and self.most_rows is None:
             return self, self.store.rows
-        rows, counts = 0, np.zeros(len(self.recipe.rarity), np.int64)
-        in_place = replace(self, shuffled=False)
-        for window in in_place.windows(0):
-            rows += len(self.block_of(self.choose(window._replace(seed=-1)), self.batch_rows, counts).targets)
-        rarity = np.divide(rows, counts, out=np.zeros(len(counts), np.float32), where=counts > 0)
-        return replace(self, recipe=self.recipe._replace(rarity=rarity)), rows
+        parts = 1 if self._is_small() else min(threads, 4)
+
+        def count(part: int) -> Ints:
+            counts = np.zeros(features, np.int64)  # the intercept's counts the rows
+            for window in islice(replace(self, shuffled=False).windows(0), part, None, parts):
+                stored = self.choose(window._replace(seed=-1))
+                counts[0] += len(self.block_of(stored, self.batch_rows, counts).targets)
+            return counts
+
+        counts = np.sum(list(in_order(count, range(parts), parts * (parts > 1))), axis=0)
+        rarity = np.divide(counts[0], counts, out=np.zeros(features, np.float32), where=counts > 0)
+        return replace(self, recipe=self.recipe._replace(rarity=rarity)), int(counts[0])
