@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from sgdcli.fit.train import Continuation
 from sgdcli.fit.train import train as train_with
 from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
@@ -15,7 +16,9 @@ def train(inputs: Inputs, *, warm_start: Model | str | os.PathLike[str] | None =
     `flags` are those of `sgd train`, with underscores: `loss="hinge"`, `l1_ratio=0.5`, `scale=False`.
     """
     start = warm_start if warm_start is None or isinstance(warm_start, Model) else load(warm_start)
-    return train_with(inputs, Settings.of(flags), start, Progress(), lambda epoch: None)
+    return train_with(
+        inputs, Settings.of(flags), Continuation(start) if start else None, Progress(), lambda epoch: None
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

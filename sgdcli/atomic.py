@@ -27,11 +27,14 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], draft: Path | None = None, durable: bool = True) -> Iterator[IO[bytes]]:
+def replacing(
+    path: str | os.PathLike[str], draft: Path | None = None, durable: bool = True, like: Path | None = None
+) -> Iterator[IO[bytes]]:
     """A file to write to. It takes the place of `path` only if the block ends without an error.
 
     Until then it is called `draft`, or has no name if the system allows that, so that a kill leaves nothing.
-    If `durable`, it is on the disk first, and so survives a power cut.
+    If `durable`, it is on the disk first, and so survives a power cut. It gets the permissions of the file
+    that it replaces, or of `like`.
     """
     with writing_to(path):
         if is_stream(Path(path)):
@@ -44,7 +47,7 @@ def replacing(path: str | os.PathLike[str], draft: Path | None = None, durable: 
         try:
             with nameless or draft.open("wb") as file:
                 with suppress(FileNotFoundError):
-                    os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+                    os.fchmod(file.fileno(), stat.S_IMODE((like or target).stat().st_mode))
                 yield file
                 file.flush()
                 if durable:

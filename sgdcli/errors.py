@@ -27,6 +27,12 @@ class BusyError(SgdError):
     exit_code = 4
 
 
+class WorseError(SgdError):
+    """--only-if-better kept the old model."""
+
+    exit_code = 5
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """A user's text, safe to show on a terminal: quoted, escaped and cut short."""
     text = str(value)

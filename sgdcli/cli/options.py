@@ -19,8 +19,7 @@ SECTIONS = {
     "loss": "Objective",
     "solver": "Optimiser",
     "epochs": "Stopping",
-    "new_classes": "Going on from a model",
-    "log": "Files",
+    "new_classes": "Files, and going on from a model",
     "format": "Input",
     "threads": "Resources",
 }

@@ -1,6 +1,6 @@
 """`sgd train`"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +27,16 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
     settings, job = Settings.of(only(Settings, flags)), Job(**only(Job, flags))
     from sgdcli.jobs.train import train_into
 
-    model = train_into(Path(output), inputs, settings, job, terminal)
-    terminal.note([*describe(model), f"Wrote {output}"])
-    terminal.warn(model.outcome.warnings)
+    trained = train_into(Path(output), inputs, settings, job, terminal)
+    model, outcome = trained.model, trained.model.outcome
+    if trained.how == "unchanged":
+        outcome = replace(outcome, rows=0, epochs=0, stop_reason="already_learned", notes=[], warnings=[])
+        terminal.note(trained.notes)
+    else:
+        terminal.note([*describe(model), *trained.notes, f"Wrote {output}"])
+    terminal.warn(outcome.warnings)
     if as_json:
+        report = {name: value for name, value in asdict(outcome).items() if name != "learned"}
         about = {"task": model.settings.task, "target": model.target.name, "classes": model.classes}
-        terminal.json({"model": output, **asdict(model.outcome), **about, "settings": model.saved_settings()})
+        start = {"start": trained.how, "skipped_files": trained.skipped}
+        terminal.json({"model": output, **report, **start, **about, "settings": model.saved_settings()})

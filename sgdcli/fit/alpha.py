@@ -42,7 +42,7 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
     if settings.penalty == "none":
         return problem.with_alpha(1e-4 if settings.schedule == "optimal" else 0.0)
     l1, l2 = problem.strengths(1.0)
-    sparse = l1 > 0.01 * l2
+    sparse = _is_sparse(problem)
     # Under --no-scale, the column of the smallest units feels the penalty most.
     per_alpha = (l1 + l2) * (float(problem.factors.max()) or 1.0) ** (1 if sparse else 2)
 
@@ -109,3 +109,14 @@ def _best(losses: Losses, sparse: bool) -> float:
             best += onward
     below, above = (tried.get(best + side, tried[best]).sum() - tried[best].sum() for side in (-1, 1))
     return best + (below - above) / (2 * (below + above)) if min(below, above) > 0 else best  # a parabola's low point
+
+
+def for_more_rows(problem: Problem, before: float, after: float) -> Problem:
+    """The same prior, for another number of rows."""
+    alpha = float(problem.settings.alpha) * (before / after) ** (0.5 if _is_sparse(problem) else 1)
+    return problem if problem.settings.schedule == "optimal" else problem.with_alpha(float(f"{alpha:.3g}"))
+
+
+def _is_sparse(problem: Problem) -> bool:
+    l1, l2 = problem.strengths(1.0)
+    return l1 > 0.01 * l2

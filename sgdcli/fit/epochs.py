@@ -54,7 +54,7 @@ def epochs(
                 learn([run.learner for run in active], block, pool, threads)
                 rows += len(block.targets)
                 progress(len(block.targets))
-                if number == epochs_before and done == halfway >= 4:  # so that one epoch can prove to be enough
+                if done == halfway >= 4:  # so that one epoch can prove to be enough
                     curious = [run for run in active if run.may_stop_after_one_epoch]
                     now = [(run.problem, run.learner.weights()) for run in curious]
                     for run, (_, weights), tally in zip(curious, now, tallies(sample, now), strict=True):

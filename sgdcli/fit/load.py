@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ class Moments:
     spread: float  # the standard deviation
 
 
+class Prepared(NamedTuple):
+    whole: Batch
+    batch: Batch  # its rows that have a target
+    encoded: Encoded
+    labels: Words | None
+
+
 class Rows:
     """Stored rows.
 
@@ -52,6 +60,13 @@ class Rows:
         self.doubles_at = words  # the exact solver needs every digit: it gets the numbers again, as float64
         words += 2 * len(self.names) * (settings.solver == "exact")
         self.store = Store(words, tail_at * has_tails, settings.budget, settings.temp_dir)
+
+        self.requests: list[Request] = [target.request, *[(target.name, Kind.TEXT)] * (target.numeric and labels)]
+        self._label_column = len(self.requests) - 1
+        self.requests += [(settings.weight, Kind.NUMBER)] if settings.weight else []
+        self._first_feature_column = len(self.requests)
+        self.requests += encoder.requests()
+        self._encode = encoder.encoding(grow, self._groups)
 
         shifted = settings.scale or settings.schedule == "auto"  # else the rows must be exactly the user's
         self.offsets = np.full(len(self.names), np.nan if shifted else 0.0)
@@ -100,34 +115,34 @@ class Rows:
                 size = typical(name)
                 self.units[word] = 2.0 ** math.frexp(size)[1] if 1e-300 < size < 1e300 else 1.0
 
+    def prepare(self, whole: Batch) -> Prepared:
+        """Takes a batch of `requests`. Changes nothing, so it runs on the reading threads."""
+        batch = with_target(whole)
+        labels = Words.of(batch.columns[self._label_column]) if "label" in self.head else None
+        return Prepared(whole, batch, self._encode(batch.columns[self._first_feature_column :]), labels)
+
+    def add(self, prepared: Prepared) -> int:
+        """Returns the bytes of input that the batch stood for."""
+        whole, batch, encoded, labels = prepared
+        bad = whole.bad.true_count if whole.bad is not None else 0
+        self.bad += bad
+        self.without_target += whole.rows - batch.rows - bad
+        if batch.rows:
+            self._append(batch, encoded, labels)
+        return whole.size
+
     def read(self, source: Source, progress: Callable[[int], None]) -> None:
-        requests: list[Request] = [self.target.request]
-        requests += [(self.target.name, Kind.TEXT)] * (self.target.numeric and "label" in self.head)
-        label_column = len(requests) - 1
-        requests += [(self.settings.weight, Kind.NUMBER)] if self.settings.weight else []
-
-        encode = self.encoder.encoding(self.grow, self._groups)
-
-        def prepare(whole: Batch) -> tuple[Batch, Batch, Encoded, Words | None]:
-            batch = with_target(whole)
-            labels = Words.of(batch.columns[label_column]) if "label" in self.head else None
-            return whole, batch, encode(batch.columns[len(requests) :]), labels
-
-        def store(prepared: tuple[Batch, Batch, Encoded, Words | None]) -> int:
-            whole, batch, encoded, labels = prepared
-            bad = whole.bad.true_count if whole.bad is not None else 0
-            self.bad += bad
-            self.without_target += whole.rows - batch.rows - bad
-            if batch.rows:
-                self._append(batch, encoded, labels, len(requests) - 1)
-            return whole.size
-
-        batches = source.batches(requests + self.encoder.requests(), prepare)
         # One more thread stores the batches, in order, while this one reads on.
-        for size in in_order(store, batches, min(self.settings.cores - 1, 1)):
+        for size in in_order(self.add, source.batches(self.requests, self.prepare), min(self.settings.cores - 1, 1)):
             progress(size)
         if not self.store.rows:
             raise self.target.absent(source.label)
+
+    def clear(self) -> None:
+        """Drops the rows, and what was added up over them."""
+        self.store.clear()
+        for sums in (self._sums, self.label_counts, self.label_weights, self._root_weights):
+            sums[:] = 0
 
     def _label_codes(self, batch: Batch, labels: Words | None) -> Codes:
         if labels is None or self.too_many_labels:
@@ -141,12 +156,12 @@ class Rows:
             )
         return np.minimum(codes, MOST_CLASSES) if self.too_many_labels else codes
 
-    def _append(self, batch: Batch, encoded: Encoded, labels: Words | None, weight_column: int) -> None:
+    def _append(self, batch: Batch, encoded: Encoded, labels: Words | None) -> None:
         label_codes, draws = self._label_codes(batch, labels), np.empty(batch.rows)
         draw_lots(label_codes, self.label_counts, self.settings.seed * 0.7548776662466927 % 1, draws)
         head = {"draw": from_numpy(draws), "label": from_numpy(label_codes.view(np.int32)), "value": batch.columns[0]}
         if self.settings.weight:
-            head["weight"] = batch.columns[weight_column]
+            head["weight"] = batch.columns[self._first_feature_column - 1]
             weights = doubles_of(head["weight"])
             _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
             np.add.at(self.label_weights, label_codes, weights)

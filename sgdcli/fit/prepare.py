@@ -1,7 +1,7 @@
 """Reads the input and settles what only the whole of it can tell: the task, the classes, each column's scale."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -17,6 +17,7 @@ from sgdcli.features.roles import FEWEST_IDS, plan_encoder
 from sgdcli.features.sparse import Bins, bin_edges
 from sgdcli.features.target import Label, Target, label_value, spelled, typed_labels
 from sgdcli.fit.load import Rows
+from sgdcli.kernels import native
 from sgdcli.model.model import Inputs, Model, open_source
 from sgdcli.progress import Progress
 from sgdcli.read import paths
@@ -44,9 +45,12 @@ def loaded(inputs: Inputs, settings: Settings, start: Model | None, progress: Pr
         if settings.validation and settings.validation != "-":
             paths.find([settings.validation])  # a mistyped name must not wait for the whole input
         with open_source(inputs, settings, start.columns if start else ()) as source:
+            surveys = source.survey()
+            rows = empty_rows(source, surveys, settings, start)
+            stores.callback(rows.store.close)
             progress.stage("reading", source.size, "B")
-            data = _prepare(source, settings, start, progress.advance)
-        stores.callback(data.rows.store.close)
+            rows.read(source, progress.advance)
+            data = settled(rows, surveys, source, start)
         if settings.validation:
             data.validation = _validation_rows(data, settings.validation)
             stores.callback(data.validation.store.close)
@@ -65,10 +69,11 @@ def _validation_rows(data: Data, path: str) -> Rows:
     return rows
 
 
-def _prepare(source: Source, settings: Settings, start: Model | None, progress: Callable[[int], None]) -> Data:
-    surveys = source.survey()
+def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings, start: Model | None) -> Rows:
+    """A place for the rows, planned from the first of them."""
     if not surveys or not any(len(survey.values) for survey in surveys.values()):
         raise DataError(f"{source.label} has no rows")
+    native.load()
     if start:
         encoder, target = copy.deepcopy(start.encoder), start.target
     else:
@@ -79,8 +84,11 @@ def _prepare(source: Source, settings: Settings, start: Model | None, progress: 
 
     rows = Rows(settings, encoder, target, labels=settings.task != "regress", values=settings.task != "classify")
     rows.set_units(lambda name: _typical_size(surveys.get(name)))
-    rows.read(source, progress)
+    return rows
 
+
+def settled(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Model | None) -> Data:
+    settings, encoder, target = rows.settings, rows.encoder, rows.target
     labels = labels_of(rows, surveys)
     if not start and not plan.named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
         raise plan.no_target(surveys)

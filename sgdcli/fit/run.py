@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,13 +46,15 @@ class Run:
         self.learner, self.problem, self.settings = learner, learner.problem, learner.problem.settings
         self.epochs = 0
         self.stop_reason = ""
+        self.loss_before: float | None = None  # to log instead, when rows are learned only once
         self._baseline = baseline
         self._plateau, self._validation = Plateau.of(self.problem), Plateau.of(self.problem)
         self._convergence = Convergence(self.problem, rows, baseline.badness, hurried)
 
     @property
     def may_stop_after_one_epoch(self) -> bool:
-        return self.settings.schedule == "auto" and self.settings.batch_size != "full" and not self.settings.epochs
+        settings = self.settings
+        return settings.schedule == "auto" and settings.batch_size != "full" and not (settings.epochs or self.epochs)
 
     def _watched(self, objective: float, tally: Tally) -> float:
         return tally.badness if self.settings.loss == "perceptron" else objective
@@ -64,7 +67,7 @@ class Run:
     ) -> None:
         """`met` is the mean loss that the rows met on their way through, for the schedules that stop by it."""
         self.epochs += 1
-        loss = tally.loss if met is None else met
+        loss = next(each for each in (self.loss_before, met, tally.loss) if each is not None)
         objective = loss + self.problem.penalty(weights)
         self.last = logged(replace(record, eta=self.learner.eta), self.problem, loss, objective)
         if held_out:
@@ -79,6 +82,33 @@ class Run:
             self.stop_reason = "epochs" if self.epochs == self.settings.epochs else ""
         else:
             self.stop_reason = self._reason_to_stop(self._watched(objective, tally), stalled)
+
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """All that changes from epoch to epoch."""
+        numbers = {
+            "updates": self.learner.updates,
+            "stop_reason": self.stop_reason,
+            "kept_epoch": self.kept.record.epoch,
+            "tally": {name: float(value) for name, value in vars(self.kept.tally).items() if name != "problem"},
+            "plateaus": [(plateau.best, plateau.stalled) for plateau in (self._plateau, self._validation)],
+            "convergence": (list(self._convergence.values.items()), self._convergence.stalled),
+        }
+        return numbers, self.learner.state | {"kept": self.kept.weights}
+
+    def restore(self, numbers: dict[str, Any], tensors: dict[str, np.ndarray], finished: list[Epoch]) -> None:
+        state = self.learner.state
+        state["weights"][:] = tensors["weights"]  # the learner's own array has the layout that its kernel needs
+        state |= {name: tensors[name].copy() for name in state if name != "weights"}
+        self.learner.updates, self.stop_reason = numbers["updates"], numbers["stop_reason"]
+        self.epochs, self.last = len(finished), finished[-1]
+        record = next(epoch for epoch in finished if epoch.epoch == numbers["kept_epoch"])
+        self.kept = Fitted(
+            self.problem, tensors["kept"], Tally(self.problem, **numbers["tally"]), self._baseline, record
+        )
+        for plateau, saved in zip((self._plateau, self._validation), numbers["plateaus"], strict=True):
+            plateau.best, plateau.stalled = saved
+        values, self._convergence.stalled = numbers["convergence"]
+        self._convergence.values = dict(values)
 
     def _reason_to_stop(self, watched: float, stalled: bool | None) -> str:
         settings, state = self.settings, self.learner.state

@@ -1,18 +1,21 @@
 """One training run, from the input to the model."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sgdcli.errors import DivergedError, quoted
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category
-from sgdcli.fit.alpha import with_chosen_alpha
+from sgdcli.fit.alpha import for_more_rows, with_chosen_alpha
+from sgdcli.fit.checkpoint import Checkpoint
 from sgdcli.fit.epochs import epochs
 from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import new_learner
+from sgdcli.fit.measure import tallies
 from sgdcli.fit.prepare import loaded
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, Run
@@ -22,35 +25,85 @@ from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
 from sgdcli.settings.training import Settings
 
+MOST_HISTORY = 2000  # earlier epochs that a model keeps
+
+
+class Continuation(NamedTuple):
+    """A model to go on from. With `forget`, the rows are new to it, and are folded in; without, it just trains on."""
+
+    model: Model
+    forget: float | None = None
+
 
 def train(
-    inputs: Inputs, settings: Settings, start: Model | None, progress: Progress, on_epoch: Callable[[Epoch], None]
+    inputs: Inputs,
+    settings: Settings,
+    start: Continuation | None,
+    progress: Progress,
+    on_epoch: Callable[[Epoch], None],
+    checkpoint: Checkpoint | None = None,
 ) -> Model:
-    settings = settings.continuing(start.settings) if start else settings.checked()
-    with loaded(inputs, settings, start, progress) as data:
-        return fit(Problem.of(data, data.settings, fresh=not start), start, progress, on_epoch)
+    settings = settings.continuing(start.model.settings) if start else settings.checked()
+    with loaded(inputs, settings, start.model if start else None, progress) as data:
+        settings = data.settings
+        if start and start.forget is not None:
+            settings = replace(settings, epochs=settings.epochs or 1)
+        return fit(Problem.of(data, settings, fresh=not start), start, progress, on_epoch, checkpoint)
 
 
-def fit(problem: Problem, start: Model | None, progress: Progress, on_epoch: Callable[[Epoch], None]) -> Model:
+def fit(
+    problem: Problem,
+    start: Continuation | None,
+    progress: Progress,
+    on_epoch: Callable[[Epoch], None],
+    checkpoint: Checkpoint | None = None,
+    progressive: bool = False,
+) -> Model:
+    """`on_epoch` hears of the model's earlier epochs too. If `progressive`, the log has the loss before learning."""
     split = Split(problem)
     _estimate_novelty(problem.encoder, split)
+    memory = _memory(problem, start, split.rows)
     if problem.settings.solver == "exact":
         progress.stage("solving", None, "rows")
         fitted = solve_exactly(problem, split.deck)
         on_epoch(fitted.record)
-        return Model(**_parts(fitted, "solved", 1), state={}, updates=0, history=[fitted.record])
+        return Model(**_parts(fitted, "solved", 1, memory), state={}, updates=0, history=[fitted.record])
 
-    history = list(start.history) if start else []
-    done = history[-1].epoch if history else 0
-    baseline = split.baseline(problem)
-    run = Run(new_learner(with_chosen_alpha(problem, baseline, progress), start), split.rows, baseline)
+    if checkpoint and checkpoint.alpha is not None:
+        problem = problem.with_alpha(checkpoint.alpha)
+    elif start and start.forget is not None and start.model.outcome.chose_alpha:
+        problem = for_more_rows(problem, start.model.outcome.remembered, memory["remembered"])
+    problem = with_chosen_alpha(problem, split.baseline(problem), progress)
+    learner = new_learner(problem, start.model if start else None)
+    if start and start.forget is not None:
+        learner.fade(start.forget, start.model.outcome.remembered)
+    run = Run(learner, split.rows, split.baseline(problem))
+    if progressive:
+        run.loss_before = tallies(lambda: split.deck.blocks(0, 1), [(problem, learner.weights())])[0].loss
+    earlier = start.model.history[-MOST_HISTORY:] if start else []
+    finished = checkpoint.restore(run) if checkpoint else []
+    for epoch in earlier + finished:
+        on_epoch(epoch)
+
+    done = (earlier[-1].epoch if earlier else 0) + len(finished)
     progress.stage(f"epoch {done + 1}", split.rows, "rows")
     for _ in epochs([run], split.deck, split.sample, split.validation, done, progress.advance):
-        history.append(run.last)
+        finished.append(run.last)
+        if checkpoint and run.stop_reason != "diverged":
+            checkpoint.save(run, finished)
         on_epoch(run.last)
         progress.stage(f"epoch {run.last.epoch + 1}, loss {run.last.loss:.5g}", split.rows, "rows")
-    parts = _parts(run.kept, run.stop_reason, run.epochs)
-    return Model(**parts, state=run.learner.state, updates=run.learner.updates, history=history)
+    parts = _parts(run.kept, run.stop_reason, run.epochs, memory)
+    return Model(**parts, state=learner.state, updates=learner.updates, history=earlier + finished)
+
+
+def _memory(problem: Problem, start: Continuation | None, rows: int) -> dict[str, Any]:
+    """The parts of the outcome that carry over from run to run."""
+    if not start:
+        return {"remembered": rows, "chose_alpha": problem.settings.alpha == "auto"}
+    past = start.model.outcome
+    remembered = max(past.remembered, rows) if start.forget is None else past.remembered * (1 - start.forget) + rows
+    return {"remembered": remembered, "chose_alpha": past.chose_alpha, "learned": past.learned}
 
 
 def _estimate_novelty(encoder: Encoder, split: Split) -> None:
@@ -62,7 +115,7 @@ def _estimate_novelty(encoder: Encoder, split: Split) -> None:
             group.novelty = float(np.count_nonzero(counts < 1.5) / max(counts.sum(), 1))
 
 
-def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]:
+def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str, Any]) -> dict[str, Any]:
     problem, data, settings = fitted.problem, fitted.problem.data, fitted.problem.settings
     if stop_reason == "diverged" or fitted.diverged:
         cures = ["a lower --eta0"] * settings.applies("eta0") + ["leaving out --no-scale"] * (not settings.scale)
@@ -91,6 +144,7 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int) -> dict[str, Any]
         constant_loss=fitted.baseline.loss * problem.loss_unit,
         score=fitted.tally.score,
         stop_reason=stop_reason,
+        **memory,
         notes=data.notes,
         warnings=warnings,
     )

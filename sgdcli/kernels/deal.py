@@ -159,8 +159,8 @@ def list_features(block: Block, batch: int, first: int, end: int, rarity: Floats
         shares[place] += 1
         count += np.uint64(place == count)
     tickets[0] += count
-    for place in range(count):
-        shares[place] *= rarity[features[place]]
+    for j in range(count):
+        shares[j] *= rarity[features[j]]
     block.batch_starts[batch + 1] = listed + np.int64(count)
 
 

@@ -5,6 +5,7 @@ machine code in one cache file, and runs load that file with llvmlite alone.
 """
 
 import ctypes
+import fcntl
 import functools
 import hashlib
 import io
@@ -13,11 +14,12 @@ import os
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 import typing
 import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -26,7 +28,7 @@ import llvmlite.binding as llvm
 import numpy as np
 import platformdirs
 
-from sgdcli import atomic, machine
+from sgdcli import machine
 from sgdcli.errors import SgdError
 
 Arguments = ParamSpec("Arguments")
@@ -105,6 +107,12 @@ def target_machine() -> Any:
     )
 
 
+def load() -> None:
+    """Kernels load themselves. But a first run should wait for the compiler where Ctrl-C reaches it."""
+    with _loading:
+        _engine()
+
+
 @functools.cache
 def _engine() -> Any:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
@@ -124,21 +132,38 @@ def _cache_files() -> list[Path]:
     return [Path(folder, name), Path(machine.scratch_folder(), f"sgdcli-{os.getuid()}-{name}")]
 
 
-def _machine_code() -> list[bytes]:
-    paths = _cache_files()
+def _cached(paths: list[Path]) -> list[bytes]:
     for path in paths:
         # Whatever is wrong with a cache file, the cure is to compile again. Zip's checksums find damage.
         with suppress(Exception), path.open("rb") as file:
             if os.fstat(file.fileno()).st_uid in (0, os.getuid()):  # never run another user's code
                 return _unzipped(file.read())
+    return []
+
+
+def _machine_code() -> list[bytes]:
+    paths = _cache_files()
+    if code := _cached(paths):
+        return code
     logging.getLogger("sgdcli").info("Compiling for this machine. It takes a few seconds, and happens only once.")
-    archive = _compiled()
-    for path in paths:
-        with suppress(OSError, SgdError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic.replacing(path) as output:
-                output.write(archive)
-            break
+    with ExitStack() as turn:
+        with suppress(OSError):  # of several first runs, one compiles and the others wait
+            paths[0].parent.mkdir(parents=True, exist_ok=True)
+            turn.callback(os.close, folder := os.open(paths[0].parent, os.O_RDONLY))
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        if code := _cached(paths):
+            return code
+        archive = _compiled()
+        for path in paths:
+            # Not `atomic.replacing`, which follows links: others can write to the second place's folder.
+            with suppress(OSError):
+                descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=path.name)
+                turn.callback(Path(draft).unlink, missing_ok=True)
+                with os.fdopen(descriptor, "wb") as output:
+                    os.fchmod(descriptor, 0o644)
+                    output.write(archive)
+                Path(draft).replace(path)
+                break
     return _unzipped(archive)
 
 

@@ -30,5 +30,8 @@ class Outcome:
     constant_loss: float
     score: float
     stop_reason: str
+    remembered: float  # how many different rows the model stands for, over all its runs
+    chose_alpha: bool
+    learned: list[str] = field(default_factory=list)  # the fingerprints of the files of all its runs
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

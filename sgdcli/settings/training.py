@@ -193,6 +193,9 @@ class Settings(Reading):
         inherited = fixed | ({"seed", "shuffle", *CARRIED} - self.typed)
         return replace(self, **{name: getattr(saved, name) for name in inherited}).checked()
 
+    def deciding_weights(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.declared() if name not in ("threads", "memory", "temp_dir")}
+
     @property
     def l1_share(self) -> float:
         return {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty, 0.0)

@@ -30,7 +30,7 @@ class Tape:
 
     def spill(self) -> None:
         self.file = machine.scratch_file(self._temp_dir)
-        self._write(self.memory[: self.size])
+        self._write(self.memory[: self.size], 0)
         self.memory = np.empty(0, np.float32)
 
     @contextmanager
@@ -40,15 +40,16 @@ class Tape:
         start = 0 if self.file else self.size
         yield self.memory[start : start + size]
         if self.file:
-            self._write(self.memory[:size])
+            self._write(self.memory[:size], self.size)
         self.size += size
 
-    def _write(self, words: Floats) -> None:
+    def _write(self, words: Floats, first: int) -> None:
         assert self.file
         try:
-            unwritten = words.view(np.uint8).data
+            unwritten, at = words.view(np.uint8).data, 4 * first
             while unwritten:
-                unwritten = unwritten[os.write(self.file.fileno(), unwritten[: 1 << 26]) :]
+                unwritten = unwritten[(written := os.pwrite(self.file.fileno(), unwritten[: 1 << 26], at)) :]
+                at += written
         except OSError as error:
             raise DataError(
                 f"cannot write the scratch file in {self._temp_dir or machine.scratch_folder()}: {error.strerror}."
@@ -84,8 +85,8 @@ class Store:
         self.words, self.tail_at = words, tail_at
         self.rows = 0
         budget = min(budget, machine.memory())
-        self._room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
-        self._records, self._tails = Tape(self._room, temp_dir), Tape(self._room if tail_at else 0, temp_dir)
+        self.room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
+        self._records, self._tails = Tape(self.room, temp_dir), Tape(self.room if tail_at else 0, temp_dir)
 
     @property
     def size(self) -> int:
@@ -100,7 +101,7 @@ class Store:
     def appending(self, rows: int, tail_sizes: Ints | None) -> Iterator[tuple[Floats2, Floats]]:
         """Room for more records, and for their tails end to end, to be filled within the block."""
         tail_size = 0 if tail_sizes is None else int(tail_sizes.sum())
-        if not self._records.file and self.size + rows * self.words + tail_size > self._room:
+        if not self._records.file and self.size + rows * self.words + tail_size > self.room:
             self._records.spill()
             if self.tail_at:
                 self._tails.spill()
@@ -129,6 +130,9 @@ class Store:
         tails, places = self._tails.read(np.stack([starts[first], starts[last] + pointers[last, 2]], axis=1))
         pointers[:, 0], pointers[:, 1] = starts + np.repeat(places[:, 0] - starts[first], last + 1 - first), 0
         return Pages(records, spans, tails)
+
+    def clear(self) -> None:
+        self.rows = self._records.size = self._tails.size = 0
 
     def close(self) -> None:
         self._records.close()

@@ -17,7 +17,8 @@ class Adaptive(Learner):
         lanes, features = problem.shape
         self.state = {"weights": np.zeros((lanes, features, 4), np.float32), "lanes": np.zeros((lanes, 1))}
         # A plain mean if that is asked for; else one that favours late iterates.
-        self._mean = (problem.settings.average_from - 1, 1) if problem.settings.average else (0, 3)
+        first, power = (problem.settings.average_from - 1, 1) if problem.settings.average else (0, 3)
+        self.state["mean"] = np.array([0, first, power])  # and before them, the rows seen
         self._base_rate = problem.row_features**-0.5  # weights of this size give scores of size 1
         self._first_square = max(problem.data.rows.typical_weight**2, 1e-30)
         factors = np.append(problem.factors, 1)  # the last is for the sparse features
@@ -27,7 +28,7 @@ class Adaptive(Learner):
     def learn(self, block: Block, lanes: slice) -> None:
         state, room = self.state["weights"][lanes], places(block) + 1
         l2, l1 = self._strengths.take(np.arange(room), axis=1, mode="clip")
-        rule = adaptive.Rule(self._base_rate, self._first_square, l2, l1, self.updates, *self._mean)
+        rule = adaptive.Rule(self._base_rate, self._first_square, l2, l1, *self.state["mean"].tolist())
         scratch = adaptive.Scratch(
             np.zeros((len(state), 7, room), np.float32),
             np.empty(room, np.float32),
@@ -38,10 +39,21 @@ class Adaptive(Learner):
 
     def passed(self, block: Block) -> None:
         self.updates += len(block.targets)
+        self.state["mean"][0] += len(block.targets)
+
+    def fade(self, forget: float, remembered: float) -> None:
+        """However many epochs the old rows had, each now counts once, like a new one, in a plain mean."""
+        seen, weights = self.state["mean"][0], self.state["weights"]
+        kept = round(min(remembered, seen) * (1 - forget))
+        before, after = adaptive.mass(*self.state["mean"].tolist()), adaptive.mass(kept, 0, 1)
+        weights[..., adaptive.LAG] *= after / before if before else 0
+        weights[..., [adaptive.SQUARES, adaptive.L1_PAID]] *= kept / seen
+        self.state["lanes"] *= kept / seen
+        self.state["mean"][:] = kept, 0, 1
 
     def weights(self) -> np.ndarray:
         last, lag = (self.state["weights"][:, :, part] for part in (adaptive.WEIGHT, adaptive.LAG))
-        mass = adaptive.mass(self.updates, *self._mean)
+        mass = adaptive.mass(*self.state["mean"].tolist())
         mean = last - lag / np.float32(mass) if mass else last.copy()
         if self.problem.l1 and not self.problem.settings.average:
             mean[last == 0] = 0  # L1 has settled these; their past is noise

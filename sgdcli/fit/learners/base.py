@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from sgdcli.errors import UsageError
 from sgdcli.fit.problem import Problem
 from sgdcli.kernels.arrays import Block
 from sgdcli.kernels.losses import SOFTMAX, Loss
@@ -29,6 +30,10 @@ class Learner(ABC):
 
     def start_from(self, weights: np.ndarray) -> None:
         self.state["weights"][:, :, 0] = weights
+
+    def fade(self, forget: float, remembered: float) -> None:
+        """Readies a saved state for one pass over new rows. It stands for `remembered` rows, and gives up a share."""
+        raise UsageError("a model of --batch-size full cannot learn row by row")
 
     @abstractmethod
     def learn(self, block: Block, lanes: slice) -> None:

@@ -48,6 +48,19 @@ class Textbook(Learner):
         self.updates += len(block.batch_starts) - 1
         self._weight += block.weights.sum()
 
+    def fade(self, forget: float, remembered: float) -> None:
+        """Winds the schedule back. The mean so far counts for fewer steps."""
+        before = self._averaged
+        self.updates = round(self.updates * (1 - forget))
+        share = self._averaged / before if before else 0.0
+        self.state["weights"][..., textbook.LAG] *= share
+        self.state["lanes"][:, textbook.SCALE_SUM] *= share
+
+    @property
+    def _averaged(self) -> int:
+        settings = self.problem.settings
+        return max(self.updates - settings.average_from + 1, 0) if settings.average else 0
+
     def end_epoch(self) -> float:
         loss = self._losses.sum() / self._weight if self._weight else math.nan
         self._losses[:], self._weight = 0, 0.0
@@ -55,10 +68,9 @@ class Textbook(Learner):
 
     def weights(self) -> np.ndarray:
         v, lag = (self.state["weights"][:, :, part] for part in (textbook.V, textbook.LAG))
-        totals, settings = self.state["lanes"], self.problem.settings
-        averaged = self.updates - settings.average_from + 1 if settings.average else 0
+        totals, averaged = self.state["lanes"], self._averaged
         with np.errstate(all="ignore"):  # weights that have diverged are reported later
-            if averaged > 0:
+            if averaged:
                 return (v * totals[:, [textbook.SCALE_SUM]] - lag) / averaged
             return v * totals[:, [textbook.SCALE]]
 

@@ -1,0 +1,50 @@
+"""A run's state after its last finished epoch, on disk, so that the same command can go on after a kill."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sgdcli import atomic
+from sgdcli.errors import DataError
+from sgdcli.fit.run import Run
+from sgdcli.model import file
+from sgdcli.model.history import Epoch
+
+
+class Checkpoint:
+    def __init__(self, folder: Path, about: dict[str, Any]) -> None:
+        """`about` tells runs apart: it holds whatever the weights depend on."""
+        self.path = folder / "checkpoint.safetensors"
+        self._about = {part: hashlib.sha256(json.dumps(value).encode()).hexdigest() for part, value in about.items()}
+        with atomic.writing_to(self.path):
+            folder.mkdir(parents=True, exist_ok=True)
+        self._saved, self._tensors = file.read(self.path) if self.path.exists() else ({}, {})
+        for part, digest in self._about.items() if self._saved else ():
+            if self._saved.get("about", {}).get(part) != digest:
+                raise DataError(f"the checkpoint in {folder} is of a run with other {part}. Remove it to start afresh.")
+
+    @property
+    def alpha(self) -> float | None:
+        """The one that the run had settled on, if there is a run to go on with."""
+        return self._saved.get("alpha")
+
+    def restore(self, run: Run) -> list[Epoch]:
+        """Returns the epochs that the run had finished."""
+        if not self._saved:
+            return []
+        finished = [Epoch(**epoch) for epoch in self._saved["history"]]
+        run.restore(self._saved["run"], self._tensors, finished)
+        self._tensors = {}
+        return finished
+
+    def save(self, run: Run, finished: list[Epoch]) -> None:
+        numbers, tensors = run.snapshot()
+        history = [asdict(epoch) for epoch in finished]
+        description = {"about": self._about, "alpha": run.settings.alpha, "run": numbers, "history": history}
+        with atomic.replacing(self.path) as output:
+            output.writelines(file.serialised(description, tensors))
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)

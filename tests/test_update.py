@@ -1,0 +1,127 @@
+"""--update, --only-if-better, --backup and --online."""
+
+import signal
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import log_loss_of, mixed
+
+import sgdcli
+from sgdcli.jobs.train import train_into
+from sgdcli.progress import Progress
+from sgdcli.settings.job import Job
+from sgdcli.settings.training import Settings
+
+
+def update(sgd, name, table, forget=None, **flags):
+    data = str(sgd.save(name, table))
+    return train_into(sgd.folder / "model.sgd", [data], Settings.of(flags), Job(update=True, forget=forget), Progress())
+
+
+def shop(rows, seed):
+    """Many categories, of which most are rare."""
+    random, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(size=5000)
+    x, item = random.normal(size=(rows, 10)), (random.zipf(1.3, rows) - 1) % 5000
+    clicked = x @ np.linspace(-1, 1, 10) + effects[item] + random.logistic(size=rows) > 1
+    return pd.DataFrame(x).add_prefix("x").assign(item=[f"i{each}" for each in item], label=clicked.astype(int))
+
+
+@pytest.mark.parametrize(("make", "rows"), [(mixed, 300), (mixed, 5000), (shop, 1000), (shop, 20_000)])
+def test_ten_daily_updates_come_within_a_percent_of_one_run(sgd, make, rows):
+    days, test = [make(rows, seed=day) for day in range(10)], make(50_000, seed=50)
+    hows = [update(sgd, f"{day}.parquet", table).how for day, table in enumerate(days)]
+    assert hows == ["fresh"] + ["updated"] * 9
+    assert log_loss_of(sgd.model(), test) < 1.01 * log_loss_of(sgdcli.train(pd.concat(days)), test)
+
+
+@pytest.mark.parametrize("flags", [{}, {"schedule": "invscaling", "eta0": 0.1, "average": True}])
+def test_forgetting_follows_a_shift(sgd, flags):
+    def shifted(seed):
+        return mixed(5000, seed).assign(size=lambda table: 1e6 - table["size"])
+
+    losses = []
+    for forget in (None, 0.9):
+        (sgd.folder / "model.sgd").unlink(missing_ok=True)
+        for day in range(9):
+            update(sgd, f"{day}.parquet", mixed(5000, day) if day < 5 else shifted(day), forget, **flags)
+        losses.append(log_loss_of(sgd.model(), shifted(50)))
+    best = log_loss_of(sgdcli.train(shifted(51)), shifted(50))
+    assert losses[1] < (1.1 if flags else 1.02) * best and losses[0] > 1.3 * best
+
+
+def test_a_file_that_was_learned_is_skipped_under_any_name(sgd):
+    first = sgd.save("days/1.csv", mixed(seed=1))
+    assert "Started afresh" in sgd("train", "days", "--update").stderr
+    before = (sgd.folder / "model.sgd").read_bytes()
+    first.rename(first.with_name("renamed.csv"))
+    assert sgd.json("train", "days", "--update")["stop_reason"] == "already_learned"
+    assert (sgd.folder / "model.sgd").read_bytes() == before
+    sgd.save("days/2.csv", mixed(700, seed=2))
+    report = sgd.json("train", "days", "--update")
+    assert (report["start"], report["rows"], report["epochs"], report["skipped_files"]) == (
+        "updated",
+        700,
+        1,
+        ["days/renamed.csv"],
+    )
+    assert pd.read_csv(sgd.folder / "model.log.csv")["rows"].tolist()[-2:] == [2000, 700]
+
+
+def test_only_if_better_keeps_the_better_model_and_backup_the_replaced_one(sgd):
+    sgd.save("held.csv", mixed(seed=9))
+    gate = ["--only-if-better", "--validation", "held.csv", "--backup"]
+    sgd("train", sgd.save("some.csv", mixed(60)), *gate)
+    first = (sgd.folder / "model.sgd").read_bytes()
+    assert "against the old model's" in sgd("train", sgd.save("many.csv", mixed(5000)), *gate).stderr
+    files = {path.name: path.read_bytes() for path in sgd.folder.iterdir()}
+    assert files["model.sgd.bak"] == first != files["model.sgd"]
+    for flags in ([], ["--loss", "hinge"]):
+        assert "against the old model's" in sgd("train", "some.csv", *gate, *flags, code=5).stderr
+    assert {path.name: path.read_bytes() for path in sgd.folder.iterdir()} == files
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--forget 0.5",
+        "--save-every 9",
+        "--only-if-better",
+        "--online --epochs 2",
+        "--update --solver exact",
+        "--update --warm-start m",
+    ],
+)
+def test_job_flags_that_cannot_apply(sgd, flags):
+    sgd("train", "data.csv", *flags.split(), code=2)
+
+
+@pytest.mark.parametrize("make", [lambda rows, seed: mixed(rows, seed, classes=3), shop])
+def test_online_learns_a_stream_in_one_pass_with_no_scratch_file(sgd, make):
+    table, test = make(60_000, 0), make(20_000, 1)
+    flags = ["--online", "--save-every", 7000, "--memory", "2MB"]
+    report = sgd.json(
+        "train", *flags, input=table.to_csv(index=False), env={"TMPDIR": "/nowhere", "HOME": str(sgd.folder.home())}
+    )
+    log = pd.read_csv(sgd.folder / "model.log.csv")
+    assert report["rows"] == log["rows"].sum() == 60_000
+    assert log_loss_of(sgd.model(), test) < 1.01 * log_loss_of(sgdcli.train(table), test)
+    assert log["loss"].iloc[0] > 1.5 * log["loss"].iloc[-1]  # the first rows met a model that knew nothing
+
+
+def test_online_saves_as_it_goes_and_on_sigterm(sgd):
+    table = mixed(12_500, classes=3)
+    table.loc[:11_000, "label"] = table["label"].replace("c", "b")  # a class comes late
+    with sgd.start("train", "--online", "--save-every", 4000, "-q") as run:
+        run.stdin.write(table.to_csv(index=False).encode())
+        run.stdin.flush()
+        deadline = time.monotonic() + 30
+        while not ((sgd.folder / "model.sgd").exists() and sgd.model().outcome.rows == 12_000):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        time.sleep(0.3)
+        run.terminate()
+        assert run.wait(10) == 128 + signal.SIGTERM
+    assert (sgd.model().outcome.rows, sgd.model().classes) == (12_500, ["a", "b", "c"])
+    assert sorted(path.name for path in sgd.folder.iterdir()) == ["model.log.csv", "model.sgd"]
