@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -33,8 +35,13 @@ class Command:
         return done
 
     def start(self, *words, **options):
+        """It is killed after two minutes, so that a test that waits for it fails rather than hangs."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen([*SGD, *map(str, words)], cwd=self.folder, **pipes | options)
+        process = subprocess.Popen([*SGD, *map(str, words)], cwd=self.folder, **pipes | options)
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        return process
 
     def json(self, *words, **options):
         return json.loads(self(*words, "--json", **options).stdout)
@@ -92,3 +99,10 @@ def mixed(rows=2000, seed=0, classes=2):
 def log_loss_of(model, table):
     given = model.predict_proba(table)[np.arange(len(table)), pd.Index(model.classes).get_indexer(table["label"])]
     return -np.log(given).mean()
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)

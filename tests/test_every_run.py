@@ -4,13 +4,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import SGD, frame, log_loss_of, mixed, numbers
+from conftest import SGD, frame, log_loss_of, mixed, numbers, wait_until
 
 import sgdcli
 
@@ -85,10 +84,9 @@ def test_the_scratch_file_has_no_name_so_a_kill_leaves_nothing(sgd):
     scratch.mkdir()
     data = sgd.save("data.parquet", mixed(100_000))
     with sgd.start("train", data, "--memory", "1MB", "--temp-dir", scratch, "--epochs", "100000") as run:
-        deadline = time.monotonic() + 30
-        while not any(str(scratch) in os.path.realpath(link) for link in Path(f"/proc/{run.pid}/fd").iterdir()):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(
+            lambda: any(str(scratch) in os.path.realpath(link) for link in Path(f"/proc/{run.pid}/fd").iterdir())
+        )
         run.send_signal(signal.SIGKILL)
     assert not list(scratch.iterdir())
 
@@ -123,10 +121,7 @@ def test_the_log_has_a_row_for_each_epoch(sgd, name):
 def test_the_log_grows_under_another_name_until_the_model_is_written(sgd):
     partial = sgd.folder / "model.log.csv.partial"
     with sgd.start("train", sgd.save("data.csv", mixed()), "--epochs", 10**9) as run:
-        deadline = time.monotonic() + 30
-        while not (partial.exists() and partial.read_text().count("\n") > 3):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(lambda: partial.exists() and partial.read_text().count("\n") > 3)
         assert not (sgd.folder / "model.log.csv").exists()
         run.terminate()
     assert [path.name for path in sgd.folder.iterdir()] == ["data.csv"]

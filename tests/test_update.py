@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import log_loss_of, mixed
+from conftest import log_loss_of, mixed, wait_until
 
 import sgdcli
 from sgdcli.jobs.train import train_into
@@ -116,10 +116,7 @@ def test_online_saves_as_it_goes_and_on_sigterm(sgd):
     with sgd.start("train", "--online", "--save-every", 4000, "-q") as run:
         run.stdin.write(table.to_csv(index=False).encode())
         run.stdin.flush()
-        deadline = time.monotonic() + 30
-        while not ((sgd.folder / "model.sgd").exists() and sgd.model().outcome.rows == 12_000):
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
+        wait_until(lambda: (sgd.folder / "model.sgd").exists() and sgd.model().outcome.rows == 12_000)
         time.sleep(0.3)
         run.terminate()
         assert run.wait(10) == 128 + signal.SIGTERM
