@@ -18,6 +18,8 @@ _NARROW = {pa.type_for_alias(name).id for name in ("bool", "int8", "uint8", "int
 class ColumnarFile:
     """Subclasses say how to get the first rows and all the rows of some top-level columns."""
 
+    skipped = 0  # rows above the part that is to be read
+
     def __init__(self, source: Input, schema: pa.Schema, rows: int, reading: Reading, expected: Sequence[str]) -> None:
         self.source, self.label, self.rows, self.reading = source, source.label, rows, reading
         settled(schema.names, (), self.label)
@@ -40,11 +42,18 @@ class ColumnarFile:
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
         raise NotImplementedError
 
+    def cuts(self, offsets: Sequence[int]) -> list[int]:
+        """The places nearest to the offsets at which the file can be cut."""
+        return []
+
+    def _offset(self, row: int) -> int:
+        return (self.source.size or 0) * row // (self.rows or 1)
+
     def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
         return self._chunk(self._first(self._roots(names), rows), names, 0, min(rows, self.rows))
 
     def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
-        roots, start = self._roots(names), 0
+        roots, start = self._roots(names), self.skipped
         row_bytes = self._row_bytes(roots)
         # Small batches stay in the cache, but each costs some Python time per column.
         batch_bytes = min(max(8 << 20, len(names) << 14), self.reading.budget // (4 * self.reading.cores))
@@ -63,8 +72,7 @@ class ColumnarFile:
 
     def _chunk(self, columns: Columns, names: Sequence[str], start: int, rows: int) -> Chunk:
         flat, faults = nested.flatten(columns, [(name, self.leaves[name]) for name in names])
-        size, total = self.source.size or 0, self.rows or 1
-        share = size * (start + rows) // total - size * start // total
+        share = self._offset(start + rows) - self._offset(start)
         return Chunk(rows, flat, lambda row: f"{self.label}, row {start + row + 1}", share, faults)
 
 

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -13,6 +14,7 @@ from sgdcli.errors import DataError
 from sgdcli.read import layout
 from sgdcli.read.batch import Chunk, Job
 from sgdcli.read.parse import Parser, Slice
+from sgdcli.read.paths import Part
 from sgdcli.read.records import LINE, MAX_ROW_BYTES, count_lines, last_line_end
 from sgdcli.read.stream import Bytes, Text
 from sgdcli.settings.reading import Reading
@@ -20,26 +22,48 @@ from sgdcli.settings.reading import Reading
 FIRST_READ = 1 << 18
 MAX_HEAD_BYTES = 32 << 20
 TITLE_LINES = 8
+CUT_WINDOW = 1 << 20
 
 
 class DelimitedFile:
-    def __init__(self, raw: Bytes, reading: Reading, expected: Sequence[str], like: layout.Layout | None) -> None:
-        """`like` is the layout of an earlier file, which is taken over if this one starts with the same header."""
+    def __init__(
+        self, raw: Bytes, reading: Reading, expected: Sequence[str], like: layout.Layout | None, known: bool = False
+    ) -> None:
+        """`like` is this file's layout if `known`; else an earlier file's, taken over if the headers are the same."""
         self.source, self.label, self.reading = raw.source, raw.source.label, reading
         self.text = Text(raw, reading.encoding)
         self.pending, self.line = b"", 1
-        self._skip_preamble()
-        if not (like and like.header.endswith(b"\n") and self.pending.startswith(like.header)):
+        start, end = self.source.part or (0, self.source.size)
+        self._goes_on = end != self.source.size  # in another shard
+        if start:
+            self.label += f" from byte {start:,}"
+        else:
+            self._skip_preamble()
+        if not (like and (known or (like.header.endswith(b"\n") and self.pending.startswith(like.header)))):
             self._await_layout(expected)
             like = layout.recognise(self.pending, self._whole_lines(), self.label, reading, expected)
         self.layout, self.syntax = like, like.syntax
         self.names, self.index, self.notes = like.names, like.index, list(like.notes)
         self.types: dict[str, pa.DataType] = {}  # nothing is stored with a type
         self.parser = Parser(like, self.label, reading.na)
-        self._drop(like.start)
+        if not start:
+            while len(self.pending) < like.start and not self.text.ended:
+                self._read(FIRST_READ)
+            self._drop(like.start)
 
     def close(self) -> None:
         self.text.raw.close()
+
+    def cuts(self, offsets: Sequence[int]) -> Iterator[int]:
+        """Starts of rows, soon after the offsets. One in a very long quoted cell is caught by the shard before it."""
+        top = self.text.raw.position - len(self.pending)  # of the table
+        if self.reading.encoding:
+            top = self.text.raw.position
+        for offset in offsets if self.text.plain else ():
+            start = max(offset - 1, top)
+            with Bytes(replace(self.source, part=Part(start, min(start + CUT_WINDOW, self.source.bytes)))) as raw:
+                if found := self.syntax.row_start(raw.readall(), self.layout.width):
+                    yield start + found
 
     def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
         """The first rows, as strings. They stay to be read again. Unless `wait`, a silent pipe gives fewer."""
@@ -64,9 +88,14 @@ class DelimitedFile:
                 counted += piece.size
                 self._drop(piece.end)
                 yield partial(self.parser.parse, piece, names, numbers)
-                if self.text.ended:
+                if self.text.ended and not self._goes_on:
                     self._note_totals(piece)
             if self.text.ended:
+                if self._goes_on and self.pending:
+                    raise DataError(
+                        f"{self.label}, line {self.line}: a quote is still open where the file was cut for the next"
+                        " worker. Close it, or save the file as Parquet. If quotes are plain text, set --quote none."
+                    )
                 self._note_empty_rows()
                 return
             if self.text.idle:
@@ -122,8 +151,8 @@ class DelimitedFile:
     def _cut(self, limit: int, size: int = 0) -> Slice:
         data, final = self.pending, self.text.ended and limit == len(self.pending)
         end = limit if final else last_line_end(data, limit)
-        end, regular = self.syntax.cut(data, end, final)
-        if not self.text.idle and (final or end < MAX_ROW_BYTES):
+        end, regular = self.syntax.cut(data, end, final and not self._goes_on)
+        if not (self.text.idle or (final and self._goes_on)) and (final or end < MAX_ROW_BYTES):
             end = self._before_empty_rows(data, end)
         return Slice(data, end, self.line, regular, size)
 

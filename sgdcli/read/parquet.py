@@ -1,9 +1,11 @@
 """Parquet files, streamed in memory that depends on neither the rows in a group nor the number of columns."""
 
+import math
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -30,6 +32,14 @@ class ParquetFile(ColumnarFile):
         metadata, self.schema = self.file.metadata, self.file.schema_arrow
         self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         super().__init__(raw.source, self.schema, sum(group.num_rows for group in self.groups), reading, expected)
+        tops = [0, *accumulate(group.num_rows for group in self.groups)]
+        self._starts = [self._offset(top) for top in tops]
+        start, end = self.source.part or (0, math.inf)
+        self._own = [index for index in range(len(self.groups)) if start <= self._starts[index] < end]
+        self.skipped = tops[self._own[0]] if self._own else 0
+
+    def cuts(self, offsets: Sequence[int]) -> list[int]:
+        return [min(self._starts, key=lambda start: abs(start - offset)) for offset in offsets]
 
     def close(self) -> None:
         self.handle.close()
@@ -77,8 +87,8 @@ class ParquetFile(ColumnarFile):
         pa.set_cpu_count(self.reading.cores)
         if dictionaries := self._small_dictionaries(roots):
             self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
-        for index, group in enumerate(self.groups):
-            bands, rows = self._bands(roots, index), 0
+        for index in self._own:
+            group, bands, rows = self.groups[index], self._bands(roots, index), 0
             if len(bands) > 1:
                 pieces = self._spilled(index, bands, batch_rows)
             else:
@@ -124,7 +134,7 @@ class ParquetFile(ColumnarFile):
 
 def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:
     with raw:
-        if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES:
+        if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES and not raw.source.part:
             return pa.BufferReader(raw.readall())  # so that a survey of many small files holds no descriptors
         if size is not None and raw.source.path != "-":
             return pa.OSFile(os.fsencode(raw.source.path))

@@ -7,11 +7,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from sgdcli.errors import DataError
+
+
+class Part(NamedTuple):
+    """Bytes of a file. In Parquet they are a measure only: each row stands for an equal share of the file."""
+
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,11 @@ class Input:
     size: int | None = None  # None for a pipe
     partitions: dict[str, str] = field(default_factory=dict)  # from folders named key=value
     varying: tuple[str, ...] = ()  # the keys below the folder that the user named
+    part: Part | None = None  # all that is to be read
+
+    @property
+    def bytes(self) -> int:
+        return self.part.end - self.part.start if self.part else self.size or 0
 
     @property
     def label(self) -> str:
@@ -40,12 +53,15 @@ def read_errors(label: str) -> Iterator[None]:
         raise DataError(f"{label} is damaged or cut short: {detail}") from None
 
 
-def find(typed: Sequence[str | os.PathLike]) -> list[Input]:
-    paths = [os.fspath(path) for path in typed]
+def find(typed: Sequence[str | os.PathLike | Input]) -> list[Input]:
+    paths = [path if isinstance(path, Input) else os.fspath(path) for path in typed]
     if paths.count("-") > 1:
         raise DataError("stdin can be read only once")
     found = []
     for path in paths:
+        if isinstance(path, Input):
+            found.append(path)
+            continue
         with read_errors(Input(path).label):
             files = list(_expand(path))
         if not files:

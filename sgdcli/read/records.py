@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -127,6 +128,20 @@ class Syntax:
         if regular == end or (regular and not final):
             return regular, True
         return max((record.end for record in self.records(data, end, final)), default=0), False
+
+    def row_start(self, data: bytes, width: int) -> int:
+        """In text from the middle of a file, the first line from which it reads as regular rows. Zero if none does."""
+        end = data.rfind(b"\n") + 1
+        for line in islice(re.finditer(b"\n", data), 200):
+            rest = data[line.end() : end]
+            if not rest.strip(self.delimiter + b" \r\n"):  # empty rows stay with the end of the file
+                break
+            if not self.quote or self.quote not in rest:
+                return line.end()
+            first = next(self.records(rest, len(rest)))
+            if len(self.fields(first)) == width and self._regular_end(rest, len(rest)):
+                return line.end()
+        return 0
 
     def _regular_end(self, data: bytes, end: int) -> int:
         """Zero unless quotes open and close at the edges of fields, in which case counting them is enough."""

@@ -3,14 +3,14 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, listing, quoted
+from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.read import arrays, paths
 from sgdcli.read.batch import Batch, Chunk, Fault, Job, Kind, Request, Survey
 from sgdcli.read.columnar import ColumnarFile, MemoryTable
@@ -27,11 +27,30 @@ T = TypeVar("T")
 File = DelimitedFile | ColumnarFile
 
 
+@dataclass(frozen=True)
+class Shard:
+    """A stretch of an input, with what is needed to read it in another process as the whole input would be."""
+
+    inputs: tuple[Input, ...]
+    first: tuple[Input, ...]  # the files that hold the first rows of the whole input
+    names: list[str]
+    layouts: dict[str, Layout]  # by path, of the text files whose layout is known; the others are Parquet or whole
+    like: Layout | None  # of the first text file
+    styles: dict[str, Style]
+
+    @property
+    def size(self) -> int:
+        return sum(file.bytes for file in self.inputs)
+
+
 class Source:
     """Can be surveyed and then read, once. `expected` names a model's columns, which helps to spot a header."""
 
     def __init__(
-        self, inputs: Sequence[str | os.PathLike] | pa.Table, reading: Reading, expected: Sequence[str] = ()
+        self,
+        inputs: Sequence[str | os.PathLike | Input] | pa.Table | Shard,
+        reading: Reading,
+        expected: Sequence[str] = (),
     ) -> None:
         self.reading, self._expected = reading, expected
         self._opened: deque[File] = deque()  # and not yet read
@@ -39,20 +58,26 @@ class Source:
         self._styles: dict[str, Style] = {}
         self._unknown_style = Style(reading.decimal)
         self._surveyed = False
-        if isinstance(inputs, pa.Table):
+        self._shard = shard = inputs if isinstance(inputs, Shard) else None
+        self._asked = expected
+        if isinstance(inputs, Shard):
+            found = list(inputs.inputs)
+            self._expected, self._layout, self._styles = expected or inputs.names, inputs.like, dict(inputs.styles)
+            self._opened.append(self.open(found[0]))
+        elif isinstance(inputs, pa.Table):
             found = [Input("the table", inputs.nbytes)]
             self._opened.append(MemoryTable(inputs, found[0], reading, expected))
         else:
             found = paths.find(inputs)
-            self._opened.append(self._open(found[0]))
-        self._unopened = deque(found[1:])
+            self._opened.append(self.open(found[0]))
+        self.inputs, self._unopened = found, deque(found[1:])
         first = self._opened[0]
         keys = [key for key in found[0].partitions if key in found[0].varying or key in expected]
-        self.names = list(dict.fromkeys([*first.names, *keys]))
+        self.names: list[str] = shard.names if shard else list(dict.fromkeys([*first.names, *keys]))
         self._expected = expected or self.names
         self._training = not expected
         self.notes = list(first.notes)
-        sizes = [source.size for source in found if source.size is not None]
+        sizes = [source.bytes for source in found if source.size is not None]
         self.size = sum(sizes) if len(sizes) == len(found) else None
         others = len(found) - 1
         self.label = first.label + (f" and {others:,} more {'file' if others == 1 else 'files'}" if others else "")
@@ -99,16 +124,29 @@ class Source:
         for results in in_order(run, self._tasks(requests), self.reading.cores):
             yield from results
 
-    def _open(self, source: Input) -> File:
+    def as_shard(self) -> Shard:
+        """All of the input."""
+        if isinstance(self._opened[0], MemoryTable):
+            raise UsageError("a table in memory cannot be shared out among workers. Save it to a file first.")
+        with read_errors(self.label):
+            self._samples(self.names[:1])  # opens the files that hold the first rows
+        layouts = {file.source.path: file.layout for file in self._opened if isinstance(file, DelimitedFile)}
+        first = tuple(file.source for file in self._opened)
+        like = next(iter(layouts.values()), None)
+        return Shard(tuple(self.inputs), first, self.names, layouts, like, dict(self._styles))
+
+    def open(self, source: Input) -> File:
+        known = self._shard.layouts.get(source.path) if self._shard else None
         with read_errors(source.label):
             raw = Bytes(source)
             try:
                 by_name = source.path.lower().endswith((".parquet", ".pq")) and raw.peek()
-                if self.reading.format == "parquet" or (not self.reading.format and (raw.peek() == b"PAR1" or by_name)):
+                evident = not known and (raw.peek() == b"PAR1" or by_name or source.part)
+                if self.reading.format == "parquet" or (evident and not self.reading.format):
                     from sgdcli.read.parquet import ParquetFile  # a slow import that text files can do without
 
                     return ParquetFile(raw, self.reading, self._expected)
-                file = DelimitedFile(raw, self.reading, self._expected, self._layout)
+                file = DelimitedFile(raw, self.reading, self._expected, known or self._layout, bool(known))
             except BaseException:
                 raw.close()
                 raise
@@ -118,11 +156,14 @@ class Source:
     def _file(self, place: int) -> File | None:
         """Files are opened as late as can be: the writer of a named pipe may be waiting for the one before."""
         if place == len(self._opened) and self._unopened:
-            self._opened.append(self._open(self._unopened.popleft()))
+            self._opened.append(self.open(self._unopened.popleft()))
         return self._opened[place] if place < len(self._opened) else None
 
     def _samples(self, names: Sequence[str]) -> dict[str, Sample]:
         """The first rows of the whole input. Only a survey waits for a silent pipe to send them."""
+        if self._shard:
+            with Source(self._shard.first, self.reading, self._asked) as whole:
+                return whole._samples(names)
         pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
         wanted = survey_rows(len(self.names))
         for place in count():

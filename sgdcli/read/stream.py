@@ -3,6 +3,7 @@
 import codecs
 import fcntl
 import io
+import math
 import os
 import select
 import time
@@ -29,6 +30,9 @@ class Bytes(io.RawIOBase):
         self._peeked = b""
         self._poll = select.poll()
         self._poll.register(self.descriptor, select.POLLIN)
+        if source.part:
+            os.lseek(self.descriptor, source.part.start, os.SEEK_SET)
+        self._left = source.bytes if source.part else math.inf
         if source.size is None:
             with suppress(OSError, AttributeError):  # Linux only; spares the writer a wait at every 64 kB
                 fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
@@ -51,7 +55,7 @@ class Bytes(io.RawIOBase):
             pieces.append(self._some(size - got))
             got += len(pieces[-1])
         self.position += got
-        if self.ended and self.position < (self.source.size or 0):
+        if self.ended and self.position < self.source.bytes:
             raise DataError(f"{self.source.label} was cut short while it was being read")
         return b"".join(pieces)
 
@@ -62,7 +66,8 @@ class Bytes(io.RawIOBase):
         if self.ended:
             return b""
         self._poll.poll()  # the parent process may have left the pipe non-blocking
-        data = os.read(self.descriptor, size)
+        data = os.read(self.descriptor, int(min(size, self._left)))
+        self._left -= len(data)
         self.ended = not data
         return data
 
@@ -81,6 +86,10 @@ class Text:
         self.ended = False
         self.idle = False  # a pipe had no more to give at the last read
         codec = next((name for magic, name in COMPRESSIONS.items() if raw.peek().startswith(magic)), None)
+        if raw.source.part:  # only plain text is cut, and a row may start like anything
+            codec = None
+        # Whether a row can be found, and read, from the middle of the file.
+        self.plain = not codec and (not encoding or "\n".encode(encoding) == b"\n")
         self._stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec) if codec else raw
         self._encoding = encoding
         self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
