@@ -19,6 +19,11 @@ class Kind(Enum):
 
 
 Request = tuple[str, Kind]
+PAIRS = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
+
+
+class Doubt(str):
+    """A note about a guess that would change the result if it were wrong. Even a quiet run should show it."""
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,13 @@ import pyarrow as pa
 from sgdcli.errors import quoted
 from sgdcli.read import arrays, spelling
 from sgdcli.read.arrays import call, cast, compute
-from sgdcli.read.batch import Fault, Kind
+from sgdcli.read.batch import PAIRS, Fault, Kind
 from sgdcli.settings.reading import Reading
 
 TIMESTAMP = pa.timestamp("us")
 EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
-_TYPES = {Kind.NUMBER: pa.float64(), Kind.TEXT: pa.string(), Kind.TIME: TIMESTAMP}
+_TYPES = {Kind.NUMBER: pa.float64(), Kind.TEXT: pa.string(), Kind.TIME: TIMESTAMP, Kind.PAIRS: PAIRS}
 _READY_NUMBERS = {
     pa.type_for_alias(name).id
     for name in ("float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
@@ -55,12 +55,12 @@ def stored_kind(stored: pa.DataType) -> Kind | None:
 
 def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Converted:
     """Cells that do not fit become gaps, and are reported."""
-    if kind is Kind.RAW:
+    if kind is Kind.RAW or (kind is Kind.PAIRS and column.type == PAIRS):
         return column, []
     if kind is Kind.NUMBER and column.type.id in _READY_NUMBERS:
         return _without_na(column, reading.na), []
     stored = stored_kind(column.type)
-    if not (stored and Kind.TEXT in (stored, kind)) and stored is not kind:
+    if kind is Kind.PAIRS or (not (stored and Kind.TEXT in (stored, kind)) and stored is not kind):
         rows = arrays.true_at(call("is_valid", column))
         fault = Fault(rows, f"its type is {quoted(column.type)}, which cannot be read as {kind.value}", skippable=False)
         return pa.nulls(len(column), _TYPES[kind]), [fault] if len(rows) else []

@@ -1,4 +1,4 @@
-"""CSV and TSV: the main thread cuts the text at row ends, into slices for workers to parse."""
+"""CSV, TSV and LIBSVM: the main thread cuts the text at row ends, into slices for workers to parse."""
 
 import codecs
 import re
@@ -10,9 +10,9 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError
-from sgdcli.read import layout
-from sgdcli.read.batch import Chunk, Job
+from sgdcli.errors import DataError, counted, quoted
+from sgdcli.read import layout, libsvm, totals
+from sgdcli.read.batch import Chunk, Doubt, Job
 from sgdcli.read.parse import Parser, Slice
 from sgdcli.read.paths import Part
 from sgdcli.read.records import LINE, MAX_ROW_BYTES, count_lines, last_line_end
@@ -21,6 +21,7 @@ from sgdcli.settings.reading import Reading
 
 FIRST_READ = 1 << 18
 MAX_HEAD_BYTES = 32 << 20
+TOP_BYTES = 1 << 16
 TITLE_LINES = 8
 CUT_WINDOW = 1 << 20
 
@@ -41,15 +42,16 @@ class DelimitedFile:
             self._skip_preamble()
         if not (like and (known or (like.header.endswith(b"\n") and self.pending.startswith(like.header)))):
             self._await_layout(expected)
-            like = layout.recognise(self.pending, self._whole_lines(), self.label, reading, expected)
+            like = self._recognise(expected)
         self.layout, self.syntax = like, like.syntax
         self.names, self.index, self.notes = like.names, like.index, list(like.notes)
         self.types: dict[str, pa.DataType] = {}  # nothing is stored with a type
-        self.parser = Parser(like, self.label, reading.na)
+        self.parser = (libsvm.LibsvmParser if like == libsvm.LAYOUT else Parser)(like, self.label, reading.na)
         if not start:
             while len(self.pending) < like.start and not self.text.ended:
                 self._read(FIRST_READ)
             self._drop(like.start)
+        self._top = self.pending[:TOP_BYTES]
 
     def close(self) -> None:
         self.text.raw.close()
@@ -61,7 +63,7 @@ class DelimitedFile:
             top = self.text.raw.position
         for offset in offsets if self.text.plain else ():
             start = max(offset - 1, top)
-            with Bytes(replace(self.source, part=Part(start, min(start + CUT_WINDOW, self.source.bytes)))) as raw:
+            with Bytes.of(replace(self.source, part=Part(start, min(start + CUT_WINDOW, self.source.bytes)))) as raw:
                 if found := self.syntax.row_start(raw.readall(), self.layout.width):
                     yield start + found
 
@@ -81,22 +83,21 @@ class DelimitedFile:
         """`numbers` maps columns that may be parsed as floats to their decimal mark. None means: input has paused."""
         # Small slices stay in the cache, but each costs some Python time per column.
         size = max(1 << 16, min(max(2 << 20, self.layout.width << 13), self.reading.budget // (8 * self.reading.cores)))
-        counted = 0
+        done, last = 0, b""
         while True:
-            piece = self._cut(len(self.pending), self.text.raw.position - counted)
+            piece = self._cut(len(self.pending), self.text.raw.position - done)
             if piece.end:
-                counted += piece.size
+                done += piece.size
                 self._drop(piece.end)
                 yield partial(self.parser.parse, piece, names, numbers)
-                if self.text.ended and not self._goes_on:
-                    self._note_totals(piece)
+                last = piece.data[_last_line(piece.data, piece.end) : piece.end]
             if self.text.ended:
                 if self._goes_on and self.pending:
                     raise DataError(
                         f"{self.label}, line {self.line}: a quote is still open where the file was cut for the next"
                         " worker. Close it, or save the file as Parquet. If quotes are plain text, set --quote none."
                     )
-                self._note_empty_rows()
+                self._note_the_end(last)
                 return
             if self.text.idle:
                 yield None
@@ -134,6 +135,12 @@ class DelimitedFile:
             skip -= len(ends)
             self._drop(max(ends, default=0))
 
+    def _recognise(self, expected: Sequence[str]) -> layout.Layout:
+        end = self._whole_lines()
+        if libsvm.is_libsvm(self.pending, end, self.reading, expected):
+            return libsvm.LAYOUT
+        return layout.recognise(self.pending, end, self.label, self.reading, expected)
+
     def _await_layout(self, expected: Sequence[str]) -> None:
         """Reads enough to recognise the layout. A model is not kept waiting for a pipe that has fallen silent."""
         while self._may_read_on(wait=True):
@@ -142,7 +149,7 @@ class DelimitedFile:
             if lines > (layout.QUOTE_ROWS if end < FIRST_READ else layout.ROWS):
                 return
             if self.text.idle and expected and self.pending[:end].strip():
-                found = layout.recognise(self.pending, end, self.label, self.reading, expected)
+                found = self._recognise(expected)
                 maybe_a_title = not set(found.names) & set(expected) or found.width == 1 < len(expected) - 1
                 if not maybe_a_title or lines > TITLE_LINES:
                     return
@@ -154,6 +161,9 @@ class DelimitedFile:
         end, regular = self.syntax.cut(data, end, final and not self._goes_on)
         if not (self.text.idle or (final and self._goes_on)) and (final or end < MAX_ROW_BYTES):
             end = self._before_empty_rows(data, end)
+            last = _last_line(data, end)
+            if totals.is_totals(data[last:end], self._top, self.syntax):  # unless more rows follow
+                end = self._before_empty_rows(data, last)
         return Slice(data, end, self.line, regular, size)
 
     def _before_empty_rows(self, data: bytes, end: int) -> int:
@@ -166,11 +176,18 @@ class DelimitedFile:
         last = LINE.match(data, filled, end)
         return last.end() if filled and last else 0
 
-    def _note_totals(self, piece: Slice) -> None:
-        start = last_line_end(piece.data, piece.end - 2)
-        if re.match(rb'(?i)\W*(grand )?(totals?|sum):?"?' + re.escape(self.syntax.delimiter), piece.data[start:]):
-            self.notes.append(f"the last row of {self.label} looks like totals, but was read as data")
+    def _note_the_end(self, last: bytes) -> None:
+        """`last` is the last line that was read as data. What is still pending was left out."""
+        left = [row.text for row in self.parser.rows(Slice(self.pending, len(self.pending), self.line, True))]
+        if sums := list(filter(totals.TITLE.match, left)):
+            text = quoted(sums[0].decode(errors="replace"))
+            self.notes.append(Doubt(f"left out the last row of {self.label}, which holds totals: {text}"))
+        elif totals.TITLE.match(last) and not self._goes_on:
+            self.notes.append(Doubt(f"the last row of {self.label} may hold totals, but was read as data"))
+        if empty := len(left) - len(sums):
+            self.notes.append(f"left out {counted(empty, 'empty row')} at the end of {self.label}")
 
-    def _note_empty_rows(self) -> None:
-        if rows := sum(1 for _ in self.parser.rows(Slice(self.pending, len(self.pending), self.line, True))):
-            self.notes.append(f"left out {rows:,} empty {'row' if rows == 1 else 'rows'} at the end of {self.label}")
+
+def _last_line(data: bytes, end: int) -> int:
+    """Where the line that stops at `end` starts."""
+    return last_line_end(data, max(end - 1, 0))

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise, zip_longest
 
-from sgdcli.errors import DataError
+from sgdcli.errors import DataError, counted
 from sgdcli.read import spelling
+from sgdcli.read.batch import Doubt
 from sgdcli.read.names import check_count, settled
 from sgdcli.read.records import Record, Syntax
 from sgdcli.settings.reading import Reading
@@ -23,7 +24,6 @@ _OTHER_FORMATS = {
     rb"\xff\xfe|\xfe\xff|[^\n\0]{0,200}\0": "is not UTF-8 text. If it is UTF-16, set --encoding utf-16",
     rb'\s*(\[\s*)?\{\s*"': "is JSON. Save it as CSV or Parquet",
     rb"(?i)\s*<(!doctype|html|\?xml)": "is HTML or XML. Save it as CSV or Parquet",
-    rb"[-+\d.]+( \d+:[-+\d.e]+){2,} ?\r?\n": "is in LIBSVM format. Save it as CSV or Parquet",
 }
 
 Row = list[str]
@@ -52,7 +52,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
 
     top = _top(rows, expected) if reading.skip_rows is None else 0
     if skipped := sum(map(any, rows[:top])):
-        notes.append(f"skipped {skipped} title {'row' if skipped == 1 else 'rows'} (--skip-rows)")
+        notes.append(f"skipped {counted(skipped, 'title row')} (--skip-rows)")
     first, body = rows[top], rows[top + 1 :]
     has_header = reading.header
     if has_header is None:
@@ -60,7 +60,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
         if not has_header:
             notes.append("no header, so the columns are named 1, 2, ... (--header)")
         elif _is_counting(first):
-            notes.append("the first row, though numbers, names the columns (--no-header)")
+            notes.append(Doubt("the first row, though numbers, names the columns (--no-header)"))
     if has_header:
         names, width = _header_names(first, body, label)
         start = records[top].end

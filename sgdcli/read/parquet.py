@@ -26,7 +26,7 @@ SMALL_DICTIONARY_BYTES = 1 << 16
 
 class ParquetFile(ColumnarFile):
     def __init__(self, raw: Bytes, reading: Reading, expected: Sequence[str]) -> None:
-        self.reading = reading
+        self.source, self.reading = raw.source, reading
         self.handle = _seekable(raw, reading)
         self.file = self._reader()
         metadata, self.schema = self.file.metadata, self.file.schema_arrow
@@ -49,7 +49,7 @@ class ParquetFile(ColumnarFile):
         return pq.ParquetFile(
             self.handle,
             pre_buffer=False,
-            buffer_size=1 << 16,
+            buffer_size=1 << 20 if self.source.remote else 1 << 16,
             coerce_int96_timestamp_unit="us",
             page_checksum_verification=True,
             **options,
@@ -136,6 +136,10 @@ def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:
     with raw:
         if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES and not raw.source.part:
             return pa.BufferReader(raw.readall())  # so that a survey of many small files holds no descriptors
+        if raw.source.remote:
+            from sgdcli.read import s3
+
+            return s3.seekable(raw.source.path)
         if size is not None and raw.source.path != "-":
             return pa.OSFile(os.fsencode(raw.source.path))
         # The footer comes last, so a pipe is saved first.

@@ -114,6 +114,7 @@ class Parser:
         if record.broken:
             return (
                 f"a quote does not close at the end of its cell in {text}. If quotes are plain text, set --quote none"
+                + """; if a cell does hold several rows, set --quote '"'""" * bool(self.syntax.width)
             )
         return f"{fields} {'field' if fields == 1 else 'fields'} instead of {self.layout.width} in {text}"
 

@@ -2,17 +2,23 @@
 
 import glob
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 
-from sgdcli.errors import DataError
+from sgdcli.errors import DataError, UsageError
+
+_S3_ACCESS = "the AWS credentials, and AWS_REGION"
+_S3_SETTINGS = {"NETWORK_CONNECTION": "the network, and AWS_ENDPOINT_URL", "NO_SUCH_BUCKET": "the bucket's name"}
 
 
 class Part(NamedTuple):
@@ -35,6 +41,10 @@ class Input:
         return self.part.end - self.part.start if self.part else self.size or 0
 
     @property
+    def remote(self) -> bool:
+        return self.path.startswith("s3://")
+
+    @property
     def label(self) -> str:
         if self.path == "-":
             return "stdin"
@@ -49,6 +59,9 @@ def read_errors(label: str) -> Iterator[None]:
     except (OSError, pa.ArrowException, UnicodeError) as error:
         if isinstance(error, OSError) and error.errno:
             raise DataError(f"cannot read {label}: {os.strerror(error.errno)}") from None
+        if label.startswith("s3://") and (refusal := re.search(r"AWS Error (\w+)|resolving region", str(error))):
+            cause = refusal[1] or "NO_SUCH_BUCKET"  # and no more: a store's own words may quote a key
+            raise DataError(f"cannot read {label}: {cause}. Check {_S3_SETTINGS.get(cause, _S3_ACCESS)}.") from None
         detail = ascii(str(error).partition("\n")[0][:120])[1:-1]
         raise DataError(f"{label} is damaged or cut short: {detail}") from None
 
@@ -62,6 +75,7 @@ def find(typed: Sequence[str | os.PathLike | Input]) -> list[Input]:
         if isinstance(path, Input):
             found.append(path)
             continue
+        _check_address(path)
         with read_errors(Input(path).label):
             files = list(_expand(path))
         if not files:
@@ -77,7 +91,7 @@ def _expand(path: str) -> Iterator[Input]:
         status = os.fstat(0)
         yield Input(path, status.st_size - os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(status.st_mode) else None)
     elif "://" in path:
-        raise DataError(f"{Input(path).label}: only local files and pipes can be read")
+        yield from _objects(path.removeprefix("s3://").rstrip("/"))
     elif glob.has_magic(path) and not os.path.lexists(path):
         fixed = next(depth for depth, part in enumerate(Path(path).parts) if glob.has_magic(part))
         matched = [Path(match) for match in sorted(glob.glob(path, recursive=True))]  # noqa: PTH207
@@ -86,6 +100,39 @@ def _expand(path: str) -> Iterator[Input]:
         yield from {file.path: file for match in visible for file in _walk(match, fixed)}.values()
     else:
         yield from _walk(Path(path), len(Path(path).parts))
+
+
+def _check_address(path: str) -> None:
+    """These messages leave the address out, as it may hold a secret."""
+    scheme, remote, rest = path.partition("://")
+    if remote and scheme != "s3":
+        raise DataError("only files, pipes and s3:// addresses can be read")
+    if remote and (not re.fullmatch(r"[\w.-]+", rest.partition("/")[0]) or re.search(r"\?[\w-]+=", rest)):
+        raise UsageError(
+            "an address must be just s3://BUCKET/KEY. Put credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,"
+            " and an endpoint in AWS_ENDPOINT_URL."
+        )
+
+
+def _objects(key: str) -> Iterator[Input]:
+    from sgdcli.read import s3
+
+    pattern = key.split("/")
+    fixed = len(list(takewhile(lambda part: not glob.has_magic(part), pattern)))
+    sizes = s3.sizes("/".join(pattern[:fixed]))
+    for parts in sorted(path.split("/") for path in sizes):
+        if not any(map(_hidden, parts[fixed:])) and _matches(parts[fixed:], pattern[fixed:]):
+            path = "/".join(parts)
+            yield Input(f"s3://{path}", sizes[path], _partitions(parts[:-1]), tuple(_partitions(parts[fixed:-1])))
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a glob matches a path, or a folder above it."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
 def _hidden(name: str) -> bool:

@@ -174,4 +174,7 @@ class Syntax:
             return False
         if self.numeric:
             return any(sum(bool(_NUMBER.fullmatch(row[place])) for row in rows) > 1 for place in self.numeric)
-        return self.width > 3 or self.delimiter not in b", "  # prose has a comma or two on each line by chance
+        if self.width > 3 or self.delimiter != b",":
+            return self.width > 3 or self.delimiter != b" "
+        # Prose may have a comma or two on each line by chance, but unlike the separators, a space or a break follows.
+        return len(re.findall(rb",\s", record)) in (0, record.count(b","))

@@ -59,4 +59,4 @@ def _pieces(source: Source, file: Input, offsets: Sequence[int], layouts: dict[s
 
 
 def _absolute(file: Input) -> Input:
-    return file if "://" in file.path else replace(file, path=str(Path(file.path).absolute()))
+    return file if file.remote else replace(file, path=str(Path(file.path).absolute()))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.read import arrays, paths
-from sgdcli.read.batch import Batch, Chunk, Fault, Job, Kind, Request, Survey
+from sgdcli.read.batch import Batch, Chunk, Doubt, Fault, Job, Kind, Request, Survey
 from sgdcli.read.columnar import ColumnarFile, MemoryTable
 from sgdcli.read.convert import Style, convert, stored_kind
 from sgdcli.read.delimited import DelimitedFile
@@ -82,6 +82,11 @@ class Source:
         others = len(found) - 1
         self.label = first.label + (f" and {others:,} more {'file' if others == 1 else 'files'}" if others else "")
 
+    @property
+    def warnings(self) -> list[str]:
+        """Those of the notes that must not go unseen."""
+        return [note for note in self.notes if isinstance(note, Doubt)]
+
     def __enter__(self) -> Self:
         return self
 
@@ -138,7 +143,7 @@ class Source:
     def open(self, source: Input) -> File:
         known = self._shard.layouts.get(source.path) if self._shard else None
         with read_errors(source.label):
-            raw = Bytes(source)
+            raw = Bytes.of(source)
             try:
                 by_name = source.path.lower().endswith((".parquet", ".pq")) and raw.peek()
                 evident = not known and (raw.peek() == b"PAR1" or by_name or source.part)
@@ -201,6 +206,8 @@ class Source:
             present = _present(file, names)
             if missing := sorted(set(names) - {*present, *file.source.partitions}, key=names.index):
                 raise DataError(f"{file.label} has no column {listing(missing, 3)}. It has {listing(file.names)}.")
+            if Kind.PAIRS in dict(requests).values() and file.types:
+                raise DataError(f"{file.label} is not in LIBSVM format")
             with read_errors(file.label):
                 for job in file.jobs(present, numbers):
                     # While a pipe is silent, empty tasks push out the results that `in_order` is holding.

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 GAPS = frozenset(
     spell(word) for word in ("", "?", "NA", "N/A", "NaN", "Null", "None") for spell in (str, str.lower, str.upper)
@@ -78,6 +78,7 @@ _DATES = [
         r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
     )
 ]
+SERIAL = r"[1-7]\d{4}([.,]\d+)?"  # a date from 1927 to 2119 that a spreadsheet saved as its count of days
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ])")
 
 
@@ -119,6 +120,8 @@ def time_readings(text: str, date_format: str | None = None) -> dict[str, dateti
 
 def time(text: str, first: str | None, date_format: str | None) -> datetime:
     readings = time_readings(text, date_format)
+    if not readings and re.fullmatch(SERIAL, text):
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     if not readings:
         raise ValueError("is not a date (see --date-format)")
     if first is None:

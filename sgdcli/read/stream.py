@@ -3,9 +3,9 @@
 import codecs
 import fcntl
 import io
-import math
 import os
 import select
+import sys
 import time
 from contextlib import suppress
 
@@ -19,23 +19,24 @@ COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", **{b"BZh%d" % 
 
 
 class Bytes(io.RawIOBase):
-    """Unbuffered, and read on the main thread only: Arrow's own readers hold back rows and miss Ctrl-C."""
+    """Read on the main thread only: Arrow's own readers hold back rows and miss Ctrl-C."""
 
     def __init__(self, source: Input) -> None:
         self.source = source
-        self.descriptor = -1  # for `close`, should opening fail
-        self.descriptor = os.dup(0) if source.path == "-" else os.open(source.path, os.O_RDONLY)
         self.position = 0
         self.ended = False
         self._peeked = b""
-        self._poll = select.poll()
-        self._poll.register(self.descriptor, select.POLLIN)
-        if source.part:
-            os.lseek(self.descriptor, source.part.start, os.SEEK_SET)
-        self._left = source.bytes if source.part else math.inf
-        if source.size is None:
-            with suppress(OSError, AttributeError):  # Linux only; spares the writer a wait at every 64 kB
-                fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    @staticmethod
+    def of(source: Input) -> "Bytes":
+        return _Remote(source) if source.remote else _Local(source)
+
+    def _next(self, size: int) -> bytes:
+        """At least one byte and at most `size`, or none at the end."""
+        raise NotImplementedError
+
+    def _ready(self, seconds: float) -> bool:
+        return True
 
     def readable(self) -> bool:
         return True
@@ -51,7 +52,7 @@ class Bytes(io.RawIOBase):
         pieces = [self._peeked or self._some(size)]
         self._peeked = b""
         got, deadline = len(pieces[0]), time.monotonic() + PATIENCE
-        while got < size and not self.ended and self._poll.poll(max(0, deadline - time.monotonic()) * 1000):
+        while got < size and not self.ended and self._ready(max(0, deadline - time.monotonic())):
             pieces.append(self._some(size - got))
             got += len(pieces[-1])
         self.position += got
@@ -60,21 +61,62 @@ class Bytes(io.RawIOBase):
         return b"".join(pieces)
 
     def silent(self) -> bool:
-        return not self.ended and not self._poll.poll(PATIENCE * 1000)
+        return not self.ended and not self._ready(PATIENCE)
 
     def _some(self, size: int) -> bytes:
-        if self.ended:
-            return b""
-        self._poll.poll()  # the parent process may have left the pipe non-blocking
-        data = os.read(self.descriptor, int(min(size, self._left)))
-        self._left -= len(data)
+        data = b"" if self.ended else self._next(size)
         self.ended = not data
+        return data
+
+
+class _Local(Bytes):
+    descriptor = -1  # for `close`, should opening fail
+
+    def __init__(self, source: Input) -> None:
+        super().__init__(source)
+        self.descriptor = os.dup(0) if source.path == "-" else os.open(source.path, os.O_RDONLY)
+        self._poll = select.poll()
+        self._poll.register(self.descriptor, select.POLLIN)
+        self._left = source.bytes if source.part else sys.maxsize
+        if source.part:
+            os.lseek(self.descriptor, source.part.start, os.SEEK_SET)
+        if source.size is None:
+            with suppress(OSError, AttributeError):  # Linux only; spares the writer a wait at every 64 kB
+                fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    def _ready(self, seconds: float) -> bool:
+        return self.source.size is not None or bool(self._poll.poll(seconds * 1000))
+
+    def _next(self, size: int) -> bytes:
+        if self.source.size is None:
+            self._poll.poll()  # the parent process may have left the pipe non-blocking
+        data = os.read(self.descriptor, min(size, self._left))
+        self._left -= len(data)
         return data
 
     def close(self) -> None:
         if self.descriptor >= 0:
             os.close(self.descriptor)
             self.descriptor = -1
+        super().close()
+
+
+class _Remote(Bytes):
+    def __init__(self, source: Input) -> None:
+        from sgdcli.read import s3
+
+        super().__init__(source)
+        self._blocks = s3.blocks(source.path, *(source.part or (0, source.bytes)))
+        self._block = io.BytesIO()
+
+    def _next(self, size: int) -> bytes:
+        if data := self._block.read(size):
+            return data
+        self._block = io.BytesIO(next(self._blocks, b""))
+        return self._block.read(size)
+
+    def close(self) -> None:
+        self._blocks.close()
         super().close()
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sgdcli.errors import listing
 from sgdcli.read import arrays, spelling
 from sgdcli.read.arrays import call
-from sgdcli.read.batch import Kind
+from sgdcli.read.batch import PAIRS, Doubt, Kind
 from sgdcli.read.convert import TIMESTAMP, Style, convert, filled_cells, iso_times, plain_numbers, stored_kind
 from sgdcli.settings.reading import Reading
 
@@ -45,7 +45,7 @@ class Sample:
     def kind(self) -> Kind | None:
         """A NUMBER or TIME column may hold cells that will be refused."""
         if not self.is_text:
-            return stored_kind(self.column.type)
+            return Kind.PAIRS if self.stored is None and self.column.type == PAIRS else stored_kind(self.column.type)
         if self.stored is None or stored_kind(self.stored) is not Kind.TEXT:
             return self._written_kind()
         # The writer chose strings, so only decimals are taken for numbers that were saved as text.
@@ -137,14 +137,23 @@ def styles_of(
         styles[name] = Style(marks.get(name), orders.get(name), plain=parsed is not None)
     guesses = {
         "decimal comma (--decimal)": [name for name in commas if marks.get(name) == "," and not reading.decimal],
-        "points read as decimal marks, not thousands (--decimal)": [
-            name for name in points if name not in marks and numbers[name].may_group_by_points()
-        ],
         "percentages read as fractions": [name for name, sample in numbers.items() if sample.holds("%")],
         "day before month (--date-format)": [name for name in times if orders.get(name) == "day"],
         "month before day (--date-format)": [name for name in times if orders.get(name) == "month"],
     }
-    return styles, [f"{guess} in {listing(names, 3)}" for guess, names in guesses.items() if names]
+    doubts = {
+        "points read as decimal marks, not thousands (--decimal)": [
+            name for name in points if name not in marks and numbers[name].may_group_by_points()
+        ],
+        "numbers read as a spreadsheet's dates, in days since 1900,": [
+            name for name, sample in times.items() if arrays.matches(sample.cells, f"^{spelling.SERIAL}$").true_count
+        ],
+    }
+    return styles, [*_worded(guesses), *map(Doubt, _worded(doubts))]
+
+
+def _worded(guesses: dict[str, list[str]]) -> list[str]:
+    return [f"{guess} in {listing(names, 3)}" for guess, names in guesses.items() if names]
 
 
 def _distinct(cells: pa.Array) -> Iterator[str]:

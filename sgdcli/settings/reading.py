@@ -47,7 +47,7 @@ def _encoding(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Reading(Flags):
-    format: str | None = choice(None, ("csv", "tsv", "parquet"), "Input format. Default: recognised.")
+    format: str | None = choice(None, ("csv", "tsv", "parquet", "libsvm"), "Input format. Default: recognised.")
     delimiter: str | None = flag(None, "Field separator. Default: recognised among , ; | and tab.", _delimiter, "CHAR")
     header: bool | None = switch(None, "Whether the first row names the columns. Default: recognised.")
     decimal: str | None = choice(None, (".", ","), "Decimal mark. Default: recognised.")

@@ -1,0 +1,34 @@
+"""The row of totals that a spreadsheet may have below its table."""
+
+import re
+from itertools import islice
+
+from sgdcli.read import spelling
+from sgdcli.read.layout import ROWS, Row
+from sgdcli.read.records import Syntax, last_line_end
+
+TITLE = re.compile(rb"(?i)\W*(grand |sub)?(totals?|sum|summe|gesamt|totale)\b")
+
+
+def is_totals(line: bytes, top: bytes, syntax: Syntax) -> bool:
+    """Whether a line has such a title, which the table's `top` lacks, and then only numbers, one as large as a sum."""
+    if not TITLE.match(line):
+        return False
+    row = syntax.cells(next(syntax.records(line, len(line))))
+    title, *numbers = filter(None, row)
+    above = [syntax.cells(record) for record in islice(syntax.records(top, last_line_end(top, len(top) + 1)), ROWS)]
+    above = [other for other in above if other != row and any(other)]
+    if len(above) < 2 or any(title in other for other in above) or not all(map(spelling.number_readings, numbers)):
+        return False
+    return any(
+        _may_be_sum(cell, [other[place] for other in above if place < len(other)]) for place, cell in enumerate(row)
+    )
+
+
+def _may_be_sum(cell: str, column: Row) -> bool:
+    readings = list(map(spelling.number_readings, column))
+    return any(
+        0 < 0.99 * abs(sum(reading.get(mark, 0) for reading in readings)) <= abs(total)
+        and sum(bool(reading.get(mark)) for reading in readings) > 1
+        for mark, total in spelling.number_readings(cell).items()
+    )
