@@ -134,7 +134,36 @@ def test_guesses_are_noted(save):
     assert "decimal comma" in notes(save(column(["1,5", "2"])))
     assert "not thousands" in notes(save(column(["950", "1.200"])))
     assert "2 empty rows" in notes(save(CLEAN_TEXT + ",,\n,,\n"))
-    assert "totals" in notes(save("k,v\na,1\nb,2\nTotal,3\n"))
+
+
+@pytest.mark.parametrize("rows", [3, 30_000])
+@pytest.mark.parametrize("last", ["Total,,{}\n", '\n,"Grand total:","{:,}.0"\r\n,,\n', "SUM,,{}"])
+def test_a_row_of_totals_is_left_out_with_a_warning(save, rows, last):
+    text = "n,k,v\n" + "".join(f"{row},a,{row}\n" for row in range(rows)) + last.format(sum(range(rows)))
+    with Source([save(text)], Reading(memory="64kB")) as source:
+        assert source.survey()["n"].kind is NUMBER
+        assert cells(source, [("v", NUMBER)]) == [list(range(rows))]
+        assert ["holds totals" in warning for warning in source.warnings] == [True]
+
+
+@pytest.mark.parametrize("rows", ["Shell,5\nBP,6\nTotal,4", "Total,5\nBP,6\nBP,6\nTotal,40", "Total,40"])
+def test_a_row_that_is_only_called_total_is_data(save, rows):
+    assert read(save("firm,v\n" + rows))["firm"][-1] == "Total"
+    assert "may hold totals" in notes(save("firm,v\n" + rows))
+
+
+def test_date_serials_are_dates_where_dates_are_expected(save):
+    path = save("date,k\n45306,a\n45306.75,b\n")
+    assert "read as plain numbers" in notes(path)
+    with Source([path], Reading(), ["date"]) as source:
+        assert cells(source, [("date", TIME)]) == [[datetime(2024, 1, 15), datetime(2024, 1, 15, 18)]]
+        assert source.warnings
+
+
+def test_paired_stray_quotes_in_two_columns_of_text(save):
+    with pytest.raises(DataError, match="line 2, a quote does not close"):
+        read(save('label,text\nham,"so it\nspam,win now\nham,is 5"\nham,ok\n'))
+    assert read(save('label,text\nham,"Hi\nthanks, bye"\nspam,win\n'))["text"] == ["Hi\nthanks, bye", "win"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sgdcli.read.paths import Input
 from sgdcli.settings.reading import Reading
 
 Columns = dict[str, pa.Array]
+FEWEST_ROWS = 16  # in a batch
 _NARROW = {pa.type_for_alias(name).id for name in ("bool", "int8", "uint8", "int16", "uint16", "int32", "float32")}
 
 
@@ -54,12 +55,16 @@ class ColumnarFile:
 
     def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
         roots, start = self._roots(names), self.skipped
-        row_bytes = self._row_bytes(roots)
-        # Small batches stay in the cache, but each costs some Python time per column.
-        batch_bytes = min(max(8 << 20, len(names) << 14), self.reading.budget // (4 * self.reading.cores))
-        for rows, columns in self._all(roots, max(16, min(1 << 16, batch_bytes // row_bytes))):
+        for rows, columns in self._all(roots, self._batch_rows(roots, len(names))):
             yield partial(self._chunk, columns, names, start, rows)
             start += rows
+
+    def _batch_rows(self, roots: list[str], columns: int) -> int:
+        """Small batches stay in the cache, but each costs some Python time per column."""
+        if self.rows <= FEWEST_ROWS:
+            return FEWEST_ROWS
+        size = min(max(8 << 20, columns << 15), self.reading.budget // (4 * self.reading.cores))
+        return max(FEWEST_ROWS, min(1 << 16, size // self._row_bytes(roots)))
 
     def _row_bytes(self, roots: list[str]) -> int:
         opened = set(roots)
@@ -82,7 +87,8 @@ class MemoryTable(ColumnarFile):
         super().__init__(source, table.schema, table.num_rows, reading, expected)
 
     def _slice(self, roots: list[str], start: int, rows: int) -> Columns:
-        return {name: arrays.whole(self.table[name].slice(start, rows)) for name in roots}
+        table = self.table.slice(start, rows)
+        return {name: arrays.whole(table.column(name)) for name in roots}
 
     def _first(self, roots: list[str], rows: int) -> Columns:
         return self._slice(roots, 0, rows)

@@ -21,8 +21,8 @@ def settled(names: Sequence[str], expected: Sequence[str], label: str) -> list[s
         return unicodedata.normalize("NFC", name).strip().casefold()
 
     check_count(len(names), label)
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise DataError(f"{label} has more than one column named {quoted(repeated[0])}")
     present, known = set(names), set(expected)
+    if len(present) < len(names):
+        raise DataError(f"{label} has more than one column named {quoted(Counter(names).most_common(1)[0][0])}")
     absent = {folded(name): name for name in expected if name not in present}
     return [absent.pop(folded(name), name) if absent and name not in known else name for name in names]

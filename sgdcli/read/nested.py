@@ -27,14 +27,12 @@ class Leaf(NamedTuple):
 def leaves(schema: pa.Schema, first_rows: Callable[[str], pa.Array]) -> Iterator[tuple[str, Leaf]]:
     def below(path: tuple[str, ...], stored: pa.DataType) -> Iterator[tuple[str, Leaf]]:
         name, stored = ".".join(path), getattr(stored, "storage_type", stored)
-        if pa.types.is_struct(stored):
+        if not stored.num_fields:
+            yield name, Leaf(path, stored)
+        elif pa.types.is_struct(stored):
             for field in stored:
                 yield from below((*path, field.name), field.type)
-        elif (
-            stored.num_fields
-            and _is_number_list(stored)
-            and (length := _common_length(_descend(first_rows(path[0]), path)))
-        ):
+        elif _is_number_list(stored) and (length := _common_length(_descend(first_rows(path[0]), path))):
             for element in range(length):
                 yield f"{name}[{element}]", Leaf(path, stored.value_type, element, length)
         else:

@@ -23,6 +23,10 @@ MIN_OPEN_BYTES = 80 << 20
 SMALL_FILE_BYTES = 1 << 18
 SMALL_DICTIONARY_BYTES = 1 << 16
 
+# Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
+if "jemalloc" in pa.supported_memory_backends():
+    pa.set_memory_pool(pa.jemalloc_memory_pool())
+
 
 class ParquetFile(ColumnarFile):
     def __init__(self, raw: Bytes, reading: Reading, expected: Sequence[str]) -> None:

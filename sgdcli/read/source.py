@@ -23,6 +23,8 @@ from sgdcli.read.survey import Sample, styles_of, survey_rows
 from sgdcli.settings.reading import Reading
 from sgdcli.threads import in_order
 
+FEW_ROWS = 1000
+
 T = TypeVar("T")
 File = DelimitedFile | ColumnarFile
 
@@ -65,13 +67,14 @@ class Source:
             self._expected, self._layout, self._styles = expected or inputs.names, inputs.like, dict(inputs.styles)
             self._opened.append(self.open(found[0]))
         elif isinstance(inputs, pa.Table):
-            found = [Input("the table", inputs.nbytes)]
+            found = [Input("the table", inputs.get_total_buffer_size())]
             self._opened.append(MemoryTable(inputs, found[0], reading, expected))
         else:
             found = paths.find(inputs)
             self._opened.append(self.open(found[0]))
         self.inputs, self._unopened = found, deque(found[1:])
         first = self._opened[0]
+        self._is_tiny = isinstance(first, MemoryTable) and first.rows <= FEW_ROWS
         keys = [key for key in found[0].partitions if key in found[0].varying or key in expected]
         self.names: list[str] = shard.names if shard else list(dict.fromkeys([*first.names, *keys]))
         self._expected = expected or self.names
@@ -126,7 +129,9 @@ class Source:
         if unseen:
             with read_errors(self.label):
                 self._learn_styles(self._samples(list(dict(unseen))), unseen)
-        for results in in_order(run, self._tasks(requests), self.reading.cores):
+        # Starting a thread would take longer than a few rows in memory do.
+        threads = 0 if self._is_tiny else self.reading.cores
+        for results in in_order(run, self._tasks(requests), threads):
             yield from results
 
     def as_shard(self) -> Shard:
@@ -206,7 +211,7 @@ class Source:
             present = _present(file, names)
             if missing := sorted(set(names) - {*present, *file.source.partitions}, key=names.index):
                 raise DataError(f"{file.label} has no column {listing(missing, 3)}. It has {listing(file.names)}.")
-            if Kind.PAIRS in dict(requests).values() and file.types:
+            if Kind.PAIRS in dict(requests).values() and isinstance(file, ColumnarFile):
                 raise DataError(f"{file.label} is not in LIBSVM format")
             with read_errors(file.label):
                 for job in file.jobs(present, numbers):

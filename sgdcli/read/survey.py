@@ -19,6 +19,7 @@ MANY_VALUES = 20  # more distinct numbers than this are measurements, not the na
 GLANCE = 50  # distinct values that are enough to rule out numbers or dates
 
 _CODE = r"^(0\d+|\d{3,}[eE]\d+|-?\d{20,}|9[3-9]\d{17}|92[3-9]\d{16})$"  # 007, 287130e0, beyond int64
+_DATE_NAME = re.compile(r"(?i)date|day|time|when|_at$|_on$")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?([^\W\d]{1,8}|°[CF]?|[a-z]+/[a-z]+)|([A-Z]{3}) [-+]?\d[\d.,]*")
 
 
@@ -113,6 +114,10 @@ class Sample:
             return None
         return _first_clear(spelling.time_readings(cell, self.reading.date_format) for cell in _distinct(self.cells))
 
+    def are_serials(self) -> bool:
+        serials = arrays.matches(self.cells, f"^{spelling.SERIAL}$")
+        return bool(serials.true_count and not serials.false_count)
+
     def may_group_by_points(self) -> bool:
         """Like 7, 950, 1.200: some cells have no point, and the others have three digits after it."""
         return bool(arrays.matches(self.cells, r"\.").false_count) and not self.decimal_mark()
@@ -144,6 +149,9 @@ def styles_of(
     doubts = {
         "points read as decimal marks, not thousands (--decimal)": [
             name for name in points if name not in marks and numbers[name].may_group_by_points()
+        ],
+        "a spreadsheet's dates, it seems, read as plain numbers (save them as dates)": [
+            name for name, sample in numbers.items() if _DATE_NAME.search(name) and sample.are_serials()
         ],
         "numbers read as a spreadsheet's dates, in days since 1900,": [
             name for name, sample in times.items() if arrays.matches(sample.cells, f"^{spelling.SERIAL}$").true_count

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from sgdcli import machine
 from sgdcli.errors import UsageError
 from sgdcli.settings.flag import Flags, byte_size, choice, flag, names, number, switch, whole
+
+# Asked for at every file and every call of `predict`, and each answer takes a look into /sys.
+_machine_cores, _machine_budget = cache(machine.cores), cache(machine.default_budget)
 
 
 def _character(value: Any, wanted: str) -> str:
@@ -73,8 +77,8 @@ class Reading(Flags):
 
     @property
     def cores(self) -> int:
-        return self.threads or machine.cores()
+        return self.threads or _machine_cores()
 
     @property
     def budget(self) -> int:
-        return self.memory or machine.default_budget()
+        return self.memory or _machine_budget()
