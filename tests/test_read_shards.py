@@ -69,6 +69,11 @@ def test_empty_rows_count_unless_they_end_the_file(tmp_path):
     assert len(rows_of(shards_of([tmp_path / "a.csv"], 9), [("1", Kind.NUMBER)])) == 2001
 
 
+def test_the_last_shard_leaves_out_the_totals(tmp_path):
+    (tmp_path / "a.csv").write_text("k,v\n" + "a,2\n" * 500 + "Total,1000\n")
+    assert rows_of(shards_of([tmp_path / "a.csv"], 3), [("v", Kind.NUMBER)]) == [(2,)] * 500
+
+
 def test_files_row_groups_and_partitions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for key in "abc":

@@ -152,6 +152,10 @@ def test_a_row_that_is_only_called_total_is_data(save, rows):
     assert "may hold totals" in notes(save("firm,v\n" + rows))
 
 
+def test_a_name_that_starts_with_total_is_data(save):
+    assert read(save("film,v\nUp,1\nJaws,2\nTotal Recall,9\n"))["v"] == [1, 2, 9]
+
+
 def test_date_serials_are_dates_where_dates_are_expected(save):
     path = save("date,k\n45306,a\n45306.75,b\n")
     assert "read as plain numbers" in notes(path)

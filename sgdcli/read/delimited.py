@@ -38,6 +38,7 @@ class DelimitedFile:
         self._goes_on = end != self.source.size  # in another shard
         if start:
             self.label += f" from byte {start:,}"
+            self._fill(1)
         else:
             self._skip_preamble()
         if not (like and (known or (like.header.endswith(b"\n") and self.pending.startswith(like.header)))):
@@ -58,9 +59,8 @@ class DelimitedFile:
 
     def cuts(self, offsets: Sequence[int]) -> Iterator[int]:
         """Starts of rows, soon after the offsets. One in a very long quoted cell is caught by the shard before it."""
-        top = self.text.raw.position - len(self.pending)  # of the table
-        if self.reading.encoding:
-            top = self.text.raw.position
+        # The top of the table, or a place below it: recoded text has another length.
+        top = self.text.raw.position - (0 if self.reading.encoding else len(self.pending))
         for offset in offsets if self.text.plain else ():
             start = max(offset - 1, top)
             with Bytes.of(replace(self.source, part=Part(start, min(start + CUT_WINDOW, self.source.bytes)))) as raw:

@@ -47,7 +47,7 @@ def _pieces(source: Source, file: Input, offsets: Sequence[int], layouts: dict[s
     """The file, cut as near to the offsets as it allows. Adds its layout, which a later piece could not recognise."""
     cuts = []
     if offsets:
-        with read_errors(file.label), closing(source.open(file)) as opened:
+        with read_errors(file.label), closing(source.files.open(file)) as opened:
             cuts = sorted(set(opened.cuts(offsets)) - {0, file.size})
         if isinstance(opened, DelimitedFile):
             layouts[file.path] = opened.layout

@@ -7,7 +7,7 @@ from sgdcli.read import spelling
 from sgdcli.read.layout import ROWS, Row
 from sgdcli.read.records import Syntax, last_line_end
 
-TITLE = re.compile(rb"(?i)\W*(grand |sub)?(totals?|sum|summe|gesamt|totale)\b")
+TITLE = re.compile(rb"(?i)\W*(grand )?(totals?|sum)\b")
 
 
 def is_totals(line: bytes, top: bytes, syntax: Syntax) -> bool:
@@ -16,6 +16,8 @@ def is_totals(line: bytes, top: bytes, syntax: Syntax) -> bool:
         return False
     row = syntax.cells(next(syntax.records(line, len(line))))
     title, *numbers = filter(None, row)
+    if not TITLE.fullmatch(title.rstrip(": ").encode(errors="replace")):  # Total Recall
+        return False
     above = [syntax.cells(record) for record in islice(syntax.records(top, last_line_end(top, len(top) + 1)), ROWS)]
     above = [other for other in above if other != row and any(other)]
     if len(above) < 2 or any(title in other for other in above) or not all(map(spelling.number_readings, numbers)):
@@ -26,9 +28,8 @@ def is_totals(line: bytes, top: bytes, syntax: Syntax) -> bool:
 
 
 def _may_be_sum(cell: str, column: Row) -> bool:
-    readings = list(map(spelling.number_readings, column))
-    return any(
-        0 < 0.99 * abs(sum(reading.get(mark, 0) for reading in readings)) <= abs(total)
-        and sum(bool(reading.get(mark)) for reading in readings) > 1
-        for mark, total in spelling.number_readings(cell).items()
-    )
+    for mark, total in spelling.number_readings(cell).items():
+        values = [value for other in column if (value := spelling.number_readings(other).get(mark))]
+        if len(values) > 1 and abs(total) >= 0.99 * max(abs(sum(values)), *map(abs, values)):  # cells may be rounded
+            return True
+    return False
