@@ -103,5 +103,5 @@ def test_weights_are_those_of_scikit_learn(tmp_path):
 
 def test_a_million_features_from_a_compressed_pipe(sgd):
     text = "+1 5:2 1000000:1\n-1 6:300\n" * 50
-    assert sgd.json("train", "--epochs", 2, input=gzip.compress(text.encode()))["rows"] == 100
+    assert sgd.json("train", "--epochs", 2, "--alpha", 0.01, input=gzip.compress(text.encode()))["rows"] == 100
     assert sgd("predict", input="1000000:1 2000000:9\n6:300\n").stdout.split() == ["prediction", "+1", "-1"]
