@@ -67,8 +67,8 @@ PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]
 @pytest.mark.parametrize("row_group_size", [100_000, 10**7])
 def test_peak_memory_does_not_follow_the_rows(sgd, row_group_size):
     peaks = []
-    for rows in (400_000, 4_000_000):
-        x = np.random.default_rng(0).standard_normal((rows, 16), np.float32)
+    for rows in (800_000, 8_000_000):
+        x = np.random.default_rng(0).standard_normal((rows, 12), np.float32)
         sgd.save(
             "data.parquet", frame(x, x[:, 0] > x[:, 1] * x[:, 2]), row_group_size=row_group_size, use_dictionary=False
         )

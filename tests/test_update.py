@@ -110,6 +110,15 @@ def test_online_learns_a_stream_in_one_pass_with_no_scratch_file(sgd, make):
     assert log["loss"].iloc[0] > 1.5 * log["loss"].iloc[-1]  # the first rows met a model that knew nothing
 
 
+def test_online_does_not_wait_for_thousands_of_rows_to_start(sgd):
+    with sgd.start("train", "--online", "--save-every", 200, "-q") as run:
+        run.stdin.write(mixed(250).to_csv(index=False).encode())
+        run.stdin.flush()
+        wait_until((sgd.folder / "model.sgd").exists)
+        run.kill()
+    assert sgd.model().outcome.rows == 200
+
+
 def test_online_saves_as_it_goes_and_on_sigterm(sgd):
     table = mixed(12_500, classes=3)
     table.loc[:11_000, "label"] = table["label"].replace("c", "b")  # a class comes late

@@ -146,7 +146,7 @@ class DelimitedFile:
         while self._may_read_on(wait=True):
             end = self._whole_lines()
             lines = count_lines(self.pending, end)
-            if lines > (layout.QUOTE_ROWS if end < FIRST_READ else layout.ROWS):
+            if lines > (layout.QUOTE_ROWS if end < FIRST_READ and not self.reading.live else layout.ROWS):
                 return
             if self.text.idle and expected and self.pending[:end].strip():
                 found = self._recognise(expected)

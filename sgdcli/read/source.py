@@ -149,7 +149,7 @@ class Source:
             if wanted <= 0 or not (file := self.files.at(place)):
                 break
             with read_errors(file.label):
-                chunk = file.head(_present(file, names), wanted, wait=self._surveyed)
+                chunk = file.head(_present(file, names), wanted, wait=self._surveyed and not self.reading.live)
             if self._surveyed:
                 self._refuse(chunk, [fault for fault in chunk.faults if fault.rows[0] < wanted])
             for name in names:

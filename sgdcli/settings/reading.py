@@ -70,6 +70,8 @@ class Reading(Flags):
     memory: int | None = flag(None, "Memory budget. Default: 2GB, or half the container's limit.", byte_size, "SIZE")
     temp_dir: str | None = flag(None, "Folder for scratch files. Default: TMPDIR, else one on disk.", str, "DIR")
 
+    live: bool = False  # not a flag: the first rows of a slow pipe must do, because they are wanted as they come
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.delimiter == (self.quote or '"'):
