@@ -7,6 +7,7 @@ import math
 import os
 import signal
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -19,11 +20,16 @@ from sgdcli.progress import Progress
 COLOURS = {"error": "red", "warning": "yellow"}
 
 
+def colour() -> bool | None:
+    """For click, which then keeps colours only on a terminal."""
+    return False if os.environ.get("NO_COLOR") else None
+
+
 def say(message: str, kind: str | None = None) -> None:
     opening = click.style(f"{kind}: ", fg=COLOURS[kind], bold=True) if kind else ""
     text = "\n".join(printable(line) for line in message.split("\n"))
     with suppress(OSError):  # a closed stderr must not fail a run
-        click.echo(opening + text, err=True, color=False if os.environ.get("NO_COLOR") else None)
+        click.echo(opening + text, err=True, color=colour())
 
 
 class Terminal(Progress, logging.Handler):
@@ -105,13 +111,18 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def width_of(text: str) -> int:
+    """On a terminal, where Chinese takes two places and a combining accent none."""
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") - bool(unicodedata.combining(each)) for each in text)
+
+
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
     """Aligned lines: the first `left` columns to the left, the others to the right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(len(cell) for cell in column) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     return [
         "  ".join(
-            cell.ljust(width) if place < left else cell.rjust(width)
+            (cell.ljust if place < left else cell.rjust)(width + len(cell) - width_of(cell))
             for place, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in cells

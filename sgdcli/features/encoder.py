@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, quoted
 from sgdcli.features.arrow import doubles_of
+from sgdcli.features.named import Category
 from sgdcli.features.numbers import Number
 from sgdcli.features.sparse import Group
-from sgdcli.kernels.arrays import Doubles, Doubles2, Ints
+from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Ints
 from sgdcli.read.batch import Request
 
 
@@ -32,6 +33,8 @@ class Encoder:
     numbers: list[Number] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why
+    counts: list[Floats] = field(default_factory=list)  # for each group, how many training rows had each feature
+    counted_rows: int = 0
 
     def requests(self) -> list[Request]:
         parts: list[Number | Group] = [*self.numbers, *self.groups]
@@ -84,6 +87,45 @@ class Encoder:
         names = [number.name for number in self.numbers]
         names += [f"{self.numbers[place].name} is missing" for place in self.gapped]
         return names + [name for group in self.groups for name in group.feature_names()]
+
+    def names_at(self, features: Ints) -> list[str]:
+        """Of these features alone, which is far quicker than naming a whole vocabulary."""
+        dense = ["(intercept)", *Encoder(self.numbers).feature_names()]
+        names = np.empty(len(features), object)
+        own = features < len(dense)
+        names[own] = np.array(dense, object)[features[own]]
+        for group, span in zip(self.groups, self.spans(), strict=True):
+            own = (span.start <= features) & (features < span.stop)
+            codes = features[own] - span.start
+            if isinstance(group, Category):
+                names[own] = group.names_at(codes)
+            elif len(codes):
+                names[own] = np.array(group.feature_names(), object)[codes]
+        return names.tolist()
+
+    def note_rarity(self, rarity: Floats, rows: int) -> None:
+        """Takes note of how common each feature is in training: rarity[feature] is rows / the rows that have it."""
+        counts = np.divide(rows, rarity, out=np.zeros_like(rarity), where=rarity > 0)
+        earlier, self.counts = self.counts, [counts[span] for span in self.spans()]
+        for group, own in zip(self.groups, self.counts, strict=True):
+            if isinstance(group, Category):
+                group.estimate_novelty(own)
+        for own, before in zip(self.counts, earlier, strict=False):  # a warm start adds to what its model had seen
+            own[: len(before)] += before
+        self.counted_rows += rows
+
+    def spreads(self) -> Doubles:
+        """About how far each scaled feature is from its mean on a typical row: its standard deviation."""
+        spreads = np.zeros(self.features)
+        gaps = np.array([number.gap_share for number in self.numbers])
+        spreads[1 : self.dense_features] = np.sqrt(np.append(1 - gaps, (gaps * (1 - gaps))[self.gapped]))
+        for place, (group, span) in enumerate(zip(self.groups, self.spans(), strict=True)):
+            shares = np.full(group.size, 1 / max(group.size, 1))  # for a feature that was never counted
+            if self.counts:
+                shares[: len(self.counts[place])] = np.minimum(self.counts[place] / max(self.counted_rows, 1), 1)
+            # Pairs have values of about 1 in size; the other features are 0 or 1.
+            spreads[span] = np.sqrt(shares if group.stored_as == "pairs" else shares * (1 - shares))
+        return spreads
 
     def places_in(self, grown: "Encoder") -> Ints:
         """Where each of these features is, in an encoder that has since met new values and gaps."""

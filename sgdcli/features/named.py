@@ -9,7 +9,7 @@ from sgdcli.features.arrow import Texts, doubles_of, nulls_of, values_of
 from sgdcli.features.numbers import Arrays, less
 from sgdcli.features.sparse import Entries, Group
 from sgdcli.features.vocabulary import Vocabulary, Words, keys_of, unseen
-from sgdcli.kernels.arrays import Codes, Doubles, Ints
+from sgdcli.kernels.arrays import Codes, Doubles, Floats, Ints
 from sgdcli.kernels.tails import add_squares
 from sgdcli.kernels.tokens import split_words
 from sgdcli.read import arrays
@@ -60,8 +60,21 @@ class Category(Group):
         return f"{self.name}={value}"
 
     def feature_names(self) -> list[str]:
-        named = [self.feature_name(value) for value in self.vocabulary.values().strings()]
-        return named + [f"{self.name}#{bucket}" for bucket in range(BUCKETS * self.hashed)]
+        return self.names_at(np.arange(self.size))
+
+    def names_at(self, codes: Ints) -> list[str]:
+        named = self.vocabulary.size
+        text, starts, ends = self.vocabulary.values()
+        known = codes[codes < named]
+        values = iter(Texts(text, starts[known], ends[known]).strings())
+        return [
+            self.feature_name(next(values)) if code < named else f"{self.name}#{code - named}"
+            for code in codes.tolist()
+        ]
+
+    def estimate_novelty(self, counts: Floats) -> None:
+        """Good and Turing: new rows bring unseen values about as often as these had values that came only once."""
+        self.novelty = float(np.count_nonzero((counts > 0) & (counts < 1.5)) / max(counts.sum(), 1))
 
 
 CALENDAR = {

@@ -44,10 +44,12 @@ def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
                 description[name] = value
         return description
 
+    tensors.update({f"counts.{place}": counts for place, counts in enumerate(encoder.counts)})
     return {
         "numbers": [describe(number, "") for number in encoder.numbers],
         "groups": [describe(group, f"group.{place}") for place, group in enumerate(encoder.groups)],
         "left_out": encoder.left_out,
+        "counted_rows": encoder.counted_rows,
     }
 
 
@@ -60,8 +62,11 @@ def restored(description: dict[str, Any], tensors: Tensors) -> Encoder:
             values["scales"] = tensors[f"{key}.scales"]
         return kind(**values)
 
+    counted_rows = description.get("counted_rows", 0)
     return Encoder(
         [restore(number, "") for number in description["numbers"]],
         [restore(group, f"group.{place}") for place, group in enumerate(description["groups"])],
         description["left_out"],
+        [tensors[f"counts.{place}"] for place in range(len(description["groups"])) if counted_rows],
+        counted_rows,
     )

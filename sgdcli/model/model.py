@@ -7,38 +7,37 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from sgdcli import __version__, atomic
-from sgdcli.errors import UsageError
+from sgdcli.errors import UsageError, counted, listing, quoted
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import columns, file
 from sgdcli.model.history import Epoch, Outcome
+from sgdcli.model.inputs import Inputs, open_source
 from sgdcli.model.scoring import Scorer, probabilities
+from sgdcli.progress import Progress
 from sgdcli.read import arrays
 from sgdcli.read.batch import Batch
 from sgdcli.read.source import Source
 from sgdcli.settings.losses import LOSSES, losses_where
+from sgdcli.settings.output import Deciding
 from sgdcli.settings.reading import Reading
 from sgdcli.settings.training import CARRIED, UNSAVED, Settings
 
 Path = str | os.PathLike[str]
-Inputs = Any  # a path, a list of paths, or any table that Arrow can take
-
-
-def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = ()) -> Source:
-    if isinstance(inputs, str | os.PathLike):
-        inputs = [inputs]
-    elif not isinstance(inputs, list | tuple):
-        inputs = pa.table(inputs)
-    return Source(inputs, reading, expected)
 
 
 @dataclass
 class Model:
+    """A fitted linear model, from `sgdcli.train` or `sgdcli.load`. Threads may share one.
+
+    Where a method takes `inputs`, they are a path, a list of paths or a table, whose columns are matched by name.
+    Its `flags` are the command's, with underscores, such as `delimiter=";"`.
+    """
+
     settings: Settings
     encoder: Encoder
     target: Target
@@ -48,6 +47,13 @@ class Model:
     history: list[Epoch]
     outcome: Outcome
 
+    def __repr__(self) -> str:
+        classes = f" ({listing(self.target.names, 5)})" if self.classes else ""
+        return (
+            f"<sgdcli.Model: {self.settings.task} {quoted(self.target.name)}{classes} with {self.settings.loss},"
+            f" {counted(self.encoder.features - 1, 'feature')} from {counted(len(self.columns), 'column')}>"
+        )
+
     @property
     def columns(self) -> list[str]:
         """Those that prediction needs."""
@@ -55,10 +61,12 @@ class Model:
 
     @property
     def classes(self) -> list[Label]:
+        """Sorted; none for a regression."""
         return self.target.classes
 
     @property
     def features(self) -> list[str]:
+        """Their names, in the order of `coef`. A category's are `column=value`."""
         return self.encoder.feature_names()
 
     @property
@@ -68,6 +76,7 @@ class Model:
 
     @property
     def intercept(self) -> Doubles:
+        """One for each score."""
         return self.weights[:, 0] - (self.scorer.slopes * self.scorer.centres[:, None]).sum(axis=0)
 
     @cached_property
@@ -81,6 +90,10 @@ class Model:
     @property
     def has_probabilities(self) -> bool:
         return bool(self.classes and self.link)
+
+    def score_names(self, word: str) -> list[str]:
+        """Headings for columns of which there is one for each score."""
+        return [word] if self.target.lanes == 1 else [f"{word}_{name}" for name in self.target.names]
 
     def probabilities(self, scores: Doubles2) -> Doubles2:
         return probabilities(self.link, scores)
@@ -103,7 +116,7 @@ class Model:
         return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns])
 
     def scores(self, inputs: Inputs, **flags: Any) -> Doubles2:
-        """[row, score]. `inputs` is a table or paths; `flags` are input flags, such as `delimiter=";"`."""
+        """[row, score]. There is one score for each class, or one in all for two classes or a regression."""
         with self.open(inputs, Reading.of(flags)) as source:
             parts = list(source.batches(self.encoder.requests(), self._scores_or_gaps))
         return (parts[0] if len(parts) == 1 else np.hstack([np.empty((self.target.lanes, 0)), *parts])).T
@@ -125,8 +138,14 @@ class Model:
 
     def predict_proba(self, inputs: Inputs, **flags: Any) -> Doubles2:
         """[row, class], in the order of `classes`."""
-        self.need_probabilities("--proba")
+        self.need_probabilities("predict_proba")
         return self.probabilities(self.scores(inputs, **flags).T).T
+
+    def evaluate(self, inputs: Inputs, **flags: Any) -> dict[str, Any]:
+        """The metrics on labelled rows, as `sgd evaluate --json` gives them."""
+        from sgdcli.model.evaluate import Evaluation  # which imports this module
+
+        return Evaluation(self, inputs, Deciding.of(flags), Progress()).report()
 
     def saved_settings(self) -> dict[str, Any]:
         return {name: getattr(self.settings, name) for name in Settings.declared() if name not in UNSAVED}

@@ -1,7 +1,7 @@
 """The columns that `predict` writes."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,12 +10,13 @@ import pyarrow as pa
 from sgdcli.errors import UsageError, quoted
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.losses import predicted_classes
+from sgdcli.model.explain import Explainer
 from sgdcli.model.model import Inputs, Model
 from sgdcli.model.scoring import Strangeness
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
 from sgdcli.read.batch import Batch, Kind
-from sgdcli.settings.output import Predicting
+from sgdcli.settings.output import Answering, Predicting
 
 Rendered = TypeVar("Rendered")
 
@@ -34,6 +35,19 @@ def score_cut(model: Model, threshold: float | None) -> float:
     return math.log(threshold / (1 - threshold)) if threshold else -math.inf
 
 
+def output_names(model: Model, options: Answering, more: Sequence[str] = ()) -> list[str]:
+    added = ["prediction"]
+    if options.proba:
+        model.need_probabilities("--proba")
+        added += [f"proba_{name}" for name in model.target.names]
+    if options.scores:
+        added += model.score_names("score")
+    added += more
+    if clashes := [name for name in options.keep if name in added]:
+        raise UsageError(f"--keep: the output has a column {quoted(clashes[0])} of its own")
+    return [*options.keep, *added]
+
+
 class Predictions:
     def __init__(self, model: Model, options: Predicting) -> None:
         self.model, self.options = model, options
@@ -42,18 +56,11 @@ class Predictions:
         self._strange = model.scorer.no_rows()
         self._cut = score_cut(model, options.threshold)
         self._labels = model.target.labels_array() if model.classes else None
-        added = ["prediction"]
-        if options.proba:
-            model.need_probabilities("--proba")
-            added += [f"proba_{name}" for name in model.target.names]
-        if options.scores:
-            added += ["score"] if model.target.lanes == 1 else [f"score_{name}" for name in model.target.names]
-        if clashes := [name for name in options.keep if name in added]:
-            raise UsageError(f"--keep: the output has a column {quoted(clashes[0])} of its own")
-        self.names = [*options.keep, *added]
+        self._explainer = Explainer(model.scorer, options.explain) if options.explain else None
+        self.names = output_names(model, options, self._explainer.names if self._explainer else ())
 
     def columns(self, scores: Doubles2) -> list[pa.Array]:
-        """All but the kept ones."""
+        """All but the kept ones and the explanations."""
         if self._labels is None:
             prediction = arrays.from_numpy(self.model.values(scores))
         else:
@@ -66,7 +73,8 @@ class Predictions:
         return [prediction, *map(arrays.from_numpy, more)]
 
     def no_rows(self) -> list[pa.Array]:
-        return [arrays.strings([]) for _ in self.options.keep] + self.columns(np.empty((self.model.target.lanes, 0)))
+        columns = [arrays.strings([]) for _ in self.options.keep] + self.columns(np.empty((self.model.target.lanes, 0)))
+        return columns + (self._explainer.no_rows() if self._explainer else [])
 
     def stream(
         self, inputs: Inputs, render: Callable[[list[pa.Array]], Rendered], progress: Progress
@@ -77,6 +85,8 @@ class Predictions:
         def work(batch: Batch) -> tuple[Rendered, Strangeness, int, int]:
             scores, strange = self.model.scorer.scores(batch, kept)
             columns = self.columns(scores)
+            if self._explainer:
+                columns += self._explainer.columns(batch.columns[kept:], scores)
             if batch.bad is not None:
                 columns = [arrays.blanked(arrays.decoded(column), batch.bad) for column in columns]
             return render(batch.columns[:kept] + columns), strange, batch.rows, batch.size

@@ -1,13 +1,13 @@
-"""The flags of `predict` and `evaluate`."""
+"""The flags of `predict`, `evaluate` and `export`."""
 
 from dataclasses import dataclass
 
-from sgdcli.settings.flag import choice, flag, names, number, switch
+from sgdcli.settings.flag import Flags, choice, count, flag, names, number, switch
 from sgdcli.settings.reading import Reading
 
 
 @dataclass(frozen=True)
-class Deciding(Reading):
+class Threshold(Flags):
     threshold: float | None = flag(
         None,
         "Choose the second of two classes when its probability is above this. Default: 0.5.",
@@ -17,10 +17,29 @@ class Deciding(Reading):
 
 
 @dataclass(frozen=True)
-class Predicting(Deciding):
+class Answering(Threshold):
+    """Which columns a row of output has, from `predict` or from SQL."""
+
     keep: tuple[str, ...] = flag((), "Input columns to copy to the output, exactly as they came.", names, "A,B")
     proba: bool = switch(False, "Add each class's probability.")
     scores: bool = switch(False, "Add the raw scores.")
+
+
+@dataclass(frozen=True)
+class Deciding(Threshold, Reading):
+    pass
+
+
+@dataclass(frozen=True)
+class Predicting(Answering, Deciding):
+    explain: int | None = flag(None, "Add the K columns that move each row's score most, and by how much.", count, "K")
     output_format: str | None = choice(
         None, ("csv", "tsv", "jsonl", "parquet"), "Default: by the extension of -o, else csv."
     )
+
+
+@dataclass(frozen=True)
+class Exporting(Answering):
+    to: str = choice("sql", ("sql",), "What to write.")
+    dialect: str = choice("sqlite", ("sqlite", "duckdb", "postgres"), "The database that will run it.")
+    table: str = flag("data", "The table or view that holds the rows, as NAME or SCHEMA.NAME.", str, "NAME")

@@ -1,0 +1,99 @@
+"""What a caller hands in as rows: paths, or a table of any library. None of those libraries is imported."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import DataError, UsageError, quoted
+from sgdcli.read import arrays
+from sgdcli.read.source import Source
+from sgdcli.settings.reading import Reading
+
+
+class Table(Protocol):
+    """Of pyarrow, pandas, Polars, DuckDB or any other library that speaks Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Inputs = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Mapping[str, Any]
+UNFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)  # how Arrow refuses Python's values
+
+
+def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = ()) -> Source:
+    paths: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike) for each in paths):
+        return Source(paths, reading, expected)
+    return Source(_table(inputs, expected), reading, expected)
+
+
+def _table(rows: Any, expected: Sequence[str]) -> pa.Table:
+    if isinstance(rows, pa.Table):
+        return rows
+    if isinstance(rows, Mapping):
+        return _from_columns(rows, expected)
+    kind = type(rows)
+    if hasattr(kind, "iloc") and rows.ndim == 2:
+        return _from_pandas(rows, expected)
+    if not hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "dtype"):  # a lone column has one type
+        raise UsageError(
+            "the rows must be a path, a list of paths, a table (pandas, Polars, pyarrow) or a dict of columns,"
+            f" not this {kind.__name__}"
+        )
+    try:
+        return pa.table(rows)
+    except UNFIT as error:
+        raise DataError(f"this {kind.__name__} cannot be read as a table: {error}") from None
+
+
+def _from_pandas(frame: Any, expected: Sequence[str]) -> pa.Table:
+    names = frame.columns.tolist()
+    if len(set(names)) < len(names):
+        raise DataError(f"the table has more than one column named {quoted(max(names, key=names.count))}")
+    if not _all_among(expected, names):  # to train, or to find a column in the index
+        try:
+            return pa.Table.from_pandas(frame)
+        except UNFIT as error:
+            _from_columns(dict(frame.items()), ())  # names the column at fault, if one is
+            raise DataError(f"the table cannot be read: {error}") from None
+    # pandas takes longer to hand over one column than a row takes to score, so a few rows of floats go all at once.
+    if len(frame) < 1000 and all(dtype == np.float64 for dtype in frame.dtypes.tolist()):
+        return _from_columns(dict(zip(names, frame.to_numpy().T, strict=True)), expected)
+    columns = {name: frame[name] for name in expected}
+    return _from_columns(
+        {name: each.values if isinstance(each.dtype, np.dtype) else each.array for name, each in columns.items()},
+        expected,
+    )
+
+
+def _all_among(expected: Sequence[str], names: Collection[Any]) -> bool:
+    return bool(expected) and set(expected).issubset(names)
+
+
+def _from_columns(columns: Mapping[Any, Any], expected: Sequence[str]) -> pa.Table:
+    """Columns that a model does not use are not looked at."""
+    names = list(dict.fromkeys(expected) if _all_among(expected, columns) else columns)
+    converted = [_column(name, columns[name]) for name in names]
+    for name, column in zip(names, converted, strict=True):
+        if len(column) != len(converted[0]):
+            lengths = f"{len(converted[0]):,} and {len(column):,}"
+            raise DataError(f"columns {quoted(names[0])} and {quoted(name)} differ in length: {lengths}")
+    return pa.Table.from_arrays(converted, [str(name) for name in names])
+
+
+def _column(name: Any, values: Any) -> pa.Array | pa.ChunkedArray:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub" and values.dtype.isnative:
+        return arrays.from_numpy(np.ascontiguousarray(values))  # NaN is a gap as it is, so nothing need be scanned
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+        raise UsageError(f"column {quoted(name)} must be a list or an array of values, even for one row")
+    try:
+        return pa.array(values, from_pandas=True)
+    except UNFIT as error:
+        kinds = sorted({type(value).__name__ for value in values if value is not None})
+        problem = f"mixes values of types {', '.join(kinds)}" if len(kinds) > 1 else f"cannot be read ({error})"
+        raise DataError(f"column {quoted(name)} {problem}. Make it all numbers or all text.") from None
