@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 from sgdcli.errors import DataError, DivergedError, SgdError, UsageError
 
 if TYPE_CHECKING:
-    from sgdcli.api import Model, load, train
+    from sgdcli.api import Model, load, to_sql, train
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "DivergedError", "Model", "SgdError", "UsageError", "load", "train"]
+__all__ = ["DataError", "DivergedError", "Model", "SgdError", "UsageError", "load", "to_sql", "train"]
 
 
 def __getattr__(name: str) -> Any:
@@ -18,3 +18,7 @@ def __getattr__(name: str) -> Any:
     from sgdcli import api
 
     return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -3,10 +3,12 @@
 import os
 from typing import Any
 
+from sgdcli.export.query import query
 from sgdcli.fit.train import Continuation
 from sgdcli.fit.train import train as train_with
 from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
+from sgdcli.settings.output import Exporting
 from sgdcli.settings.training import Settings
 
 
@@ -14,6 +16,9 @@ def train(inputs: Inputs, *, warm_start: Model | str | os.PathLike[str] | None =
     """Fits a model to a path, a list of paths, or a table (pyarrow, pandas, Polars, a dict of columns).
 
     `flags` are those of `sgd train`, with underscores: `loss="hinge"`, `l1_ratio=0.5`, `scale=False`.
+    `warm_start` is a model, or its path, to go on from; it is not changed. Warnings are in `model.outcome.warnings`.
+
+    Raises UsageError for flags or inputs of the wrong kind, DataError for rows that cannot be read, and DivergedError.
     """
     start = warm_start if warm_start is None or isinstance(warm_start, Model) else load(warm_start)
     return train_with(
@@ -22,5 +27,10 @@ def train(inputs: Inputs, *, warm_start: Model | str | os.PathLike[str] | None =
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Opens a model file. No code in it is run."""
+    """Opens a model file. No code in it is run. Raises DataError if it is missing or damaged."""
     return Model.load(path)
+
+
+def to_sql(model: Model, **flags: Any) -> str:
+    """A SELECT that gives the model's predictions. `flags` are those of `sgd export`, such as `dialect="duckdb"`."""
+    return query(model, Exporting.of(flags))

@@ -1,0 +1,70 @@
+"""A table's columns, read in SQL as `sgd` reads them from a file: trimmed, and with NULL or '' for every gap."""
+
+from contextlib import suppress
+from math import isfinite
+
+from sgdcli.export.dialects import Dialect, double, identifier
+from sgdcli.features.named import Category
+from sgdcli.model.model import Model
+from sgdcli.read.batch import Kind, Request
+from sgdcli.read.spelling import BOOLEANS, GAPS
+
+SPACES = " \t\n\r"
+
+
+class Cells:
+    def __init__(self, model: Model, dialect: Dialect) -> None:
+        self._model, self._dialect, self._na = model, dialect, model.settings.na
+        self._na_numbers = []
+        for word in self._na:
+            with suppress(ValueError):
+                self._na_numbers += [float(word)] if isfinite(float(word)) else []
+
+    def read(self, request: Request) -> str:
+        name, kind = request
+        if kind is Kind.TIME:
+            return self._dialect.time.format(source(name))
+        return self._number(source(name)) if kind is Kind.NUMBER else self._text(name)
+
+    def _number(self, column: str) -> str:
+        """Text is taken too, for that is how a CSV file with gaps is often imported."""
+        dialect, word = self._dialect, f"trim(CAST({column} AS TEXT))"
+        gaps = ", ".join(map(dialect.text, sorted({each.lower() for each in (*GAPS, *self._na)})))
+        cases = [f"WHEN lower({word}) IN ({gaps}) THEN NULL"]
+        cases += [f"WHEN lower({word}) = '{each}' THEN {double(value)}" for each, value in BOOLEANS.items()]
+        if dialect.number_types:
+            typed = f"{dialect.type_of.format(column)} {dialect.number_types}"
+            cases.insert(0, f"WHEN {typed} THEN NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')")
+        number = f"CASE {' '.join(cases)} ELSE CAST({word} AS DOUBLE PRECISION) END"
+        for gap in self._na_numbers:
+            number = f"NULLIF({number}, {double(gap)})"
+        return number
+
+    def _text(self, name: str) -> str:
+        dialect, column = self._dialect, source(name)
+        text = f"CAST({column} AS TEXT)"
+        if name in self._model.settings.categorical:  # so it may hold numbers
+            cases = f"WHEN lower({text}) IN ('nan', '-nan') THEN ''"
+            if not self._has_point_zero(name):
+                cases += f" WHEN {text} LIKE '%.0' THEN substr({text}, 1, length({text}) - 2)"
+            is_float = f"{dialect.type_of.format(column)} {dialect.float_types}"
+            text = f"CASE WHEN {is_float} THEN CASE {cases} ELSE {text} END ELSE {text} END"
+        spaced = f"replace({text}, {dialect.character}(160), ' ')"
+        text = dialect.normalised.format(f"trim({spaced}, {dialect.text(SPACES)})")
+        for gap in dict.fromkeys([*self._na, *(f"{gap:{form}}" for gap in self._na_numbers for form in (".15g", ""))]):
+            text = f"NULLIF({text}, {dialect.text(gap)})"
+        return f"coalesce({text}, '')"
+
+    def _has_point_zero(self, name: str) -> bool:
+        """Whether training saw this column's whole numbers spelled as 7.0, which a text file may do, or as 7."""
+        return any(
+            value.endswith(".0")
+            for group in self._model.encoder.groups
+            if isinstance(group, Category) and group.requests == [(name, Kind.TEXT)]
+            for value in group.vocabulary.values().strings()
+        )
+
+
+def source(name: str) -> str:
+    """With the table's alias: without it, SQLite takes the name of a missing column for a string."""
+    return f"t.{identifier(name)}"
