@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from sgdcli import __version__
-from sgdcli.cli import evaluate, inspect, predict, train, tune
+from sgdcli.cli import evaluate, export, inspect, plot, predict, train, tune
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError, Stopped
 
@@ -29,7 +29,7 @@ def sgd() -> None:
     """
 
 
-for verb in (train, predict, evaluate, inspect, tune):
+for verb in (train, predict, evaluate, inspect, tune, plot, export):
     sgd.add_command(verb.command)
 
 

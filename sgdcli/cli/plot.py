@@ -1,0 +1,86 @@
+"""`sgd plot`"""
+
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sgdcli import atomic
+from sgdcli.cli.inspect import TOP, top_option
+from sgdcli.cli.options import inputs_argument, model_option, output_option, piped_input, verb
+from sgdcli.cli.terminal import Terminal, colour
+from sgdcli.errors import SgdError, UsageError, quoted
+from sgdcli.settings.flag import spelled
+from sgdcli.settings.output import Deciding
+
+
+@verb("plot", Deciding)
+@click.argument("kind", type=click.Choice(["loss", "weights", "fit"]), metavar="loss|weights|fit")
+@inputs_argument
+@model_option
+@output_option("Write a .png or .svg file instead. Needs the plot extra.")
+@top_option
+def command(
+    terminal: Terminal,
+    flags: dict[str, Any],
+    kind: str,
+    inputs: tuple[str, ...],
+    model: str,
+    output: str | None,
+    top: int,
+) -> None:
+    """Draw a model's loss, weights or fit.
+
+    \b
+      loss     training and validation loss, by epoch
+      weights  the most influential features
+      fit      on the rows of INPUT: ROC and confusion matrix, or predicted against actual
+
+    \b
+      sgd plot loss
+      sgd plot fit test.csv -o fit.png
+    """
+    options = Deciding(**flags)
+    if kind == "fit":
+        inputs = inputs or piped_input()
+    elif inputs or flags:
+        extra = "INPUT" if inputs else spelled(next(iter(flags)))
+        raise UsageError(f"plot {kind} reads only the model (-m), so it takes no {extra}")
+    if kind != "weights" and top != TOP:
+        raise UsageError("--top needs plot weights")
+    if output:
+        _check_image(Path(output))
+        atomic.refuse_overwriting([Path(output)], [*inputs, model])
+    from sgdcli.model.model import Model
+    from sgdcli.plot import pictures
+
+    loaded = Model.load(model)
+    if kind == "fit":
+        picture = pictures.fit(loaded, inputs, options, terminal)
+    else:
+        picture = pictures.loss(loaded) if kind == "loss" else pictures.weights(loaded, max(top, 1))
+    terminal.note(picture.notes)
+    if output:
+        from sgdcli.plot.image import save
+
+        save(picture.panels, Path(output))
+        terminal.note([f"Wrote {output}"])
+    else:
+        from sgdcli.cli.draw import drawn
+
+        columns, lines = shutil.get_terminal_size()
+        width, height = min(max(columns - 1, 30), 100), min(max(lines - 6 * len(picture.panels), 12), 22)
+        click.echo("\n\n".join(drawn(panel, width, height) for panel in picture.panels), color=colour())
+    terminal.warn(picture.warnings)
+
+
+def _check_image(path: Path) -> None:
+    """Before any row is read."""
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise UsageError(f"-o takes a .png or .svg file, not {quoted(path)}")
+    if not find_spec("matplotlib"):
+        raise SgdError(
+            "-o needs the plot extra. Run pip install '.[plot]' in sgd's checkout, or pip install matplotlib."
+        )
