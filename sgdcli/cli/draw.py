@@ -36,10 +36,15 @@ def _chart(chart: Chart, width: int, height: int) -> list[str]:
         draw(series.x.tolist(), series.y.tolist(), marker=mark, color=colour)
         legend.append(f"{plotext.colorize('⠒⠒' if mark == 'braille' else 2 * mark, colour)} {series.name}")
     plotext.xticks(*_ticks(np.concatenate([each.x for each in chart.series]), width // 10, chart.whole_x))
-    plotext.yticks(*_ticks(np.concatenate([each.y for each in chart.series]), height // 2))
+    plotext.yticks(*_ticks(np.concatenate([each.y for each in chart.series]), max(height // 3, 5)))
     # The legend and the names go outside: plotext would draw them over the data, or drop those that are long.
     body = plotext.build().splitlines()
-    return [chart.y_label, *body, chart.x_label.center(width).rstrip(), "   ".join(legend)]
+    return [
+        chart.y_label,
+        *body,
+        chart.x_label.center(width).rstrip(),
+        *(legend if len(legend) > 3 else ["   ".join(legend)]),
+    ]
 
 
 def _ticks(values: Doubles, most: int, whole: bool = False) -> tuple[list[float], list[str]]:

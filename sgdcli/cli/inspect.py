@@ -53,7 +53,7 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
 
 
 def _features(model: "Model", top: int) -> list[str]:
-    from sgdcli.model.influence import score_meaning, shortened, top_features
+    from sgdcli.model.influence import score_meaning, shortened, top_features, top_heading
 
     if not top:
         return []
@@ -63,8 +63,8 @@ def _features(model: "Model", top: int) -> list[str]:
         rows.append([shortened(name), *[shortened(str(label), 20)] * many, figure(weight), figure(influence)])
     if not many:
         rows.append(["(intercept)", figure(model.intercept[0]), ""])
-    heading = f"The top {len(features):,} of {counted(model.encoder.features - 1, 'feature')}."
-    return ["", f"{heading} A positive weight raises {score_meaning(model)}.", *table(rows, left=1 + many)]
+    heading = f"{top_heading(model, len(features))}. A positive weight raises {score_meaning(model)}."
+    return ["", heading, *table(rows, left=1 + many)]
 
 
 def _history(model: "Model") -> list[str]:

@@ -17,7 +17,13 @@ from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError, Stopped
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class Verbs(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        """In the order of use, not of the alphabet."""
+        return list(self.commands)
+
+
+@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="sgd")
 def sgd() -> None:
     """Train linear models on CSV and Parquet files of any size.
@@ -29,7 +35,7 @@ def sgd() -> None:
     """
 
 
-for verb in (train, predict, evaluate, inspect, tune, plot, export):
+for verb in (train, evaluate, predict, inspect, plot, tune, export):
     sgd.add_command(verb.command)
 
 

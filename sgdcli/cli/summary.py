@@ -1,5 +1,6 @@
 """A model in a few lines: what each column became, the settings, and how training went."""
 
+import shutil
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -30,8 +31,9 @@ TITLES = {
 }
 
 
-def _some(items: Sequence[str], width: int = 90) -> str:
-    """As many as fit on a line."""
+def _some(items: Sequence[str], taken: int = 26) -> str:
+    """As many as fit on a line, of which other words have `taken` some places."""
+    width = max(shutil.get_terminal_size((116, 24)).columns - taken, 20)
     shown: list[str] = []
     for item in items:
         if shown and sum(map(len, shown)) + 2 * len(shown) + len(item) > width:
@@ -74,7 +76,7 @@ def _settings(model: "Model") -> str:
 
 def describe(model: "Model") -> list[str]:
     outcome, target = model.outcome, model.target
-    task = f"classify, {len(target.classes):,} classes: {_some(target.names, 60)}" if target.classes else "regress"
+    task = f"classify, {len(target.classes):,} classes: {_some(target.names, 56)}" if target.classes else "regress"
     skipped = {"without a target": outcome.rows_without_target, "bad": outcome.bad_rows}
     rows = f"{outcome.rows:,}" + "".join(f"; skipped {count:,} {why}" for why, count in skipped.items() if count)
     score = f"accuracy {outcome.score:.1%}" if target.classes else f"R² {outcome.score:.4f}"

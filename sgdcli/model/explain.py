@@ -1,17 +1,20 @@
 """Each row's score, split by the columns that it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from sgdcli.features.arrow import doubles_of
+from sgdcli.features.encoder import Encoded
 from sgdcli.features.numbers import Number
-from sgdcli.features.sparse import Entries, Group
+from sgdcli.features.sparse import Entries, Group, Indexed
 from sgdcli.features.vocabulary import unseen
-from sgdcli.kernels.arrays import Doubles, Doubles2, Ints, Ints2
+from sgdcli.kernels.arrays import UNSEEN, Doubles, Doubles2, Ints, Ints2
 from sgdcli.model.scoring import Scorer
 from sgdcli.read import arrays
+
+Ranks = Iterator[tuple[pa.Array, Doubles]]  # each row's reason and contribution, from the largest down
 
 
 class Explainer:
@@ -22,51 +25,67 @@ class Explainer:
         parts: list[Number | Group] = [*encoder.numbers, *encoder.groups]
         sources: dict[str, int] = {}  # a cross is a source of its own
         self._sources = [sources.setdefault(":".join(dict(part.requests)), len(sources)) for part in parts]
-        self._labels, self._most = arrays.strings(list(sources)), min(most, len(sources))
+        self._indexed = [type(part) for part in parts] == [Indexed]  # LIBSVM, where each index is a column
+        self._labels = arrays.strings(list(sources))
+        self._most = max(min(most, encoder.features - 1 if self._indexed else len(sources)), 1)
         self._means = encoder.scaling()[0]
         self._gap_scores = scorer.gap_scores - scorer.slopes * (self._means - scorer.centres)[:, None]
         ranks = range(1, self._most + 1)
         self.names = [*(f"{word}_{rank}" for rank in ranks for word in ("reason", "contribution")), "remainder"]
 
     def no_rows(self) -> list[pa.Array]:
-        return self._ranked(np.empty((len(self._labels), 0)), np.empty(0))
+        return [arrays.strings([]), arrays.from_numpy(np.empty(0))] * self._most + [arrays.from_numpy(np.empty(0))]
 
     def columns(self, inputs: Sequence[pa.Array], scores: Doubles2) -> list[pa.Array]:
         """From the encoder's columns and scores[lane, row]. Of many classes, the predicted one is explained."""
-        scorer, encoded = self._scorer, self._scorer.encode(inputs)
         lanes = scores.argmax(axis=0) if len(scores) > 1 else np.zeros(1, np.int64)
-        contributions = np.zeros((len(self._labels), scores.shape[1]))
+        ranking = self._by_index if self._indexed else self._by_column
+        columns, remainder = [], scores.max(axis=0)
+        for reasons, amounts in ranking(self._scorer.encode(inputs), lanes, scores.shape[1]):
+            columns += [reasons, arrays.from_numpy(amounts)]
+            remainder -= amounts
+        return [*columns, arrays.from_numpy(remainder)]
+
+    def _by_column(self, encoded: Encoded, lanes: Ints, rows: int) -> Ranks:
+        scorer, contributions = self._scorer, np.zeros((len(self._labels), rows))
         for place, array in enumerate(encoded.numbers):
             values = doubles_of(array)
             values -= self._means[place]
             values *= scorer.slopes[place][lanes]
             np.copyto(values, self._gap_scores[place][lanes], where=np.isnan(values))
             contributions[self._sources[place]] += values
-        sources, lanes = self._sources[len(encoded.numbers) :], np.broadcast_to(lanes, scores.shape[1])
+        sources = self._sources[len(encoded.numbers) :]
         parts = zip(scorer.encoder.groups, encoded.groups, scorer.group_coefs, sources, strict=True)
         for group, own, coef, source in parts:
-            if group.size:
-                contributions[source] += _summed(group.entries(own, False), coef, lanes)
-        return self._ranked(contributions, scores.max(axis=0))
+            owners, amounts = _amounts(group.entries(own, False), coef, lanes)
+            contributions[source] += np.bincount(owners, amounts, rows)
+        for places in _largest(contributions, self._most):
+            reasons = pa.DictionaryArray.from_arrays(
+                arrays.from_numpy(places.astype(np.int32)), self._labels, safe=False
+            )
+            yield reasons, contributions[places, np.arange(rows)]
 
-    def _ranked(self, contributions: Doubles2, scores: Doubles) -> list[pa.Array]:
-        places = _largest(contributions, self._most)
-        shown = np.take_along_axis(contributions, places, axis=0)
-        columns = []
-        for sources, amounts in zip(places.astype(np.int32), shown, strict=True):
-            reasons = pa.DictionaryArray.from_arrays(arrays.from_numpy(sources), self._labels, safe=False)
-            columns += [reasons, arrays.from_numpy(amounts)]
-        return [*columns, arrays.from_numpy(scores - shown.sum(axis=0))]
+    def _by_index(self, encoded: Encoded, lanes: Ints, rows: int) -> Ranks:
+        """A row that runs out of known features gets empty reasons."""
+        entries = self._scorer.encoder.groups[0].entries(encoded.groups[0], False)
+        owners, amounts = _amounts(entries, self._scorer.group_coefs[0], lanes)
+        order = np.append(np.lexsort((-np.abs(amounts), owners)), -1)
+        codes, amounts = np.append(entries.codes, np.uint32(UNSEEN)), np.append(amounts, 0)
+        for rank in range(self._most):
+            places = entries.starts[:-1] + rank
+            chosen = order[np.where(places < entries.starts[1:], places, -1)]
+            yield arrays.cast(arrays.from_numpy(codes[chosen], ~unseen(codes[chosen])), pa.string()), amounts[chosen]
 
 
-def _summed(entries: Entries, coef: Doubles2, lanes: Ints) -> Doubles:
-    """What each row's entries add to the score of its own lane."""
+def _amounts(entries: Entries, coef: Doubles2, lanes: Ints) -> tuple[Ints, Doubles]:
+    """Each entry's row, and what it adds to the score of that row's lane."""
     codes, starts, values = entries
+    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts)) if len(starts) else np.arange(len(codes))
     known = ~unseen(codes)
-    if not len(starts):
-        return coef[lanes, codes * known] * known
-    rows = np.repeat(np.arange(len(lanes)), np.diff(starts))
-    return np.bincount(rows, coef[lanes[rows], codes * known] * known * values, len(lanes)).astype(float)
+    if not known.any():
+        return owners, np.zeros(len(codes))
+    amounts = coef[lanes[owners] if len(lanes) > 1 else lanes, codes * known] * known
+    return owners, amounts * values if len(values) else amounts
 
 
 def _largest(contributions: Doubles2, count: int) -> Ints2:

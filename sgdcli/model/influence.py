@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli import atomic
-from sgdcli.errors import printable
+from sgdcli.errors import counted, printable
 from sgdcli.kernels.arrays import Doubles, Ints
 from sgdcli.model.model import Model
 from sgdcli.read import arrays
@@ -63,6 +63,11 @@ def shortened(name: str, width: int = 48) -> str:
     """A name that is fit to show. It loses its middle, for a category's value is at its end."""
     name = printable(name)
     return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-(width // 2) :]}"
+
+
+def top_heading(model: Model, shown: int) -> str:
+    features = model.encoder.features - 1
+    return f"The top {shown:,} of " * (shown < features) + f"{counted(features, 'feature')}, by influence"
 
 
 def score_meaning(model: Model) -> str:

@@ -24,6 +24,7 @@ def save(panels: Sequence[Panel], path: Path) -> None:
             "axes.spines.right": False,
             "axes.axisbelow": True,
             "grid.alpha": 0.3,
+            "legend.fontsize": "small",
         }
     )
     with style, warnings.catch_warnings():
@@ -84,5 +85,5 @@ def _confusion(axes: Axes, confusion: Confusion) -> None:
     axes.set_xticks(places, confusion.names)
     axes.set_yticks(places, confusion.names)
     if len(places) * max(map(len, confusion.names)) > 40:
-        axes.tick_params("x", labelrotation=90)
+        axes.set_xticks(places, confusion.names, rotation=35, ha="right")
     axes.set(xlabel="predicted", ylabel="actual")

@@ -11,7 +11,7 @@ from sgdcli.features.target import with_target
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.model.evaluate import Evaluation
-from sgdcli.model.influence import score_meaning, shortened, top_features
+from sgdcli.model.influence import score_meaning, shortened, top_features, top_heading
 from sgdcli.model.inputs import Inputs
 from sgdcli.model.model import Model
 from sgdcli.model.predict import score_cut
@@ -47,7 +47,7 @@ def weights(model: Model, top: int) -> Picture:
         raise DataError("there is nothing to plot: no feature has any influence")
     names = [shortened(each.name, 36) + (f" → {shortened(each.label, 16)}" if each.label else "") for each in features]
     lengths = [math.copysign(each.influence, each.weight) for each in features]
-    title = f"The top {len(features):,} of {counted(model.encoder.features - 1, 'feature')}"
+    title = top_heading(model, len(features))
     return Picture([Bars(title, f"weight times spread: the typical effect on {score_meaning(model)}", names, lengths)])
 
 
