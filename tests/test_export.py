@@ -108,6 +108,12 @@ def test_hundreds_of_columns_and_large_vocabularies():
     check(sgdcli.train(table[:1500], alpha=1e-3, epochs=1), table[1400:1600])
 
 
+def test_sqlite_indexes_a_huge_vocabulary():
+    table = pd.DataFrame({"user": [f"u{number}" for number in range(40_000)], "label": numbers(40_000, 1)[1]})
+    sql = sgdcli.to_sql(sgdcli.train(table, categorical="user", alpha=1e-3, epochs=1))
+    assert in_sqlite("EXPLAIN QUERY PLAN " + sql, table[:9])["detail"].str.contains("SEARCH sgd_weights_1").any()
+
+
 @pytest.mark.parametrize("dialect", ENGINES)
 def test_the_command_gives_predicts_columns_and_hostile_text_stays_text(sgd, dialect):
     table = mixed(400, classes=3).assign(city=np.resize(HOSTILE, 400), id=np.resize(HOSTILE[::-1], 400))

@@ -11,6 +11,8 @@ from sgdcli.model.model import Model
 from sgdcli.model.predict import output_names, score_cut
 from sgdcli.settings.output import Exporting
 
+LONGEST_LIST = 10_000  # rows. Past 32,767, SQLite 3.40 misjudges a list's size and scans it for every row.
+
 
 class Steps:
     """The body of a WITH. Each step selects from the one before."""
@@ -43,7 +45,7 @@ def query(model: Model, options: Exporting) -> str:
 
     joins, weights = "", ", ".join(_numbered("w", [""] * model.target.lanes))
     for lookup in terms.lookups:
-        steps.parts.append(f"{lookup.name} (k, {weights}) AS (VALUES\n  " + ",\n  ".join(lookup.rows) + "\n)")
+        steps.parts.append(f"{lookup.name} (k, {weights}) AS (\n  {_listed(lookup.rows)}\n)")
         joins += f"\n  LEFT JOIN {lookup.name} ON {lookup.name}.k = {lookup.key}"
     sums = _numbered("s", [total(lane, "\n      + ") for lane in terms.lanes])
     steps.add("sgd_scores", list(carried), sums, joins)
@@ -67,6 +69,11 @@ def query(model: Model, options: Exporting) -> str:
 
 def _numbered(prefix: str, values: Sequence[str]) -> dict[str, str]:
     return {f"{prefix}{place}": value for place, value in enumerate(values, 1)}
+
+
+def _listed(rows: Sequence[str]) -> str:
+    lists = (",\n    ".join(rows[start : start + LONGEST_LIST]) for start in range(0, len(rows), LONGEST_LIST))
+    return "\n  UNION ALL ".join(f"SELECT * FROM (VALUES\n    {each}\n  ) AS part" for each in lists)
 
 
 def _exp(dialect: Dialect, power: str) -> str:
