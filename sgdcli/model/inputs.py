@@ -23,21 +23,22 @@ Inputs = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Map
 UNFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)  # how Arrow refuses Python's values
 
 
-def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = ()) -> Source:
+def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = (), only_expected: bool = False) -> Source:
+    """With `only_expected`, no other column will be asked for, so a table's others are not converted."""
     paths: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike) for each in paths):
         return Source(paths, reading, expected)
-    return Source(_table(inputs, expected), reading, expected)
+    return Source(_table(inputs, expected if only_expected else ()), reading, expected)
 
 
-def _table(rows: Any, expected: Sequence[str]) -> pa.Table:
+def _table(rows: Any, wanted: Sequence[str]) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows
     if isinstance(rows, Mapping):
-        return _from_columns(rows, expected)
+        return _from_columns(rows, wanted)
     kind = type(rows)
     if hasattr(kind, "iloc") and rows.ndim == 2:
-        return _from_pandas(rows, expected)
+        return _from_pandas(rows, wanted)
     if not hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "dtype"):  # a lone column has one type
         raise UsageError(
             "the rows must be a path, a list of paths, a table (pandas, Polars, pyarrow) or a dict of columns,"
@@ -49,11 +50,11 @@ def _table(rows: Any, expected: Sequence[str]) -> pa.Table:
         raise DataError(f"this {kind.__name__} cannot be read as a table: {error}") from None
 
 
-def _from_pandas(frame: Any, expected: Sequence[str]) -> pa.Table:
+def _from_pandas(frame: Any, wanted: Sequence[str]) -> pa.Table:
     names = frame.columns.tolist()
     if len(set(names)) < len(names):
         raise DataError(f"the table has more than one column named {quoted(max(names, key=names.count))}")
-    if not _all_among(expected, names):  # to train, or to find a column in the index
+    if not _all_among(wanted, names):  # to train, or to find a column in the index
         try:
             return pa.Table.from_pandas(frame)
         except UNFIT as error:
@@ -61,21 +62,21 @@ def _from_pandas(frame: Any, expected: Sequence[str]) -> pa.Table:
             raise DataError(f"the table cannot be read: {error}") from None
     # pandas takes longer to hand over one column than a row takes to score, so a few rows of floats go all at once.
     if len(frame) < 1000 and all(dtype == np.float64 for dtype in frame.dtypes.tolist()):
-        return _from_columns(dict(zip(names, frame.to_numpy().T, strict=True)), expected)
-    columns = {name: frame[name] for name in expected}
+        return _from_columns(dict(zip(names, frame.to_numpy().T, strict=True)), wanted)
+    columns = {name: frame[name] for name in wanted}
     return _from_columns(
         {name: each.values if isinstance(each.dtype, np.dtype) else each.array for name, each in columns.items()},
-        expected,
+        wanted,
     )
 
 
-def _all_among(expected: Sequence[str], names: Collection[Any]) -> bool:
-    return bool(expected) and set(expected).issubset(names)
+def _all_among(wanted: Sequence[str], names: Collection[Any]) -> bool:
+    return bool(wanted) and set(wanted).issubset(names)
 
 
-def _from_columns(columns: Mapping[Any, Any], expected: Sequence[str]) -> pa.Table:
-    """Columns that a model does not use are not looked at."""
-    names = list(dict.fromkeys(expected) if _all_among(expected, columns) else columns)
+def _from_columns(columns: Mapping[Any, Any], wanted: Sequence[str]) -> pa.Table:
+    """The wanted columns; or all, if none is wanted or some must be searched for."""
+    names = list(dict.fromkeys(wanted) if _all_among(wanted, columns) else columns)
     converted = [_column(name, columns[name]) for name in names]
     for name, column in zip(names, converted, strict=True):
         if len(column) != len(converted[0]):

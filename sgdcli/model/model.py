@@ -113,7 +113,7 @@ class Model:
     def open(self, inputs: Inputs, reading: Reading, more_columns: Sequence[str] = ()) -> Source:
         """Reads as in training, but for the flags that `reading` sets."""
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
-        return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns])
+        return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
 
     def scores(self, inputs: Inputs, **flags: Any) -> Doubles2:
         """[row, score]. There is one score for each class, or one in all for two classes or a regression."""
