@@ -3,16 +3,18 @@
 import os
 from typing import Any
 
+from sgdcli.errors import UsageError
 from sgdcli.export.query import query
 from sgdcli.fit.train import Continuation
 from sgdcli.fit.train import train as train_with
-from sgdcli.model.model import Inputs, Model
+from sgdcli.model.inputs import PathsOrTable
+from sgdcli.model.model import Model
 from sgdcli.progress import Progress
 from sgdcli.settings.output import Exporting
 from sgdcli.settings.training import Settings
 
 
-def train(inputs: Inputs, *, warm_start: Model | str | os.PathLike[str] | None = None, **flags: Any) -> Model:
+def train(inputs: PathsOrTable, *, warm_start: Model | str | os.PathLike[str] | None = None, **flags: Any) -> Model:
     """Fits a model to a path, a list of paths, or a table (pyarrow, pandas, Polars, a dict of columns).
 
     `flags` are those of `sgd train`, with underscores: `loss="hinge"`, `l1_ratio=0.5`, `scale=False`.
@@ -20,6 +22,8 @@ def train(inputs: Inputs, *, warm_start: Model | str | os.PathLike[str] | None =
 
     Raises UsageError for flags or inputs of the wrong kind, DataError for rows that cannot be read, and DivergedError.
     """
+    if not isinstance(flags.get("validation"), str | os.PathLike | None):
+        raise UsageError("validation takes a path. To hold out rows of a table, use validation_fraction.")
     start = warm_start if warm_start is None or isinstance(warm_start, Model) else load(warm_start)
     return train_with(
         inputs, Settings.of(flags), Continuation(start) if start else None, Progress(), lambda epoch: None

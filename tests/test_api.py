@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -57,6 +59,7 @@ def test_evaluate_is_the_commands_and_a_model_describes_itself(sgd, model):
     assert model.evaluate(table, threshold=0.7) == sgd.json(
         "evaluate", sgd.save("a.parquet", table), "--threshold", 0.7
     )
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).scores(table), model.scores(table))
     assert repr(model) == "<sgdcli.Model: classify 'label' ('a', 'b') with log_loss, 16 features from 4 columns>"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError, quoted
+from sgdcli.features.arrow import DTYPES
 from sgdcli.read import arrays
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
@@ -19,7 +20,9 @@ class Table(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Inputs = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Mapping[str, Any]
+PathsOrTable = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Mapping[str, Any]
+Inputs = Any  # that, or whatever else a subclass's `Model.open` takes
+PLAIN = {*DTYPES.values(), np.dtype(bool)}
 UNFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)  # how Arrow refuses Python's values
 
 
@@ -56,7 +59,7 @@ def _from_pandas(frame: Any, wanted: Sequence[str]) -> pa.Table:
         raise DataError(f"the table has more than one column named {quoted(max(names, key=names.count))}")
     if not _all_among(wanted, names):  # to train, or to find a column in the index
         try:
-            return pa.Table.from_pandas(frame)
+            return pa.Table.from_pandas(frame.rename(columns=str))
         except UNFIT as error:
             _from_columns(dict(frame.items()), ())  # names the column at fault, if one is
             raise DataError(f"the table cannot be read: {error}") from None
@@ -86,11 +89,11 @@ def _from_columns(columns: Mapping[Any, Any], wanted: Sequence[str]) -> pa.Table
 
 
 def _column(name: Any, values: Any) -> pa.Array | pa.ChunkedArray:
-    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub" and values.dtype.isnative:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype in PLAIN:
         return arrays.from_numpy(np.ascontiguousarray(values))  # NaN is a gap as it is, so nothing need be scanned
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
         raise UsageError(f"column {quoted(name)} must be a list or an array of values, even for one row")
     try:
         return pa.array(values, from_pandas=True)

@@ -16,7 +16,7 @@ from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import columns, file
 from sgdcli.model.history import Epoch, Outcome
-from sgdcli.model.inputs import Inputs, open_source
+from sgdcli.model.inputs import Inputs, PathsOrTable, open_source
 from sgdcli.model.scoring import Scorer, probabilities
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
@@ -53,6 +53,10 @@ class Model:
             f"<sgdcli.Model: {self.settings.task} {quoted(self.target.name)}{classes} with {self.settings.loss},"
             f" {counted(self.encoder.features - 1, 'feature')} from {counted(len(self.columns), 'column')}>"
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The scorer cannot be pickled, and is made again when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "scorer"}
 
     @property
     def columns(self) -> list[str]:
@@ -115,7 +119,7 @@ class Model:
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
         return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
 
-    def scores(self, inputs: Inputs, **flags: Any) -> Doubles2:
+    def scores(self, inputs: PathsOrTable, **flags: Any) -> Doubles2:
         """[row, score]. There is one score for each class, or one in all for two classes or a regression."""
         with self.open(inputs, Reading.of(flags)) as source:
             parts = list(source.batches(self.encoder.requests(), self._scores_or_gaps))
@@ -127,7 +131,7 @@ class Model:
             scores[:, arrays.true_at(batch.bad)] = np.nan
         return scores
 
-    def predict(self, inputs: Inputs, **flags: Any) -> np.ndarray:
+    def predict(self, inputs: PathsOrTable, **flags: Any) -> np.ndarray:
         """A label or a value for each row. A row that `on_bad_rows="skip"` passes over gets None or NaN."""
         scores = self.scores(inputs, **flags).T
         if not self.classes:
@@ -136,12 +140,12 @@ class Model:
         skipped = np.isnan(scores[0])
         return np.where(skipped, np.array(None), labels) if skipped.any() else labels
 
-    def predict_proba(self, inputs: Inputs, **flags: Any) -> Doubles2:
+    def predict_proba(self, inputs: PathsOrTable, **flags: Any) -> Doubles2:
         """[row, class], in the order of `classes`."""
         self.need_probabilities("predict_proba")
         return self.probabilities(self.scores(inputs, **flags).T).T
 
-    def evaluate(self, inputs: Inputs, **flags: Any) -> dict[str, Any]:
+    def evaluate(self, inputs: PathsOrTable, **flags: Any) -> dict[str, Any]:
         """The metrics on labelled rows, as `sgd evaluate --json` gives them."""
         from sgdcli.model.evaluate import Evaluation  # which imports this module
 
