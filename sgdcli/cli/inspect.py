@@ -63,8 +63,8 @@ def _features(model: "Model", top: int) -> list[str]:
         rows.append([shortened(name), *[shortened(str(label), 20)] * many, figure(weight), figure(influence)])
     if not many:
         rows.append(["(intercept)", figure(model.intercept[0]), ""])
-    heading = f"{top_heading(model, len(features))}. A positive weight raises {score_meaning(model)}."
-    return ["", heading, *table(rows, left=1 + many)]
+    heading = [f"{top_heading(model, len(features))}.", f"A positive weight raises {score_meaning(model)}."]
+    return ["", *heading, *table(rows, left=1 + many)]
 
 
 def _history(model: "Model") -> list[str]:
