@@ -89,3 +89,19 @@ def test_hostile_names_stay_text_on_the_terminal_and_in_the_weights_csv(sgd):
     assert list(out) == ["feature", "weight_\\x1b[2J", "weight_b", "weight_c", "influence"]
     assert {"'=SUM(A1)", '\'@x,"y"', "\\x1b]0;title\\x07"} < set(out["feature"])
     assert "also an input" in sgd("inspect", "-o", "model.sgd", code=2).stderr
+
+
+def test_libsvm_rows_are_explained_by_index(sgd):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 8)).round(3) * (random.random((200, 8)) < 0.3)
+    pairs = [" ".join(f"{j}:{value}" for j, value in enumerate(row) if value) for row in x]
+    path = sgd.save("data.svm", "".join(f"{row.argmax() % 3} {text}\n" for row, text in zip(x, pairs, strict=True)))
+    model = saved(sgd, path)
+    out = pd.read_csv(io.StringIO(sgd("predict", path, "--explain", 2).stdout))
+    expected = x * model.coef[model.scores(path).argmax(axis=1)]
+    order = np.argsort(-np.abs(expected), axis=1)[:, :2]
+    amounts = np.take_along_axis(expected, order, axis=1)
+    np.testing.assert_allclose(out.filter(like="contribution"), amounts)
+    np.testing.assert_array_equal(out.filter(like="reason"), np.where(amounts, order, np.nan))
+    with pytest.raises(sgdcli.UsageError, match="LIBSVM"):
+        sgdcli.to_sql(model)
