@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from sgdcli.cli.options import inputs_argument, json_option, model_option, verb
+from sgdcli.cli.options import inputs_argument, json_option, model_option, only, verb
 from sgdcli.cli.terminal import Terminal, figure, table
+from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Deciding
 
 WIDEST_CONFUSION = 12  # classes
 
 
-@verb("evaluate", Deciding)
+@verb("evaluate", Deciding, Clustering)
 @inputs_argument
 @model_option
 @json_option
@@ -20,12 +21,19 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
       sgd evaluate test.parquet
       sgd evaluate test.csv --threshold 0.3 --json
     """
-    options = Deciding(**flags)
+    options, clustering = Deciding(**only(Deciding, flags)), Clustering(**only(Clustering, flags))
     from sgdcli.model.evaluate import Evaluation
     from sgdcli.model.model import Model
 
     loaded = Model.load(model)
-    report = Evaluation(loaded, inputs, options, terminal).report()
+    if clustering.cluster:
+        from sgdcli.cluster.score import evaluate
+        from sgdcli.cluster.workers import connected
+
+        with connected(clustering, options) as workers:
+            report = evaluate(workers, loaded, inputs, options, terminal).report()
+    else:
+        report = Evaluation(loaded, inputs, options, terminal).report()
     terminal.note(report["notes"])
     if as_json:
         terminal.json(report)

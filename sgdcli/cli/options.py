@@ -20,6 +20,7 @@ SECTIONS = {
     "solver": "Optimiser",
     "epochs": "Stopping",
     "new_classes": "Files, and going on from a model",
+    "cluster": "Cluster",
     "format": "Input",
     "threads": "Resources",
 }

@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from sgdcli import atomic
-from sgdcli.cli.options import inputs_argument, json_option, model_option, output_option, verb
+from sgdcli.cli.options import inputs_argument, json_option, model_option, only, output_option, verb
 from sgdcli.cli.terminal import Terminal
 from sgdcli.errors import UsageError, counted
 from sgdcli.progress import Progress
+from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Predicting
 
 
-@verb("predict", Predicting)
+@verb("predict", Predicting, Clustering)
 @inputs_argument
 @model_option
-@output_option("Write here instead of stdout.")
+@output_option("Write here instead of stdout. With --cluster, a folder of parts.")
 @json_option
 def command(
     terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], model: str, output: str | None, as_json: bool
@@ -27,7 +28,10 @@ def command(
       sgd predict new.parquet --keep id --proba -o scored.parquet
       tail -n +1 -f rows.csv | sgd predict
     """
-    options, output = Predicting(**flags), None if output == "-" else output
+    options, output = Predicting(**only(Predicting, flags)), None if output == "-" else output
+    clustering = Clustering(**only(Clustering, flags))
+    if clustering.cluster and not output:
+        raise UsageError("--cluster writes a folder of parts. Name it with -o.")
     on_screen = not output and sys.stdout.isatty()
     if as_json and not output:
         raise UsageError("--json prints a summary, so it needs -o. For rows as JSON, use --output-format jsonl.")
@@ -38,14 +42,21 @@ def command(
     from sgdcli.model.predict import Predictions
     from sgdcli.write import TableWriter
 
-    predictions = Predictions(Model.load(model), options)
-    writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
-    rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
-    with (
-        closing(rendered),
-        atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
-    ):
-        writer.write_all(rendered, file, predictions.no_rows())
+    if clustering.cluster:
+        from sgdcli.cluster.score import predict
+        from sgdcli.cluster.workers import connected
+
+        with connected(clustering, options) as workers:
+            predictions = predict(workers, Model.load(model), inputs, options, Path(str(output)), terminal)
+    else:
+        predictions = Predictions(Model.load(model), options)
+        writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
+        rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
+        with (
+            closing(rendered),
+            atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
+        ):
+            writer.write_all(rendered, file, predictions.no_rows())
     terminal.note(predictions.notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
     terminal.warn(predictions.warnings)
     if as_json:

@@ -36,7 +36,7 @@ def searching(problem: Problem) -> Problem:
 
 
 def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) -> Problem:
-    settings, rows = problem.settings, problem.data.rows.store.rows
+    settings, rows = problem.settings, problem.data.rows.count
     if settings.alpha != "auto":
         return problem
     if settings.penalty == "none":
@@ -67,9 +67,13 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
     return problem.with_alpha(float(f"{alpha:.2g}"))
 
 
+def sample_size(rows: int) -> int:
+    return min(max(FEWEST_SAMPLED, rows // 20), rows)
+
+
 def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], progress: Progress) -> Losses:
-    rows = problem.data.rows.store.rows
-    sampled = min(max(FEWEST_SAMPLED, rows // 20), rows)
+    rows = problem.data.rows.count
+    sampled = min(sample_size(rows), problem.data.rows.store.rows)
     cheap_epochs = CHEAP_WORK / (sampled * problem.row_work)
     count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / sampled), math.ceil(cheap_epochs / 8))
     trial = searching(problem)

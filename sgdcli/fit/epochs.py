@@ -43,14 +43,19 @@ def epochs(
     validation: Blocks | None = None,
     epochs_before: int = 0,
     progress: Callable[[int], None] = lambda rows: None,
+    elsewhere: Callable[[int], int] | None = None,
 ) -> Iterator[None]:
-    """Yields after each epoch, until every run has stopped."""
+    """Yields after each epoch, until every run has stopped.
+
+    `elsewhere(epoch)` makes the pass in place of the deck, and returns how many rows that had.
+    """
     threads, number = runs[0].settings.cores, epochs_before
     halfway = deck.window_count // 2
     with ThreadPoolExecutor(threads) as pool:
         while active := [run for run in runs if not run.stop_reason]:
-            started, rows = time.perf_counter(), 0
-            for done, block in enumerate(deck.blocks(number, threads), start=1):
+            started = time.perf_counter()
+            rows, blocks = (elsewhere(number), ()) if elsewhere else (0, deck.blocks(number, threads))
+            for done, block in enumerate(blocks, start=1):
                 learn([run.learner for run in active], block, pool, threads)
                 rows += len(block.targets)
                 progress(len(block.targets))

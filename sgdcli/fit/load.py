@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sgdcli.features.arrow import Numbers, doubles_of
 from sgdcli.features.encoder import Encoded, Encoder, refuse_extremes
 from sgdcli.features.sparse import Bins, Group
 from sgdcli.features.target import MOST_CLASSES, Target, with_target
-from sgdcli.features.vocabulary import Vocabulary, Words, unseen
+from sgdcli.features.vocabulary import Vocabulary, Words, keys_of, unseen
 from sgdcli.kernels.arrays import Codes, Doubles
 from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
 from sgdcli.kernels.tails import pack_pairs
@@ -53,9 +53,9 @@ class Rows:
         self.head = [part for part, wanted in head.items() if wanted]
         self.names = ["", *([target.name] * (labels + values)), *filter(None, [settings.weight])]
         self.names += [column.name for column in encoder.numbers]
-        self._groups = [group for group in encoder.groups if group.stored_as != "nothing"]
-        has_tails = any(group.stored_as == "pairs" for group in self._groups)
-        tail_at = len(self.names) + len(self._groups)
+        self.groups = [group for group in encoder.groups if group.stored_as != "nothing"]
+        has_tails = any(group.stored_as == "pairs" for group in self.groups)
+        tail_at = len(self.names) + len(self.groups)
         words = tail_at + TAIL_WORDS * has_tails
         self.doubles_at = words  # the exact solver needs every digit: it gets the numbers again, as float64
         words += 2 * len(self.names) * (settings.solver == "exact")
@@ -66,7 +66,7 @@ class Rows:
         self.requests += [(settings.weight, Kind.NUMBER)] if settings.weight else []
         self._first_feature_column = len(self.requests)
         self.requests += encoder.requests()
-        self._encode = encoder.encoding(grow, self._groups)
+        self._encode = encoder.encoding(grow, self.groups)
 
         shifted = settings.scale or settings.schedule == "auto"  # else the rows must be exactly the user's
         self.offsets = np.full(len(self.names), np.nan if shifted else 0.0)
@@ -79,6 +79,16 @@ class Rows:
         self.label_weights = np.zeros(MOST_CLASSES + 1)  # the sum of its rows' weights
         self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
         self.without_target = self.bad = 0
+        self.elsewhere = 0  # rows that are in the sums but not in the store: a cluster keeps only a sample here
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The sums travel, and the rows stay."""
+        kept = {name: value for name, value in vars(self).items() if name != "_encode"}
+        return kept | {"store": Store.of([], self.store.words, self.store.tail_at), "elsewhere": self.count}
+
+    @property
+    def count(self) -> int:
+        return self.store.rows + self.elsewhere
 
     def word(self, part: str) -> int:
         """Where a record has this part of its head; 0 if it has none."""
@@ -87,7 +97,7 @@ class Rows:
     def word_of(self, group: Group) -> int:
         if isinstance(group, Bins):
             return self.names.index(group.name, len(self.head))
-        return len(self.names) + next(place for place, each in enumerate(self._groups) if each is group)
+        return len(self.names) + next(place for place, each in enumerate(self.groups) if each is group)
 
     def moments(self, word: int) -> Moments:
         sums, offset, unit = self._sums[:, word].tolist(), float(self.offsets[word]), float(self.units[word])
@@ -101,7 +111,7 @@ class Rows:
         if not self.settings.weight:
             return 1.0
         zeros, roots = self._root_weights
-        return min((roots / (self.store.rows - zeros)) ** 2 / self.moments(self.word("weight")).mean, 1.0)
+        return min((roots / (self.count - zeros)) ** 2 / self.moments(self.word("weight")).mean, 1.0)
 
     @property
     def fingerprint(self) -> float:
@@ -138,15 +148,34 @@ class Rows:
         if not self.store.rows:
             raise self.target.absent(source.label)
 
+    def shifts_to(self, offsets: Doubles) -> Doubles:
+        """What to add to each stored number, for it to count from these offsets instead."""
+        return np.nan_to_num((self.offsets - offsets) / self.units)
+
+    def merge(self, later: "Rows") -> Codes:
+        """Adds the sums of rows that were read apart, in the same units. Returns our code for each of their labels."""
+        self.offsets = np.where(np.isnan(self.offsets), later.offsets, self.offsets)
+        (count, total, squares), shift = later._sums, later.shifts_to(self.offsets)
+        self._sums += count, total + count * shift, squares + shift * (2 * total + count * shift)
+        self._root_weights += later._root_weights
+        self.elsewhere += later.count
+        self.without_target += later.without_target
+        self.bad += later.bad
+        codes, labels = np.full(MOST_CLASSES + 1, MOST_CLASSES, np.uint32), later.labels.values()
+        codes[: later.labels.size] = self._label_codes(later.labels.size, Words(keys_of(labels), labels))
+        np.add.at(self.label_counts, codes, later.label_counts)
+        np.add.at(self.label_weights, codes, later.label_weights)
+        return codes
+
     def clear(self) -> None:
         """Drops the rows, and what was added up over them."""
         self.store.clear()
         for sums in (self._sums, self.label_counts, self.label_weights, self._root_weights):
             sums[:] = 0
 
-    def _label_codes(self, batch: Batch, labels: Words | None) -> Codes:
+    def _label_codes(self, rows: int, labels: Words | None) -> Codes:
         if labels is None or self.too_many_labels:
-            return np.full(batch.rows, MOST_CLASSES, np.uint32)
+            return np.full(rows, MOST_CLASSES, np.uint32)
         codes = self.labels.learn(labels, MOST_CLASSES)
         self.too_many_labels = self.labels.size == MOST_CLASSES and bool(unseen(codes).any())
         if self.too_many_labels and "value" not in self.head:
@@ -157,7 +186,7 @@ class Rows:
         return np.minimum(codes, MOST_CLASSES) if self.too_many_labels else codes
 
     def _append(self, batch: Batch, encoded: Encoded, labels: Words | None) -> None:
-        label_codes, draws = self._label_codes(batch, labels), np.empty(batch.rows)
+        label_codes, draws = self._label_codes(batch.rows, labels), np.empty(batch.rows)
         draw_lots(label_codes, self.label_counts, self.settings.seed * 0.7548776662466927 % 1, draws)
         head = {"draw": from_numpy(draws), "label": from_numpy(label_codes.view(np.int32)), "value": batch.columns[0]}
         if self.settings.weight:
@@ -173,7 +202,7 @@ class Rows:
         numbers = Numbers([head[part] for part in self.head] + encoded.numbers)
         for number, values in zip(self.encoder.numbers, encoded.numbers, strict=True) if self.grow else ():
             number.learn(values)
-        entries = [group.entries(each, self.grow) for group, each in zip(self._groups, encoded.groups, strict=True)]
+        entries = [group.entries(each, self.grow) for group, each in zip(self.groups, encoded.groups, strict=True)]
         codes = np.empty((len(entries), batch.rows), np.uint32)
         for own, each in zip(codes, entries, strict=True):
             own[:] = np.diff(each.starts) if len(each.starts) else each.codes

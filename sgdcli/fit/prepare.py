@@ -1,7 +1,7 @@
 """Reads the input and settles what only the whole of it can tell: the task, the classes, each column's scale."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -40,7 +40,13 @@ class Data:
 
 
 @contextmanager
-def loaded(inputs: Inputs, settings: Settings, start: Model | None, progress: Progress) -> Iterator[Data]:
+def loaded(
+    inputs: Inputs,
+    settings: Settings,
+    start: Model | None,
+    progress: Progress,
+    read: Callable[[Rows, Source, Callable[[int], None]], None] = Rows.read,
+) -> Iterator[Data]:
     with ExitStack() as stores:
         if settings.validation and settings.validation != "-":
             paths.find([settings.validation])  # a mistyped name must not wait for the whole input
@@ -49,7 +55,7 @@ def loaded(inputs: Inputs, settings: Settings, start: Model | None, progress: Pr
             rows = empty_rows(source, surveys, settings, start)
             stores.callback(rows.store.close)
             progress.stage("reading", source.size, "B")
-            rows.read(source, progress.advance)
+            read(rows, source, progress.advance)
             data = settled(rows, surveys, source, start)
         if settings.validation:
             data.validation = _validation_rows(data, settings.validation)
@@ -136,7 +142,7 @@ def _with_evident_task(settings: Settings, target: Target, survey: Survey) -> Se
 
 def _task_of(rows: Rows, labels: list[Label]) -> str:
     values = sorted({label_value(label) for label in labels})
-    return "classify" if plan.are_classes(values, rows.store.rows) else "regress"
+    return "classify" if plan.are_classes(values, rows.count) else "regress"
 
 
 def _with_classes(target: Target, labels: list[Label], settings: Settings, where: str, start: Model | None) -> Target:
@@ -160,7 +166,7 @@ def _leave_out_ids(rows: Rows, encoder: Encoder, settings: Settings) -> None:
     """A column in which no value comes twice can teach nothing about new rows."""
     for group in list(encoder.groups):
         if type(group) is Category and group.name not in settings.categorical:
-            enough = max(min(rows.store.rows, group.limit), FEWEST_IDS if group.limit >= rows.store.rows else 10_000)
+            enough = max(min(rows.count, group.limit), FEWEST_IDS if group.limit >= rows.count else 10_000)
             if group.named_entries == group.vocabulary.size >= enough:
                 encoder.groups.remove(group)
                 encoder.left_out[group.name] = "an id"

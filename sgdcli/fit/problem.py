@@ -135,7 +135,7 @@ class Problem:
     @property
     def _auto_batch_rows(self) -> int:
         """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
-        rows = self.data.rows.store.rows
+        rows = self.data.rows.count
         return BATCH_ROWS * (4 if rows >= 1 << 20 else 2 if rows >= 1 << 17 else 1)
 
     def deck_of(self, rows: Rows, weighted: bool = True) -> Deck:
@@ -150,7 +150,7 @@ def _with_scales(data: Data, settings: Settings) -> Encoder:
     rows, numbers = data.rows, [replace(column) for column in data.encoder.numbers]
     for word, column in enumerate(numbers, start=len(rows.head)):
         moments = rows.moments(word)
-        column.gap_share = 1 - moments.count / rows.store.rows or column.gap_share
+        column.gap_share = 1 - moments.count / rows.count or column.gap_share
         if column.scale or not moments.count:
             continue
         before = column.mean if column.present else moments.mean

@@ -11,7 +11,7 @@ from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category
 from sgdcli.fit.alpha import for_more_rows, with_chosen_alpha
 from sgdcli.fit.checkpoint import Checkpoint
-from sgdcli.fit.epochs import epochs
+from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import new_learner
@@ -42,13 +42,14 @@ def train(
     progress: Progress,
     on_epoch: Callable[[Epoch], None],
     checkpoint: Checkpoint | None = None,
+    engine: Engine = THIS_MACHINE,
 ) -> Model:
     settings = settings.continuing(start.model.settings) if start else settings.checked()
-    with loaded(inputs, settings, start.model if start else None, progress) as data:
+    with loaded(inputs, settings, start.model if start else None, progress, engine.read) as data:
         settings = data.settings
         if start and start.forget is not None:
             settings = replace(settings, epochs=settings.epochs or 1)
-        return fit(Problem.of(data, settings, fresh=not start), start, progress, on_epoch, checkpoint)
+        return fit(Problem.of(data, settings, fresh=not start), start, progress, on_epoch, checkpoint, engine=engine)
 
 
 def fit(
@@ -58,9 +59,10 @@ def fit(
     on_epoch: Callable[[Epoch], None],
     checkpoint: Checkpoint | None = None,
     progressive: bool = False,
+    engine: Engine = THIS_MACHINE,
 ) -> Model:
     """`on_epoch` hears of the model's earlier epochs too. If `progressive`, the log has the loss before learning."""
-    split = Split(problem)
+    split = engine.split(problem)
     _estimate_novelty(problem.encoder, split)
     memory = _memory(problem, start, split.rows)
     if problem.settings.solver == "exact":
@@ -87,7 +89,7 @@ def fit(
 
     done = (earlier[-1].epoch if earlier else 0) + len(finished)
     progress.stage(f"epoch {done + 1}", split.rows, "rows")
-    for _ in epochs([run], split.deck, split.sample, split.validation, done, progress.advance):
+    for _ in engine.epochs(run, split, done, progress.advance):
         finished.append(run.last)
         if checkpoint and run.stop_reason != "diverged":
             checkpoint.save(run, finished)
@@ -135,7 +137,7 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str,
     if data.rows.bad:
         warnings.append(f"skipped {data.rows.bad:,} bad row{'s' * (data.rows.bad > 1)}")
     outcome = Outcome(
-        rows=data.rows.store.rows,
+        rows=data.rows.count,
         rows_without_target=data.rows.without_target,
         bad_rows=data.rows.bad,
         epochs=epoch_count,

@@ -1,13 +1,14 @@
 """Trains into a model file."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sgdcli import __version__
 from sgdcli.errors import DataError, UsageError, counted
 from sgdcli.fit.checkpoint import Checkpoint
+from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.online import learn_online
 from sgdcli.fit.train import Continuation, train
 from sgdcli.fit.tune import Tuned, tune
@@ -51,7 +52,8 @@ def train_into(path: Path, inputs: Sequence[str], settings: Settings, job: Job, 
         else:
             checkpoint = _checkpoint(job, output, inputs, settings) if job.checkpoint else None
             with output.replacing() as (log_epoch, save):
-                model = train(inputs, settings, start, progress, log_epoch, checkpoint)
+                with _engine(job, settings) as engine:
+                    model = train(inputs, settings, start, progress, log_epoch, checkpoint, engine)
                 save(_having_learned(model, learned))
                 if checkpoint:
                     checkpoint.remove()
@@ -61,6 +63,18 @@ def train_into(path: Path, inputs: Sequence[str], settings: Settings, job: Job, 
         notes.append(f"Updated the model in {path}" if start else f"Started afresh: there was no model in {path}")
     notes += [f"The new model has {output.comparison}"] * bool(output.comparison)
     return Trained(model, ("updated" if job.update else "continued") if start else "fresh", skipped, notes)
+
+
+@contextmanager
+def _engine(job: Job, settings: Settings) -> Iterator[Engine]:
+    if not job.cluster:
+        yield THIS_MACHINE
+        return
+    from sgdcli.cluster.train import ClusterEngine
+    from sgdcli.cluster.workers import connected
+
+    with connected(job, settings) as workers:
+        yield ClusterEngine(workers)
 
 
 def _start(output: Output, job: Job) -> Continuation | None:
@@ -84,7 +98,7 @@ def _checkpoint(job: Job, output: Output, inputs: Sequence[str], settings: Setti
         raise UsageError("--checkpoint needs files: a pipe cannot be read again")
     about = {
         "data": data,
-        "flags": [settings.deciding_weights(), job.forget],
+        "flags": [settings.deciding_weights(), job.forget, bool(job.cluster), job.shards],
         "weights to start from": marks(str(output.path) if job.update and output.exists else job.warm_start),
         "software": __version__,
     }

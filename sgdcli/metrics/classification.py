@@ -34,6 +34,14 @@ class ClassificationMetrics:
             given = probabilities[actual, np.arange(len(actual))]
             self._log_loss = (self._log_loss or 0.0) - float(np.log(np.maximum(given, np.finfo(float).eps)).sum())
 
+    def merge(self, other: "ClassificationMetrics") -> None:
+        self.confusion = self.confusion + other.confusion
+        for pair, others in zip(self._ranks, other._ranks, strict=True):
+            for sketch, more in zip(pair, others, strict=True):
+                sketch.merge(more)
+        if other._log_loss is not None:
+            self._log_loss = (self._log_loss or 0.0) + other._log_loss
+
     def targets(self) -> tuple[Doubles, Doubles]:
         """The class numbers, and how many rows each has."""
         return np.arange(len(self.names), dtype=float), self.confusion.sum(axis=1).astype(float)

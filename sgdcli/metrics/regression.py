@@ -23,6 +23,14 @@ class RegressionMetrics:
         self._rows += len(targets)
         self._targets.add(targets)
 
+    def merge(self, other: "RegressionMetrics") -> None:
+        if not self._rows:
+            self._origin = other._origin
+        (squared, absolute, total, squares), rows, shift = other._sums, other._rows, other._origin - self._origin
+        self._sums += squared, absolute, total + rows * shift, squares + shift * (2 * total + rows * shift)
+        self._rows += rows
+        self._targets.merge(other._targets)
+
     def targets(self) -> tuple[Doubles, Doubles]:
         """The targets' values, and how many rows each stands for."""
         return self._targets.sorted()

@@ -18,20 +18,25 @@ class Sketch:
         self._waiting.append(values)
         self._waiting_count += len(values)
         if self._waiting_count > self._capacity:
-            self._merge(self._capacity // 8)
+            self._settle(self._capacity // 8)
 
-    def _merge(self, most: int) -> None:
+    def _settle(self, most: int) -> None:
         new = np.sort(np.concatenate([np.empty(0), *self._waiting]))
-        new, new_weights = _thinned(new, np.ones(len(new)), most)
+        self._join(*_thinned(new, np.ones(len(new)), most))
+        self._waiting, self._waiting_count = [], 0
+
+    def merge(self, other: "Sketch") -> None:
+        self._join(*other.sorted())
+
+    def _join(self, new: Doubles, new_weights: Doubles) -> None:
         values = np.concatenate([self._values, new])
         order = np.argsort(values, kind="stable")
         weights = np.concatenate([self._weights, new_weights])
         self._values, self._weights = _thinned(values[order], weights[order], self._capacity)
-        self._waiting, self._waiting_count = [], 0
 
     def sorted(self) -> tuple[Doubles, Doubles]:
         """Values in ascending order, and how many each stands for."""
-        self._merge(self._capacity)
+        self._settle(self._capacity)
         return self._values, self._weights
 
 

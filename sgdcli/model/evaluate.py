@@ -18,7 +18,9 @@ from sgdcli.settings.output import Deciding
 
 
 class Evaluation:
-    def __init__(self, model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> None:
+    def __init__(
+        self, model: Model, inputs: Inputs, options: Deciding, progress: Progress, may_be_empty: bool = False
+    ) -> None:
         self.model = model
         self.metrics = ClassificationMetrics(model.target.names) if model.classes else RegressionMetrics()
         self._cut, self._loss = score_cut(model, options.threshold), kernel_loss(model.settings, model.target)
@@ -32,8 +34,20 @@ class Evaluation:
                 self._skipped += whole.rows - (scored[-1].rows if scored else 0)
                 progress.advance(whole.size)
         self.notes = source.notes
-        if not self._strange.rows:
+        if not (self.rows or may_be_empty):
             raise model.target.absent(source.label)
+
+    @property
+    def rows(self) -> int:
+        return self._strange.rows
+
+    def merge(self, other: "Evaluation") -> None:
+        """Adds an evaluation of the same model on other rows."""
+        self.metrics.merge(other.metrics)  # type: ignore[arg-type]
+        self._strange.add(other._strange)
+        self._summed_loss += other._summed_loss
+        self._skipped += other._skipped
+        self.notes += [note for note in other.notes if note not in self.notes]
 
     def _score(
         self, whole: Batch
@@ -57,7 +71,7 @@ class Evaluation:
         self._strange.add(strange)
 
     def report(self) -> dict[str, Any]:
-        rows, (own, constant) = self._strange.rows, self.metrics.report()
+        rows, (own, constant) = self.rows, self.metrics.report()
         return {
             "rows": rows,
             "rows_skipped": self._skipped,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sgdcli.errors import UsageError
+from sgdcli.settings.cluster import Clustering, refuse_sequential
 from sgdcli.settings.flag import Flags, count, flag, number, spelled, switch
 from sgdcli.settings.training import Settings
 
@@ -19,7 +20,7 @@ class Writing(Flags):
 
 
 @dataclass(frozen=True)
-class Job(Writing):
+class Job(Clustering, Writing):
     warm_start: str | None = flag(None, "Go on from this model's settings, scaling and optimiser state.", str, "MODEL")
     update: bool = switch(False, "Fold new files into the output model in one pass. With no model, start afresh.")
     forget: float | None = flag(
@@ -46,9 +47,11 @@ class Job(Writing):
                 raise UsageError(f"{spelled(name)} learns row by row: leave out --solver exact and --batch-size full")
         if self.checkpoint and settings.solver == "exact":
             raise UsageError("--checkpoint needs --solver sgd")
+        if self.cluster:
+            refuse_sequential(settings)
 
 
 CLASHES = {
     "update": "warm_start",
-    "online": "epochs max_epochs tol patience validation validation_fraction early_stopping checkpoint temp_dir",
+    "online": "epochs max_epochs tol patience validation validation_fraction early_stopping checkpoint temp_dir cluster",
 }

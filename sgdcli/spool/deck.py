@@ -154,18 +154,24 @@ class Deck:
 
     def counted(self, threads: int) -> "tuple[Deck, int]":
         """This deck, knowing how rare each sparse feature is among its rows; and how many those are."""
+        return self.knowing(self.counts(threads))
+
+    def counts(self, threads: int) -> Ints:
+        """How often each sparse feature comes. The intercept's count is that of the rows."""
         features = len(self.recipe.rarity)
         if features == self.dense_features and self.lots == EVERY_ROW and self.most_rows is None:
-            return self, self.store.rows
+            return np.pad([self.store.rows], (0, features - 1))
         parts = 1 if self._is_small() else min(threads, 4)
 
         def count(part: int) -> Ints:
-            counts = np.zeros(features, np.int64)  # the intercept's counts the rows
+            counts = np.zeros(features, np.int64)
             for window in islice(replace(self, shuffled=False).windows(0), part, None, parts):
                 stored = self.choose(window._replace(seed=-1))
                 counts[0] += len(self.block_of(stored, self.batch_rows, counts).targets)
             return counts
 
-        counts = np.sum(list(in_order(count, range(parts), parts * (parts > 1))), axis=0)
-        rarity = np.divide(counts[0], counts, out=np.zeros(features, np.float32), where=counts > 0)
+        return np.sum(list(in_order(count, range(parts), parts * (parts > 1))), axis=0)
+
+    def knowing(self, counts: Ints) -> "tuple[Deck, int]":
+        rarity = np.divide(counts[0], counts, out=np.zeros(len(counts), np.float32), where=counts > 0)
         return replace(self, recipe=self.recipe._replace(rarity=rarity)), int(counts[0])

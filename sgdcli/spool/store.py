@@ -5,7 +5,7 @@ Every row has a record of the same length. A row with any number of sparse entri
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
@@ -32,6 +32,9 @@ class Tape:
         self.file = machine.scratch_file(self._temp_dir)
         self._write(self.memory[: self.size], 0)
         self.memory = np.empty(0, np.float32)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"memory": self.memory[: self.size + SLACK]}
 
     @contextmanager
     def appending(self, size: int) -> Iterator[Floats]:
@@ -79,6 +82,13 @@ class Pages(NamedTuple):
     tails: Floats
 
 
+class Packed(NamedTuple):
+    """Rows as plain arrays, to send to another store."""
+
+    records: Floats2
+    tails: Floats  # end to end, in the records' order
+
+
 class Store:
     def __init__(self, words: int, tail_at: int, budget: int, temp_dir: str | None) -> None:
         """A record is `words` long, and has its TAIL_WORDS from `tail_at`, unless that is 0."""
@@ -87,6 +97,19 @@ class Store:
         budget = min(budget, machine.memory())
         self.room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
         self._records, self._tails = Tape(self.room, temp_dir), Tape(self.room if tail_at else 0, temp_dir)
+
+    @classmethod
+    def of(cls, parts: Sequence[Packed], words: int, tail_at: int) -> "Store":
+        """In memory, with no room to spare."""
+        store = cls(words, tail_at, 0, None)
+        sizes = sum(part.records.size for part in parts), sum(part.tails.size for part in parts)
+        store.room, store._records, store._tails = sum(sizes), Tape(sizes[0], None), Tape(sizes[1], None)
+        for part in parts:
+            store.append(part)
+        return store
+
+    def __sizeof__(self) -> int:
+        return 4 * self.size
 
     @property
     def size(self) -> int:
@@ -111,6 +134,21 @@ class Store:
                 starts = self._tails.size + np.cumsum(tail_sizes) - tail_sizes
                 self._pointers(records, rows).T[:] = starts & 0xFFFFFFFF, starts >> 32, tail_sizes
         self.rows += rows
+
+    def append(self, packed: Packed) -> None:
+        rows = len(packed.records)
+        sizes = self._pointers(packed.records.ravel(), rows)[:, 2].astype(np.int64) if self.tail_at else None
+        with self.appending(rows, sizes) as (records, tails):
+            records[:], tails[:] = packed
+
+    def packed(self, rows: Ints) -> Packed:
+        """A copy of these rows, from a store that is in memory."""
+        records = self._records.memory[: self._records.size].reshape(-1, self.words).take(rows, axis=0)
+        if not self.tail_at:
+            return Packed(records, np.empty(0, np.float32))
+        low, high, sizes = self._pointers(records.ravel(), len(rows)).astype(np.int64).T
+        shifts = np.repeat(low + (high << 32) - (np.cumsum(sizes) - sizes), sizes)
+        return Packed(records, self._tails.memory[shifts + np.arange(len(shifts))])
 
     def _pointers(self, records: Floats, rows: int) -> Codes2:
         table = records[: rows * self.words].view(np.uint32).reshape(rows, self.words)

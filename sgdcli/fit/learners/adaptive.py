@@ -19,8 +19,8 @@ class Adaptive(Learner):
         # A plain mean if that is asked for; else one that favours late iterates.
         first, power = (problem.settings.average_from - 1, 1) if problem.settings.average else (0, 3)
         self.state["mean"] = np.array([0, first, power])  # and before them, the rows seen
-        self._base_rate = problem.row_features**-0.5  # weights of this size give scores of size 1
-        self._first_square = max(problem.data.rows.typical_weight**2, 1e-30)
+        self.base_rate = problem.row_features**-0.5  # weights of this size give scores of size 1
+        self.first_square = max(problem.data.rows.typical_weight**2, 1e-30)
         factors = np.append(problem.factors, 1)  # the last is for the sparse features
         self._strengths = np.minimum([problem.l2 * factors**2, problem.l1 * factors], 1e20).astype(np.float32)
         self._dense = np.arange(len(factors) - 1, dtype=np.uint32)
@@ -28,7 +28,7 @@ class Adaptive(Learner):
     def learn(self, block: Block, lanes: slice) -> None:
         state, room = self.state["weights"][lanes], places(block) + 1
         l2, l1 = self._strengths.take(np.arange(room), axis=1, mode="clip")
-        rule = adaptive.Rule(self._base_rate, self._first_square, l2, l1, *self.state["mean"].tolist())
+        rule = adaptive.Rule(self.base_rate, self.first_square, l2, l1, *self.state["mean"].tolist())
         scratch = adaptive.Scratch(
             np.zeros((len(state), 7, room), np.float32),
             np.empty(room, np.float32),
@@ -63,7 +63,7 @@ class Adaptive(Learner):
     def eta(self) -> float:
         """The mean rate of the dense weights."""
         dense = self.state["weights"][:, : len(self._dense)]
-        rates = (self._base_rate + np.abs(dense[..., adaptive.WEIGHT])) / np.sqrt(
-            self._first_square + dense[..., adaptive.SQUARES]
+        rates = (self.base_rate + np.abs(dense[..., adaptive.WEIGHT])) / np.sqrt(
+            self.first_square + dense[..., adaptive.SQUARES]
         )
         return float(rates.mean())

@@ -1,0 +1,102 @@
+"""The one read of the input, by the workers: their sums are merged here, and their rows are mixed into piles."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+
+import numpy as np
+
+from sgdcli.cluster import shard
+from sgdcli.cluster.workers import Future, Workers
+from sgdcli.features.named import Category, Slopes
+from sgdcli.features.numbers import Trend
+from sgdcli.features.sparse import Indexed
+from sgdcli.features.vocabulary import Vocabulary
+from sgdcli.fit.alpha import sample_size
+from sgdcli.fit.load import Rows
+from sgdcli.kernels.arrays import UNSEEN
+from sgdcli.read.arrays import from_numpy
+from sgdcli.read.shards import split
+from sgdcli.read.source import Source
+from sgdcli.spool.store import Packed, Store
+
+MOST_MIXED = 32  # shards that exchange rows with each other; it bounds the number of tasks
+MOST_SAMPLED_WORDS = 1 << 26
+
+
+def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable[[int], None]) -> list[Future]:
+    """Leaves in `rows` the sums of the whole input, and a sample. Returns the piles: a Store each, on a worker."""
+    pile_count = workers.shard_count(source)  # an input that cannot be cut so finely has fewer shards
+    shards, new_rows = split(source, pile_count), _shard_rows(rows)
+    parsed = [workers.submit(partial(shard.parse, each, new_rows, rows.units)) for each in shards]
+    summaries = [workers.submit(itemgetter(0), each) for each in parsed]
+    labels, words = [], 0
+    for each, future in zip(shards, summaries, strict=True):
+        summary: shard.Summary = workers.result(future)
+        labels.append(rows.merge(summary.rows))
+        _merge_columns(rows, summary)
+        words += summary.words
+        source.notes += [note for note in summary.notes if note not in source.notes]
+        progress(each.size)
+    if not rows.count:
+        raise rows.target.absent(source.label)
+
+    groups = workers.share(rows.groups)
+    recodings = [
+        workers.submit(partial(shard.recoding, codes, rows.offsets), summary, groups)
+        for codes, summary in zip(labels, summaries, strict=True)
+    ]
+
+    def parts(number: int, count: int, of: Sequence[int]) -> list[Future]:
+        seed = rows.settings.seed
+        return [workers.submit(partial(shard.part, number, count, seed + at), parsed[at], recodings[at]) for at in of]
+
+    everyone = range(len(shards))
+    sample = parts(0, max(rows.count // sample_size(rows.count), -(-words // MOST_SAMPLED_WORDS)), everyone)
+    # Each pile takes equally from shards all over the input, so it is a fair sample however that was sorted.
+    piles, stride, homes = [], -(-len(shards) // MOST_MIXED), workers.addresses() or [None]
+    pile_up = partial(_pile, rows.store.words, rows.store.tail_at)
+    for at in range(pile_count):
+        number, circle = divmod(at, stride)
+        own = parts(number, len(range(circle, pile_count, stride)), everyone[circle::stride])
+        piles.append(workers.submit(pile_up, *own, near=homes[at % len(homes)]))
+    total = rows.count
+    for future in sample:
+        rows.store.append(workers.result(future))
+    rows.elsewhere = total - rows.store.rows
+    return piles
+
+
+def _pile(words: int, tail_at: int, *parts: Packed) -> Store:
+    return Store.of(parts, words, tail_at)
+
+
+def _shard_rows(rows: Rows) -> Callable[[], Rows]:
+    """A shard names every value that it meets: only the whole input can tell which come too late for a name."""
+    groups = [
+        replace(group, limit=UNSEEN, vocabulary=Vocabulary()) if isinstance(group, Category) else group
+        for group in rows.groups
+    ]
+    settings, encoder = replace(rows.settings, threads=1), replace(rows.encoder, groups=groups)
+    return partial(Rows, settings, encoder, rows.target, labels="label" in rows.head, values="value" in rows.head)
+
+
+def _merge_columns(rows: Rows, summary: shard.Summary) -> None:
+    """In shard order, values get the codes that one machine would give them."""
+    for number, theirs in zip(rows.encoder.numbers, summary.rows.encoder.numbers, strict=True):
+        if isinstance(theirs, Trend):
+            number.learn(from_numpy(np.array([theirs.earliest, theirs.latest], float)))
+    for place, (group, other) in enumerate(zip(rows.groups, summary.rows.groups, strict=True)):
+        if isinstance(group, Category) and isinstance(other, Category):
+            if group.vocabulary.size < group.limit:  # repeats, which prove that the column is no id
+                group.named_entries += other.named_entries - len(summary.values[place].starts)
+            shard.codes_in(group, summary.values[place], learning=True)
+        if isinstance(group, Slopes) and isinstance(other, Slopes):
+            group.moments = group.moments + other.moments
+        if isinstance(group, Indexed) and isinstance(other, Indexed):
+            group.known, room = max(group.known, other.known), max(len(group.counts), len(other.counts))
+            group.counts, group.squares = (
+                np.pad(ours, (0, room - len(ours))) + np.pad(more, (0, room - len(more)))
+                for ours, more in ((group.counts, other.counts), (group.squares, other.squares))
+            )

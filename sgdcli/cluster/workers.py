@@ -1,0 +1,123 @@
+"""The connection to a cluster: tasks go out, and results or plain errors come back."""
+
+import logging
+import pickle
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from sgdcli import __version__
+from sgdcli.errors import SgdError, UsageError
+from sgdcli.read.source import Source
+from sgdcli.settings.cluster import Clustering
+from sgdcli.settings.reading import Reading
+
+try:
+    from distributed import Client, Future, KilledWorker, wait
+    from distributed.comm import CommClosedError
+except ImportError:
+    raise UsageError("--cluster needs Dask. In sgd's checkout, run: pip install '.[cluster]'") from None
+
+from sgdcli.cluster.local import local_cluster
+
+PATIENCE = 5  # seconds to wait for a scheduler, or for a cluster without workers to get one
+LOCAL_PATIENCE = 60
+SHARD_BYTES = 128 << 20
+FAN_IN = 8
+
+
+def _guard() -> Callable[..., Any]:
+    """A local function travels as code, so neither the scheduler nor a worker needs sgdcli to unpack it."""
+
+    def sgd(wanted: str, work: bytes, *inputs: Any) -> Any:
+        try:
+            from sgdcli import __version__ as found
+        except ImportError:
+            found = "no sgdcli"
+        if found != wanted:
+            raise ImportError(f"this is sgdcli {wanted}, but a worker has {found}")
+        return pickle.loads(work)(*inputs)
+
+    return sgd
+
+
+class Workers:
+    """Every value on the cluster comes from a task, so Dask can make it again if its worker dies."""
+
+    def __init__(self, client: Client, shards: int | None) -> None:
+        self._client, self._shards, self._guard = client, shards, _guard()
+
+    def shard_count(self, source: Source) -> int:
+        """From the input alone, as the weights depend on it. A modest input still gets a few shards to share out."""
+        size = source.size or 0
+        return self._shards or max(size // SHARD_BYTES + 1, min(size // (1 << 20) + 1, 8))
+
+    def addresses(self) -> list[str]:
+        return sorted(self._client.nthreads())
+
+    def submit(self, work: Callable[..., Any], *inputs: Future, near: str | None = None) -> Future:
+        """`work` of the inputs' values. It is pickled now, so later changes to its arguments do not reach it."""
+        place = {"workers": [near], "allow_other_workers": True} if near else {}
+        return self._client.submit(self._guard, __version__, pickle.dumps(work), *inputs, pure=False, **place)
+
+    def share(self, value: Any) -> Future:
+        """A value that many tasks need. It travels once to each worker."""
+        return self.submit(partial(_itself, value))
+
+    def fold(self, add: Callable[..., Any], values: Sequence[Future]) -> Future:
+        """Adds the values up on the workers, in a tree whose shape depends on their number alone."""
+        while len(values) > 1:
+            values = [self.submit(add, *values[at : at + FAN_IN]) for at in range(0, len(values), FAN_IN)]
+        return values[0]
+
+    def result(self, future: Future) -> Any:
+        """Dask alone would wait for ever for a worker."""
+        last_seen = time.monotonic()
+        while time.monotonic() - last_seen < PATIENCE:
+            with suppress(TimeoutError):
+                wait([future], timeout=0.5)
+                return future.result()
+            if self.addresses():
+                last_seen = time.monotonic()
+        raise SgdError("the cluster has no workers")
+
+    def check_versions(self) -> None:
+        self._client.run(self._guard, __version__, pickle.dumps(int))
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+@contextmanager
+def connected(clustering: Clustering, reading: Reading) -> Iterator[Workers]:
+    address, local = str(clustering.cluster), clustering.cluster == "local"
+    for name in ("distributed", "tornado", "asyncio"):  # what matters of their logs comes back as an exception
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", module="distributed|dask")
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(local_cluster(reading)) if local else address
+        try:
+            client = stack.enter_context(Client(scheduler, timeout=PATIENCE, set_as_default=False))
+        except (OSError, TypeError, ValueError) as error:
+            raise SgdError(f"--cluster {address}: cannot reach a Dask scheduler there ({error})") from None
+        try:
+            client.wait_for_workers(*((reading.cores, LOCAL_PATIENCE) if local else (1, PATIENCE)))
+        except TimeoutError:
+            raise SgdError(f"--cluster {address} has no workers") from None
+        try:
+            workers = Workers(client, clustering.shards)
+            workers.check_versions()
+            yield workers
+        except ImportError as error:
+            raise SgdError(f"--cluster {address}: {error}. Install the same sgdcli on every worker.") from None
+        except KilledWorker:
+            raise SgdError(
+                f"--cluster {address}: workers keep dying at the same task. If they run out of memory, raise --shards."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise SgdError(f"--cluster {address}: the connection to the scheduler was lost") from None

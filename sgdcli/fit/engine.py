@@ -1,0 +1,24 @@
+"""The steps of training that touch every row. These run on this machine; a cluster has its own."""
+
+from collections.abc import Callable, Iterator
+
+from sgdcli.fit.epochs import epochs
+from sgdcli.fit.folds import Split
+from sgdcli.fit.load import Rows
+from sgdcli.fit.problem import Problem
+from sgdcli.fit.run import Run
+from sgdcli.read.source import Source
+
+
+class Engine:
+    def read(self, rows: Rows, source: Source, progress: Callable[[int], None]) -> None:
+        rows.read(source, progress)
+
+    def split(self, problem: Problem) -> Split:
+        return Split(problem)
+
+    def epochs(self, run: Run, split: Split, done: int, progress: Callable[[int], None]) -> Iterator[None]:
+        return epochs([run], split.deck, split.sample, split.validation, done, progress)
+
+
+THIS_MACHINE = Engine()
