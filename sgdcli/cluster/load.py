@@ -55,7 +55,7 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     everyone = range(len(shards))
     sample = parts(0, max(rows.count // sample_size(rows.count), -(-words // MOST_SAMPLED_WORDS)), everyone)
     # Each pile takes equally from shards all over the input, so it is a fair sample however that was sorted.
-    piles, stride, homes = [], -(-len(shards) // MOST_MIXED), workers.addresses() or [None]
+    piles, stride, homes = [], -(-len(shards) // MOST_MIXED), workers.addresses() or [""]
     pile_up = partial(_pile, rows.store.words, rows.store.tail_at)
     for at in range(pile_count):
         number, circle = divmod(at, stride)

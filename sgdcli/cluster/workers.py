@@ -5,8 +5,8 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.reading import Reading
 
 try:
-    from distributed import Client, Future, KilledWorker, wait
+    from distributed import Client, Future, KilledWorker
     from distributed.comm import CommClosedError
 except ImportError:
     raise UsageError("--cluster needs Dask. In sgd's checkout, run: pip install '.[cluster]'") from None
@@ -50,6 +50,7 @@ class Workers:
 
     def __init__(self, client: Client, shards: int | None) -> None:
         self._client, self._shards, self._guard = client, shards, _guard()
+        self._fetcher = ThreadPoolExecutor(1)
 
     def shard_count(self, source: Source) -> int:
         """From the input alone, as the weights depend on it. A modest input still gets a few shards to share out."""
@@ -76,14 +77,13 @@ class Workers:
 
     def result(self, future: Future) -> Any:
         """Dask alone would wait for ever for a worker."""
-        last_seen = time.monotonic()
-        while time.monotonic() - last_seen < PATIENCE:
-            with suppress(TimeoutError):
-                wait([future], timeout=0.5)
-                return future.result()
+        fetching, last_seen = self._fetcher.submit(future.result), time.monotonic()
+        while not wait([fetching], timeout=0.5).done:
             if self.addresses():
                 last_seen = time.monotonic()
-        raise SgdError("the cluster has no workers")
+            elif time.monotonic() - last_seen > PATIENCE:
+                raise SgdError("the cluster has no workers left")
+        return fetching.result()
 
     def check_versions(self) -> None:
         self._client.run(self._guard, __version__, pickle.dumps(int))

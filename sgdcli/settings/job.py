@@ -35,6 +35,8 @@ class Job(Clustering, Writing):
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
+        if self.cluster:
+            refuse_sequential(settings)
         typed = settings.typed | {name for name in self.declared() if getattr(self, name) not in (None, False)}
         if self.forget is not None and not self.update:
             raise UsageError("--forget needs --update")
@@ -47,11 +49,10 @@ class Job(Clustering, Writing):
                 raise UsageError(f"{spelled(name)} learns row by row: leave out --solver exact and --batch-size full")
         if self.checkpoint and settings.solver == "exact":
             raise UsageError("--checkpoint needs --solver sgd")
-        if self.cluster:
-            refuse_sequential(settings)
 
 
 CLASHES = {
     "update": "warm_start",
-    "online": "epochs max_epochs tol patience validation validation_fraction early_stopping checkpoint temp_dir cluster",
+    "online": "epochs max_epochs tol patience validation validation_fraction early_stopping checkpoint temp_dir",
+    "cluster": "online",
 }
