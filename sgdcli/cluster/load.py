@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from operator import itemgetter
 
 import numpy as np
@@ -29,8 +30,10 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     """Leaves in `rows` the sums of the whole input, and a sample. Returns the piles: a Store each, on a worker."""
     pile_count = workers.shard_count(source)  # an input that cannot be cut so finely has fewer shards
     shards, new_rows = split(source, pile_count), _shard_rows(rows)
-    parsed = [workers.submit(partial(shard.parse, each, new_rows, rows.units)) for each in shards]
-    summaries = [workers.submit(itemgetter(0), each) for each in parsed]
+    parsed, summaries = [], []
+    for each in shards:
+        parsed.append(workers.submit(partial(shard.parse, each, new_rows, rows.units)))
+        summaries.append(workers.submit(itemgetter(0), parsed[-1]))
     labels, words = [], 0
     for each, future in zip(shards, summaries, strict=True):
         summary: shard.Summary = workers.result(future)
@@ -47,25 +50,28 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
         workers.submit(partial(shard.recoding, codes, rows.offsets), summary, groups)
         for codes, summary in zip(labels, summaries, strict=True)
     ]
-
-    def parts(number: int, count: int, of: Sequence[int]) -> list[Future]:
-        seed = rows.settings.seed
-        return [workers.submit(partial(shard.part, number, count, seed + at), parsed[at], recodings[at]) for at in of]
-
-    everyone = range(len(shards))
-    sample = parts(0, max(rows.count // sample_size(rows.count), -(-words // MOST_SAMPLED_WORDS)), everyone)
-    # Each pile takes equally from shards all over the input, so it is a fair sample however that was sorted.
-    piles, stride, homes = [], -(-len(shards) // MOST_MIXED), workers.addresses() or [""]
-    pile_up = partial(_pile, rows.store.words, rows.store.tail_at)
-    for at in range(pile_count):
-        number, circle = divmod(at, stride)
-        own = parts(number, len(range(circle, pile_count, stride)), everyone[circle::stride])
-        piles.append(workers.submit(pile_up, *own, near=homes[at % len(homes)]))
-    total = rows.count
+    one_in = max(rows.count // sample_size(rows.count), -(-words // MOST_SAMPLED_WORDS))
+    sample, piles = _exchange(workers, rows, list(zip(parsed, recodings, strict=True)), pile_count, one_in)
+    del parsed  # lest the workers keep every row twice
     for future in sample:
         rows.store.append(workers.result(future))
-    rows.elsewhere = total - rows.store.rows
+    rows.elsewhere -= rows.store.rows
     return piles
+
+
+def _exchange(
+    workers: Workers, rows: Rows, shards: Sequence[tuple[Future, Future]], pile_count: int, one_in: int
+) -> tuple[list[Future], list[Future]]:
+    """Each pile takes equally from shards all over the input, so it is a fair sample however that was sorted."""
+    stride, sample = -(-len(shards) // MOST_MIXED), []
+    parts: list[list[Future]] = [[] for _ in range(pile_count)]
+    for place, inputs in enumerate(shards):
+        seed, takers = rows.settings.seed + place, parts[place % stride :: stride]
+        sample.append(workers.submit(partial(shard.part, 0, one_in, seed), *inputs))
+        for number, own in enumerate(takers):
+            own.append(workers.submit(partial(shard.part, number, len(takers), seed), *inputs))
+    pile, homes = partial(_pile, rows.store.words, rows.store.tail_at), cycle(workers.addresses())
+    return sample, [workers.submit(pile, *own, near=next(homes, None)) for own in parts]
 
 
 def _pile(words: int, tail_at: int, *parts: Packed) -> Store:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import count
 from typing import Any
 
 from sgdcli import __version__
@@ -51,6 +52,7 @@ class Workers:
     def __init__(self, client: Client, shards: int | None) -> None:
         self._client, self._shards, self._guard = client, shards, _guard()
         self._fetcher = ThreadPoolExecutor(1)
+        self._turns = count()  # tasks run in order, so those that need one value find it in memory together
 
     def shard_count(self, source: Source) -> int:
         """From the input alone, as the weights depend on it. A modest input still gets a few shards to share out."""
@@ -63,7 +65,8 @@ class Workers:
     def submit(self, work: Callable[..., Any], *inputs: Future, near: str | None = None) -> Future:
         """`work` of the inputs' values. It is pickled now, so later changes to its arguments do not reach it."""
         place = {"workers": [near], "allow_other_workers": True} if near else {}
-        return self._client.submit(self._guard, __version__, pickle.dumps(work), *inputs, pure=False, **place)
+        task = self._guard, __version__, pickle.dumps(work), *inputs
+        return self._client.submit(*task, pure=False, priority=-next(self._turns), **place)
 
     def share(self, value: Any) -> Future:
         """A value that many tasks need. It travels once to each worker."""
