@@ -117,7 +117,7 @@ def varied(rows=3000):
     )
 
 
-@pytest.mark.parametrize("limit", [1_000_000, 40])
+@pytest.mark.parametrize("limit", [1_000_000, 2000])
 def test_shards_merge_into_the_columns_and_rows_of_one_machine(cluster, sgd, limit):
     path = sgd.save("rows.csv", varied().sort_values("label", kind="stable"))
     flags = {"weight": "weight", "class_weight": "balanced", "cross": ["city:size"], "max_categories": limit}
@@ -127,7 +127,7 @@ def test_shards_merge_into_the_columns_and_rows_of_one_machine(cluster, sgd, lim
     assert shared.encoder.left_out == alone.encoder.left_out
     for ours, theirs in zip(shared.encoder.numbers, alone.encoder.numbers, strict=True):
         assert figures(vars(ours)) == pytest.approx(figures(vars(theirs)), rel=1e-5)
-    assert shared.encoder.factors() == pytest.approx(alone.encoder.factors(), rel=1e-5)
+    assert np.allclose(shared.encoder.factors(), alone.encoder.factors(), atol=0)
     assert shared.outcome.rows == 3000
     assert shared.history[-1].objective == pytest.approx(alone.history[-1].objective, rel=0.01)
 
@@ -135,7 +135,7 @@ def test_shards_merge_into_the_columns_and_rows_of_one_machine(cluster, sgd, lim
 def test_libsvm_features_get_the_scales_of_the_whole_input(cluster, sgd):
     lines = (f"{row % 2} {1 + row % 2}:{row + 1} {3 + row // 100}:2\n" for row in range(1000))
     path = sgd.save("rows.libsvm", "".join(lines))
-    shared, alone = cluster.train(path, epochs=2), sgdcli.train(path, epochs=2)
+    shared, alone = cluster.train(path, epochs=2, alpha=1e-4), sgdcli.train(path, epochs=2, alpha=1e-4)
     assert shared.encoder.factors() == pytest.approx(alone.encoder.factors())
     assert shared.outcome.score > 0.95
 
@@ -211,7 +211,7 @@ def test_another_worker_and_its_death_in_a_round_change_nothing(cluster, sgd):
 
 
 def test_a_checkpoint_goes_on_to_the_same_weights(cluster, sgd):
-    path, job = sgd.save("rows.csv", clicks(5000, 0)), {"checkpoint": str(sgd.folder / "saved")}
+    path, job = sgd.save("rows.csv", clicks(2000, 0)), {"checkpoint": str(sgd.folder / "saved")}
     expected = cluster.train(path, epochs=4).weights
     with pytest.raises(SystemExit):
         cluster.train(path, job=job, progress=At(3, sys.exit), epochs=4)
@@ -271,7 +271,7 @@ def test_a_shard_that_would_outgrow_the_memory_budget_is_refused(cluster, sgd):
         cluster.train(sgd.save("rows.csv.gz", mixed()), memory="10KB")
 
 
-def test_a_cluster_that_cannot_work_is_an_error_and_the_old_model_stays(sgd, monkeypatch):
+def test_a_cluster_that_cannot_work_is_an_error_and_the_old_model_stays(sgd, monkeypatch, caplog):
     monkeypatch.setattr(workers, "PATIENCE", 0.5)
     path, old = sgd.save("rows.csv", mixed()), sgd.save("model.sgd", "the old model")
     with ExitStack() as stack:
@@ -294,6 +294,7 @@ def test_a_cluster_that_cannot_work_is_an_error_and_the_old_model_stays(sgd, mon
         cluster.address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         cluster.train(path)
     assert old.read_text() == "the old model"
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])

@@ -20,10 +20,9 @@ def local_cluster(reading: Reading) -> Iterator[str]:
     """Gives the scheduler's address. The workers are our own children, so that a signal can end them at once."""
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=reading.temp_dir or machine.scratch_folder()))
+        http = {"dashboard_address": f"{HOST}:0"}  # even with no dashboard, Dask serves a few pages
         scheduler = stack.enter_context(
-            LocalCluster(
-                n_workers=0, host=HOST, dashboard_address=None, scheduler_kwargs={"dashboard_address": f"{HOST}:0"}
-            )
+            LocalCluster(n_workers=0, host=HOST, dashboard_address=None, scheduler_kwargs=http)
         )
         command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
         command += ["--host", HOST, "--no-dashboard", "--dashboard-address", f"{HOST}:0", "--no-nanny", "--nthreads=1"]

@@ -43,10 +43,8 @@ class ClusterEngine(Engine):
         assert isinstance(learner, Adaptive)
 
         def one_round(epoch: int) -> int:
-            start, work = (
-                workers.share(rounds.portable(learner)),
-                partial(rounds.learn_pile, epoch, run.problem.data.rows.count),
-            )
+            start = workers.share(rounds.portable(learner))
+            work = partial(rounds.learn_pile, epoch, run.problem.data.rows.count)
             changes = [workers.submit(work, start, deck_of, pile) for pile in self._piles]
             rounds.combine(learner, workers.result(workers.fold(rounds.add, changes)), split.rows, split.sample)
             progress(split.rows)
@@ -56,16 +54,8 @@ class ClusterEngine(Engine):
 
     def _share(self, deck: Deck) -> Future:
         """A function that makes the same deck of another store."""
-        return self._workers.share(
-            partial(
-                Deck,
-                **{
-                    each.name: getattr(deck, each.name)
-                    for each in fields(deck)
-                    if each.name not in ("store", "_thread")
-                },
-            )
-        )
+        names = {each.name for each in fields(deck)} - {"store", "_thread"}
+        return self._workers.share(partial(Deck, **{name: getattr(deck, name) for name in names}))
 
 
 def _counts(deck_of: Callable[[Store], Deck], pile: Store) -> Ints | int:

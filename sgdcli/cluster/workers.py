@@ -96,12 +96,18 @@ def _itself(value: Any) -> Any:
     return value
 
 
+def _silence_dask() -> None:
+    """What matters of its logs comes back as an exception."""
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(("distributed", "tornado", "asyncio")):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", module="distributed|dask")
+
+
 @contextmanager
 def connected(clustering: Clustering, reading: Reading) -> Iterator[Workers]:
     address, local = str(clustering.cluster), clustering.cluster == "local"
-    for name in ("distributed", "tornado", "asyncio"):  # what matters of their logs comes back as an exception
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    warnings.filterwarnings("ignore", module="distributed|dask")
+    _silence_dask()
     with ExitStack() as stack:
         scheduler = stack.enter_context(local_cluster(reading)) if local else address
         try:
@@ -122,5 +128,7 @@ def connected(clustering: Clustering, reading: Reading) -> Iterator[Workers]:
             raise SgdError(
                 f"--cluster {address}: workers keep dying at the same task. If they run out of memory, raise --shards."
             ) from None
-        except (CancelledError, CommClosedError):
+        except Exception as error:  # Dask has many ways to say this
+            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
             raise SgdError(f"--cluster {address}: the connection to the scheduler was lost") from None

@@ -91,7 +91,8 @@ def _having_learned(model: Model, marks: Sequence[str]) -> Model:
 def _checkpoint(job: Job, output: Output, inputs: Sequence[str], settings: Settings) -> Checkpoint:
     def marks(*names: str | None) -> list[str | None]:
         given = list(filter(None, names))
-        return [fingerprint(file, whole=True) for file in paths.find(given)] if given else []
+        # To read all of a cluster's input here would take longer than the training.
+        return [fingerprint(file, whole=not job.cluster) for file in paths.find(given)] if given else []
 
     data = marks(*inputs, settings.validation)
     if None in data:
