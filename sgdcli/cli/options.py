@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from sgdcli.cli.terminal import reporting
 from sgdcli.errors import UsageError, quoted
+from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.flag import Flag, Flags, names, spelled
 from sgdcli.settings.reading import Reading
 
@@ -20,9 +21,9 @@ SECTIONS = {
     "solver": "Optimiser",
     "epochs": "Stopping",
     "new_classes": "Files, and going on from a model",
-    "cluster": "Cluster",
     "format": "Input",
     "threads": "Resources",
+    "cluster": "Cluster",
 }
 
 inputs_argument = click.argument("inputs", nargs=-1, metavar="[INPUT]...", type=click.Path(readable=False))
@@ -41,7 +42,8 @@ class Verb(click.Command):
 
     def __init__(self, name: str, function: Callable[..., None], classes: Sequence[type[Flags]]) -> None:
         declared = {key: flag for each in classes for key, flag in each.declared().items()}
-        self.flags = dict(sorted(declared.items(), key=lambda item: item[0] in Reading.declared()))
+        last = [*Reading.declared(), *Clustering.declared()]  # inherited fields would come first
+        self.flags = dict(sorted(declared.items(), key=lambda item: last.index(item[0]) if item[0] in last else -1))
         parameters = [
             *reversed(getattr(function, "__click_params__", [])),
             click.Option(["-q", "--quiet"], is_flag=True, help="Print no message but warnings and errors."),

@@ -10,6 +10,7 @@ import numpy as np
 
 from sgdcli.cluster import shard
 from sgdcli.cluster.workers import Future, Workers
+from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category, Slopes
 from sgdcli.features.numbers import Trend
 from sgdcli.features.sparse import Indexed
@@ -84,7 +85,7 @@ def _shard_rows(rows: Rows) -> Callable[[], Rows]:
         replace(group, limit=UNSEEN, vocabulary=Vocabulary()) if isinstance(group, Category) else group
         for group in rows.groups
     ]
-    settings, encoder = replace(rows.settings, threads=1), replace(rows.encoder, groups=groups)
+    settings, encoder = replace(rows.settings, threads=1), Encoder(rows.encoder.numbers, groups)
     return partial(Rows, settings, encoder, rows.target, labels="label" in rows.head, values="value" in rows.head)
 
 
