@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/sgd predict sample_data/flights_test.csv -m flights.sgd --keep carrier,dest,arr_delay | head -n 6
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,10 @@ class DataError(SgdError):
     """An input, model or output file cannot be used."""
 
 
+class NoRowsError(DataError):
+    """The input has nothing to learn from."""
+
+
 class UsageError(SgdError):
     """The flags contradict each other or the data."""
 

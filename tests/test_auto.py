@@ -172,3 +172,26 @@ def test_random_first_weights_follow_the_seed_and_the_scale(init):
     first, again, other = (sgdcli.train(table, seed=seed, **flags).coef for seed in (0, 0, 1))
     assert first.std() == pytest.approx(0.1 if init == "normal" else 0.1 / 3**0.5, rel=0.1)
     assert (first == again).all() and not np.allclose(first, other)
+
+
+def test_rows_of_weight_zero_have_no_effect():
+    table = mixed(classes=0).assign(w=1.0)
+    junk = table[:2].assign(size=1e15, label=-1e15, w=0.0)
+    model = sgdcli.train(pd.concat([junk, table]), weight="w", penalty="none")
+    assert (model.coef == sgdcli.train(table, weight="w", penalty="none").coef).all()
+
+
+def test_nearly_collinear_columns_converge_as_an_exact_solver_does():
+    random = np.random.default_rng(0)
+    parts = random.normal(size=(1000, 12))
+    x = parts * np.geomspace(1, 1e-3, 12) @ np.linalg.qr(random.normal(size=(12, 12))).Q
+    table = frame(x, parts.sum(axis=1) + 0.1 * random.normal(size=1000))
+    model = sgdcli.train(table[:500])
+    assert np.std(model.predict(table[500:]) - table["label"][500:]) < 0.105
+    assert model.outcome.epochs < 100
+
+
+def test_classes_that_can_be_told_apart_end_with_no_warning():
+    y = np.arange(400) % 2
+    model = sgdcli.train({"x": y + 0.1 * np.sin(np.arange(400)), "y": y})
+    assert (model.outcome.score, model.outcome.warnings) == (1, [])

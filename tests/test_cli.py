@@ -60,7 +60,7 @@ def test_bad_input_gets_one_message_and_the_old_model_survives(sgd, case):
         ({"learning_rate": 0.1, "schedule": "optimal"}, "contradicts --schedule"),
         ({"loss": "hinge", "task": "regress"}, "--task needs"),
         ({"loss": "huber"}, "regression needs numbers"),
-        ({"solver": "exact"}, "--solver needs --loss squared_error"),
+        ({"solver": "exact"}, "--solver needs a target of numbers"),
         ({"target": "lable"}, "Did you mean 'label'"),
         ({"class_weight": "z=2"}, "no class 'z'"),
         ({"ignore": "label", "target": "label"}, "named by two flags"),

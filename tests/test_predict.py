@@ -165,3 +165,17 @@ def test_a_threshold_moves_the_decision_in_predict_and_evaluate(sgd):
     assert (
         sgd.json("evaluate", "data.csv", "--threshold", 0.8)["accuracy"] == (out["prediction"] == table["label"]).mean()
     )
+
+
+@pytest.mark.parametrize("labels", [["0,5", "1,5"], ["9007199254740992", "9007199254740993"]])
+def test_labels_that_python_would_misread_stay_two_classes(sgd, labels):
+    table = mixed(300).replace({"label": dict(zip("ab", labels, strict=True))})
+    sgd("train", sgd.save("data.csv", table, sep=";", decimal=","), "--task", "classify")
+    assert sgd.json("evaluate", "data.csv")["accuracy"] > 0.8
+
+
+def test_a_doubt_about_the_input_shows_even_when_quiet(sgd):
+    text = "shop,x,label\n" + "".join(f"s{n % 3},{n},{2 * n}\n" for n in range(30)) + "Total,435,870\n"
+    sgd.save("data.csv", text)
+    for verb in ("train", "predict", "evaluate"):
+        assert "total" in sgd(verb, "data.csv", "-q").stderr

@@ -131,3 +131,97 @@ def test_online_saves_as_it_goes_and_on_sigterm(sgd):
         assert run.wait(10) == 128 + signal.SIGTERM
     assert (sgd.model().outcome.rows, sgd.model().classes) == (12_500, ["a", "b", "c"])
     assert sorted(path.name for path in sgd.folder.iterdir()) == ["model.log.csv", "model.sgd"]
+
+
+def sales(seed, spread=1.0, centre=0.0, lift=0.0):
+    random = np.random.default_rng(seed)
+    a, b, noise = random.normal(size=(3, 600))
+    a = centre + spread * a
+    return pd.DataFrame({"a": a, "b": b, "twin": b + 0.01 * a * noise[::-1], "label": 2 * a - b + lift + noise})
+
+
+def squared_error(model, table):
+    return np.mean((model.predict(table) - table["label"]) ** 2)
+
+
+@pytest.mark.parametrize(
+    "first", [{"spread": 0.1}, {"spread": 0.003}, {"spread": 0.01, "centre": 3.0}, {"spread": 0.0}, {}]
+)
+def test_a_column_that_was_narrow_or_constant_is_learned_when_it_widens(sgd, first):
+    days, test = [sales(0, **first), sales(1)], pd.concat(map(sales, range(2, 12)))
+    for day, table in enumerate(days):
+        update(sgd, f"{day}.csv", table)
+    assert squared_error(sgd.model(), test) < 1.03 * squared_error(sgdcli.train(pd.concat(days)), test)
+
+
+def test_one_wild_cell_does_not_undo_the_model(sgd):
+    wild = sales(1)
+    wild.loc[3, "a"] = 9999
+    for day, table in enumerate([sales(0), wild]):
+        update(sgd, f"{day}.csv", table)
+    assert squared_error(sgd.model(), sales(2)) < 1.3
+
+
+def test_forgetting_everything_recovers_from_any_shift(sgd):
+    update(sgd, "0.csv", sales(0))
+    update(sgd, "1.csv", sales(1, lift=500), forget=1)
+    assert squared_error(sgd.model(), sales(2, lift=500)) < 1.05 * squared_error(
+        sgdcli.train(sales(1, lift=500)), sales(2, lift=500)
+    )
+
+
+def test_a_category_that_comes_on_the_last_day_gets_its_whole_weight(sgd):
+    def day(seed, kinds):
+        table = sales(seed).assign(kind=np.resize(kinds, 600))
+        return table.assign(label=table["label"] + 3 * (table["kind"] == "new"))
+
+    for number in range(10):
+        update(sgd, f"{number}.csv", day(number, ["p", "q"] + ["new"] * (number == 9)))
+    assert squared_error(sgd.model(), day(20, ["new"])) < 1.4
+
+
+@pytest.mark.parametrize("column", ["city", "age"])
+def test_a_column_that_was_empty_adds_nothing_and_can_come_alive(sgd, column):
+    update(sgd, "0.csv", mixed().assign(**{column: None}))
+    test = sgd.save("test.csv", mixed(seed=2))
+    assert (sgd.model().scores(test) == sgd.model().scores(mixed(seed=2).assign(**{column: None}))).all()
+    before = log_loss_of(sgd.model(), mixed(seed=2))
+    update(sgd, "1.csv", mixed(seed=1))
+    assert log_loss_of(sgd.model(), mixed(seed=2)) < 0.92 * before
+
+
+def test_a_large_file_that_differs_in_one_cell_is_new(sgd):
+    text = mixed(60_000).to_csv(index=False)
+    assert update(sgd, "a.csv", text).how == "fresh"
+    at = text.index(",a\n", 100_000)
+    assert update(sgd, "b.csv", text[:at] + ",b\n" + text[at + 3 :]).how == "updated"
+    assert update(sgd, "copy.csv", text).how == "unchanged"
+
+
+def test_a_day_with_no_rows_changes_nothing_and_a_run_does_not_read_its_own_files(sgd):
+    sgd.save("1.csv", mixed())
+    sgd("train", ".", "--update", "--backup")
+    sgd.save("2.csv", mixed()[:0])
+    assert sgd.json("train", ".", "--update", "--backup")["start"] == "unchanged"
+    sgd.save("3.csv", mixed(500, seed=1))
+    assert sgd.json("train", "*.csv", "--update", "--backup")["rows"] == 500
+    assert sgd.json("evaluate", ".")["rows"] == 2500
+
+
+def test_no_output_may_overwrite_what_a_run_reads(sgd):
+    sgd("train", sgd.save("data/1.csv", mixed()))
+    for words in [
+        "train data -o data/1.csv",
+        "train data --log data/1.csv",
+        "predict data -o data/1.csv",
+        "train data --warm-start model.sgd --log model.sgd -o new.sgd",
+        "train data --log model.sgd.bak",
+    ]:
+        sgd(*words.split(), code=2)
+
+
+def test_a_refusal_leaves_no_checkpoint_and_another_target_is_refused(sgd):
+    sgd("train", sgd.save("many.csv", mixed(5000)))
+    gate = ["--only-if-better", "--validation", sgd.save("held.csv", mixed(seed=9)), "--checkpoint", "saved"]
+    sgd("train", sgd.save("few.csv", mixed(40)), *gate, code=5)
+    assert "another target" in sgd("train", "many.csv", "--target", "size", *gate, code=5).stderr

@@ -7,6 +7,7 @@ from sgdcli.cli.terminal import Terminal, figure, table
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Deciding
 
+WHAT = {"squared_error": "half the squared error"}
 WIDEST_CONFUSION = 12  # classes
 
 
@@ -44,10 +45,17 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
 
 def _lines(report: dict[str, Any], loss: str) -> list[str]:
     skipped = f"; skipped {report['rows_skipped']:,} that were bad or had no target" if report["rows_skipped"] else ""
+    summed = ", summed over classes" if len(report.get("classes", ())) > 2 and loss != "softmax" else ""
     rows = [("", "model", "constant")]
     for name, constant in report["baseline"].items():
         if report[name] is not None:
-            rows.append((f"loss ({loss})" if name == "loss" else name, figure(report[name]), figure(constant)))
+            rows.append(
+                (
+                    f"loss ({WHAT.get(loss, loss)}{summed})" if name == "loss" else name,
+                    figure(report[name]),
+                    figure(constant),
+                )
+            )
     lines = [f"{report['rows']:,} rows{skipped}", "", *table(rows)]
     if per_class := report.get("per_class"):
         names = list(per_class)

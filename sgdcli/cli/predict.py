@@ -37,11 +37,14 @@ def command(
         raise UsageError("--json prints a summary, so it needs -o. For rows as JSON, use --output-format jsonl.")
     if on_screen and options.output_format == "parquet":
         raise UsageError("Parquet is not for a terminal. Name a file with -o.")
-    atomic.refuse_overwriting([Path(output)] if output else [], [*inputs, model])
     from sgdcli.model.model import Model
     from sgdcli.model.predict import Predictions
     from sgdcli.write import TableWriter
 
+    if output and Path(output).is_file():
+        from sgdcli.read import paths
+
+        atomic.refuse_overwriting([Path(output)], [model, *(file.path for file in paths.find(inputs))])
     if clustering.cluster:
         from sgdcli.cluster.score import predict
         from sgdcli.cluster.workers import connected
@@ -57,7 +60,8 @@ def command(
             atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
         ):
             writer.write_all(rendered, file, predictions.no_rows())
-    terminal.note(predictions.notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
+    notes = [note for note in predictions.notes if note not in predictions.warnings]
+    terminal.note(notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
     terminal.warn(predictions.warnings)
     if as_json:
         terminal.json({"rows": predictions.rows, "output": output, "warnings": predictions.warnings})

@@ -15,6 +15,7 @@ WHY = {
     "epochs": "as --epochs asked",
     "max_epochs": "at --max-epochs",
     "early_stopping": "the validation loss stopped falling",
+    "one_pass": "new rows are learned in one pass",
     "solved": "solved exactly",
 }
 TITLES = {
@@ -80,6 +81,7 @@ def describe(model: "Model") -> list[str]:
     skipped = {"without a target": outcome.rows_without_target, "bad": outcome.bad_rows}
     rows = f"{outcome.rows:,}" + "".join(f"; skipped {count:,} {why}" for why, count in skipped.items() if count)
     score = f"accuracy {outcome.score:.1%}" if target.classes else f"R² {outcome.score:.4f}"
+    score = "weighted " * bool(model.settings.weight or model.settings.class_weight) + score
     lines = [
         *(("input", note) for note in outcome.notes),
         ("rows", rows),
@@ -87,7 +89,10 @@ def describe(model: "Model") -> list[str]:
         *_columns(model),
         ("settings", _settings(model)),
         ("stopped", f"after {counted(outcome.epochs, 'epoch')}: {WHY[outcome.stop_reason]}"),
-        ("training", f"loss {figure(outcome.loss)} (a constant: {figure(outcome.constant_loss)}), {score}"),
+        (
+            "latest rows" if outcome.stop_reason == "one_pass" else "training",
+            f"loss {figure(outcome.loss)} (a constant: {figure(outcome.constant_loss)}), {score}",
+        ),
     ]
     kept = next((epoch for epoch in model.history if epoch.epoch == outcome.kept_epoch), None)
     if kept and kept.val_loss is not None:

@@ -9,7 +9,8 @@ import click
 
 from sgdcli.cli.options import inputs_argument, json_option, only, output_option, piped_input, verb
 from sgdcli.cli.summary import describe
-from sgdcli.cli.terminal import Terminal, figure, table
+from sgdcli.cli.terminal import Terminal, table
+from sgdcli.errors import UsageError
 from sgdcli.settings.grid import candidates, parse_grid
 from sgdcli.settings.job import Writing
 from sgdcli.settings.training import Settings
@@ -38,7 +39,7 @@ def command(
       sgd tune data.csv --grid alpha=1e-5,1e-4,1e-3 --grid loss=hinge,log_loss
     """
     if not grid:
-        raise click.UsageError("name the values to try, such as --grid alpha=1e-5,1e-4,1e-3")
+        raise UsageError("name the values to try, such as --grid alpha=1e-5,1e-4,1e-3")
     # `--grid a=1,2 b=3,4` leaves the second axis among the inputs.
     axes = [
         name
@@ -59,7 +60,14 @@ def command(
         rows = [["rank", *(name.replace("_", "-") for name in names), tuned.metric, "std"]]
         for rank, result in enumerate(tuned.results, start=1):
             mean = "diverged" if math.isinf(result.mean) else f"{result.mean:.6g}"
-            rows.append([str(rank), *(str(result.settings.get(name, "-")) for name in names), mean, figure(result.std)])
+            rows.append(
+                [
+                    str(rank),
+                    *(str(result.settings.get(name, "-")).lower() for name in names),
+                    mean,
+                    f"{result.std:.3g}".replace("nan", "-"),
+                ]
+            )
         terminal.result(table(rows, left=1 + len(names)))
     terminal.note(["", *describe(tuned.model), f"Wrote {output}"])
     terminal.warn(tuned.model.outcome.warnings)

@@ -43,8 +43,7 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
         words += summary.words
         source.notes += [note for note in summary.notes if note not in source.notes]
         progress(each.size)
-    if not rows.count:
-        raise rows.target.absent(source.label)
+    rows.check(source.label)
 
     groups = workers.share(rows.groups)
     recodings = [

@@ -131,7 +131,7 @@ class Encoder:
         """Where each of these features is, in an encoder that has since met new values and gaps."""
         numbers = 1 + len(self.numbers)
         parts = [np.arange(numbers), numbers + np.searchsorted(grown.gapped, self.gapped)]
-        parts += [span.start + np.arange(group.size) for group, span in zip(self.groups, grown.spans(), strict=True)]
+        parts += [span.start + np.arange(group.size) for group, span in zip(self.groups, grown.spans(), strict=False)]
         return np.concatenate(parts).astype(np.int64)
 
 

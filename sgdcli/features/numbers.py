@@ -30,6 +30,7 @@ class Number:
     scale: float = 0.0  # 0 while the column has been constant: its feature is then 0
     gap_share: float = 0.0
     present: bool = False  # it has had a value
+    dormant: bool = False  # it had none in training, so it might hold anything, and is not looked at
 
     @property
     def factor(self) -> float:
@@ -37,10 +38,11 @@ class Number:
 
     @property
     def requests(self) -> list[Request]:
-        return [(self.name, Kind.NUMBER)]
+        return [(self.name, Kind.RAW if self.dormant else Kind.NUMBER)]
 
     def values(self, columns: Arrays, learning: bool) -> pa.Array:
-        return columns[self.name, Kind.NUMBER]
+        values = columns[self.requests[0]]
+        return arrays.from_numpy(np.zeros(len(values), np.uint8)) if self.dormant else values
 
     def learn(self, values: pa.Array) -> None:
         """Takes note of training values."""

@@ -63,7 +63,7 @@ def choose_target(settings: Settings, surveys: Mapping[str, Survey]) -> str:
         if name in (*settings.ignore, settings.weight) or len(distinct(surveys[name])) not in (1, 2):
             raise no_target(surveys)
     if surveys[name].kind not in (Kind.NUMBER, Kind.TEXT):
-        raise DataError(f"column {quoted(name)} holds neither numbers nor text, so it cannot be the --target")
+        raise DataError(f"column {quoted(name)} holds dates or nested values, so it cannot be the --target")
     return name
 
 

@@ -112,3 +112,16 @@ def _typical_value(survey: Survey) -> float:
     if not len(values) or not values.std():
         return 0.0
     return round(float(values.mean()), -int(np.floor(np.log10(values.std())))) + 0.0
+
+
+def wake(encoder: Encoder, settings: Settings, surveys: Mapping[str, Survey]) -> None:
+    """Gives a role to each column that has had no value until these rows."""
+    taken = {name for group in encoder.groups for name, _ in group.requests}
+    for number in encoder.numbers:
+        if number.dormant and number.name in surveys and number.name not in taken:
+            role = _role(number.name, surveys[number.name], settings)
+            number.dormant = role != "number"
+            if role in ("category", "text"):
+                encoder.groups.append(
+                    (Category if role == "category" else FreeText)(number.name, settings.max_categories)
+                )

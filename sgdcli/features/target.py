@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, listing, quoted
+from sgdcli.errors import DataError, NoRowsError, listing, quoted
 from sgdcli.features.arrow import Texts, doubles_of
 from sgdcli.features.vocabulary import Words, keys_of
 from sgdcli.kernels.arrays import Doubles
@@ -74,7 +74,7 @@ class Target:
         return [label for label, number in zip(labels, self.class_numbers(labels), strict=True) if number < 0]
 
     def absent(self, where: str) -> DataError:
-        return DataError(f"{where}: no row has a value in the target column, {quoted(self.name)}")
+        return NoRowsError(f"{where}: no row has a value in the target column, {quoted(self.name)}")
 
     def unknown(self, labels: Sequence[Label], where: str, advice: str = "") -> DataError:
         return DataError(
@@ -127,6 +127,10 @@ def with_target(batch: Batch) -> Batch:
         return batch
     else:
         present = ~np.isnan(doubles_of(array))
+    return only_rows(batch, present)
+
+
+def only_rows(batch: Batch, present: np.ndarray) -> Batch:
     if present.all():
         return batch
     rows = np.flatnonzero(present)

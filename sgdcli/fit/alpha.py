@@ -25,7 +25,7 @@ ENOUGH_HELD_OUT = 20_000  # rows, over all folds
 FEWEST_SAMPLED = 100_000  # rows; or a twentieth of them, if that is more
 FLAT = 5e-4  # a share of the loss that is not worth another stride
 
-Losses = Callable[[list[int]], list[Doubles]]  # strengths -> for each, its held-out loss in each fold
+Losses = Callable[[list[int]], list[Doubles]]  # strengths -> for each, each fold's part of its mean held-out loss
 
 
 def searching(problem: Problem) -> Problem:
@@ -44,7 +44,7 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
     l1, l2 = problem.strengths(1.0)
     sparse = _is_sparse(problem)
     # Under --no-scale, the column of the smallest units feels the penalty most.
-    per_alpha = (l1 + l2) * (float(problem.factors.max()) or 1.0) ** (1 if sparse else 2)
+    per_alpha = (l1 + l2) * (1.0 if settings.scale else float(problem.factors.max()) or 1.0) ** (1 if sparse else 2)
 
     def alpha_at(strides: float, among: int) -> float:
         return (
@@ -55,12 +55,14 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
         )
 
     # No alpha can gain more than the sampling error.
-    error, costly = sampling_error(problem, rows, baseline.badness), rows * problem.row_work > CHEAP_WORK
+    error, costly = sampling_error(problem, rows, baseline.badness), problem.epoch_work(rows) > CHEAP_WORK
     if rows < FOLDS or (not sparse and error < (0.01 if costly else 0.001)):
         strides = -2.0
     else:
         progress.stage("choosing alpha", None, "rows")
-        strides = _best(_cross_validator(problem, alpha_at, progress), sparse)
+        # On classes that can be told apart, the loss would fall by the same share for ever.
+        floor = baseline.badness / 10 if problem.target.classes else 0.0
+        strides = _best(_cross_validator(problem, alpha_at, progress), sparse, floor)
     alpha = alpha_at(strides, rows)
     if settings.schedule == "optimal":  # its first rate is alpha ** -0.25
         alpha = max(alpha, 1e-4 / (l1 + l2) / problem.mean_weight)
@@ -74,7 +76,7 @@ def sample_size(rows: int) -> int:
 def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], progress: Progress) -> Losses:
     rows = problem.data.rows.count
     sampled = min(sample_size(rows), problem.data.rows.store.rows)
-    cheap_epochs = CHEAP_WORK / (sampled * problem.row_work)
+    cheap_epochs = CHEAP_WORK / problem.epoch_work(sampled)
     count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / sampled), math.ceil(cheap_epochs / 8))
     trial = searching(problem)
     trial = replace(
@@ -88,13 +90,13 @@ def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], 
         for fold, split in enumerate(splits):
             problems = [trial.with_alpha(alpha_at(strides, split.rows)) for strides in strengths]
             judged = split.judge(split.fit(problems, hurried=True, progress=progress.advance), deck)
-            table[:, fold] = [tally.badness * tally.weight if tally.weight else 0.0 for tally in judged]
+            table[:, fold] = [tally.surprise / len(splits) if tally.weight else 0.0 for tally in judged]
         return list(table)
 
     return losses
 
 
-def _best(losses: Losses, sparse: bool) -> float:
+def _best(losses: Losses, sparse: bool, floor: float) -> float:
     """Walks downhill for as long as the folds agree that it is downhill. A sparser model wins near-ties."""
     tried = dict(zip([-1, 0, 1], losses([-1, 0, 1]), strict=True))
 
@@ -102,10 +104,11 @@ def _best(losses: Losses, sparse: bool) -> float:
         if new not in tried:
             (tried[new],) = losses([new])
         gains, total = tried[old] - tried[new], tried[old].sum()
-        if sparse and new > old:
-            return bool(gains.any() and gains.sum() > -2 * FLAT * total)
+        # A few lucky rows can make a weaker penalty look good.
         noise = gains.std(ddof=1) * math.sqrt(len(gains)) if len(gains) > 2 else 0.0
-        return bool(gains.sum() > max(1.25 * noise, FLAT * total))
+        if sparse and new > old:
+            return bool(gains.any() and gains.sum() > -max(noise, 4 * FLAT * total))
+        return bool(gains.sum() > max((1.25 if new < old else 0.5) * noise, FLAT * max(total, floor)))
 
     best = 0
     for onward in (1, -1):

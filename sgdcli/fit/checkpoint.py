@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sgdcli import atomic
-from sgdcli.errors import DataError
+from sgdcli.errors import DataError, DivergedError, WorseError
 from sgdcli.fit.run import Run
 from sgdcli.model import file
 from sgdcli.model.history import Epoch
@@ -46,5 +46,10 @@ class Checkpoint:
         with atomic.replacing(self.path) as output:
             output.writelines(file.serialised(description, tensors))
 
-    def remove(self) -> None:
-        self.path.unlink(missing_ok=True)
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """A run that came to an end, even a bad one, has nothing to go on with."""
+        if kind in (None, DivergedError, WorseError):
+            self.path.unlink(missing_ok=True)

@@ -50,7 +50,9 @@ class Split:
     def judge(self, fitted: Sequence[Fitted], deck: Deck) -> list[Tally]:
         """On the rows of this deck that are in the fold."""
         deck = replace(deck, lots=self.fold._replace(inside=True), most_rows=self._most_rows, shuffled=False)
-        results = tallies(lambda: deck.blocks(0, self._threads), [(each.problem, each.weights) for each in fitted])
+        results = tallies(
+            lambda: deck.blocks(0, self._threads), [(each.problem, each.weights) for each in fitted], judging=True
+        )
         for tally, each in zip(results, fitted, strict=True):
             if each.diverged:
                 tally.summed_loss = tally.summed_error = math.inf

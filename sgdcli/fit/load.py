@@ -11,7 +11,7 @@ from sgdcli.errors import DataError, quoted
 from sgdcli.features.arrow import Numbers, doubles_of
 from sgdcli.features.encoder import Encoded, Encoder, refuse_extremes
 from sgdcli.features.sparse import Bins, Group
-from sgdcli.features.target import MOST_CLASSES, Target, with_target
+from sgdcli.features.target import MOST_CLASSES, Target, label_value, only_rows, with_target
 from sgdcli.features.vocabulary import Vocabulary, Words, keys_of, unseen
 from sgdcli.kernels.arrays import Codes, Doubles
 from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
@@ -36,6 +36,7 @@ class Prepared(NamedTuple):
     batch: Batch  # its rows that have a target
     encoded: Encoded
     labels: Words | None
+    weightless: int
 
 
 class Rows:
@@ -68,8 +69,8 @@ class Rows:
         self.requests += encoder.requests()
         self._encode = encoder.encoding(grow, self.groups)
 
-        shifted = settings.scale or settings.schedule == "auto"  # else the rows must be exactly the user's
-        self.offsets = np.full(len(self.names), np.nan if shifted else 0.0)
+        self._shifted = settings.scale or settings.schedule == "auto"  # else the rows must be exactly the user's
+        self.offsets = np.full(len(self.names), np.nan if self._shifted else 0.0)
         self.offsets[[place for place, part in enumerate(self.head) if part != "value"]] = 0
         self.units = np.ones(len(self.names))
         self._sums = np.zeros((3, len(self.names)))
@@ -78,7 +79,8 @@ class Rows:
         self.label_counts = np.zeros(MOST_CLASSES + 1, np.int64)
         self.label_weights = np.zeros(MOST_CLASSES + 1)  # the sum of its rows' weights
         self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
-        self.without_target = self.bad = 0
+        self.without_target = self.bad = self.weightless = 0
+        self._label_values = np.zeros(MOST_CLASSES + 1)  # as the reader understood each label
         self.elsewhere = 0  # rows that are in the sums but not in the store: a cluster keeps only a sample here
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,16 +129,22 @@ class Rows:
 
     def prepare(self, whole: Batch) -> Prepared:
         """Takes a batch of `requests`. Changes nothing, so it runs on the reading threads."""
-        batch = with_target(whole)
+        batch, weightless = with_target(whole), 0
+        if self.settings.weight:
+            weights = doubles_of(batch.columns[self._first_feature_column - 1])
+            _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
+            if self._shifted:  # such rows must not move the scales
+                batch, weightless = only_rows(batch, weights > 0), int((weights == 0).sum())
         labels = Words.of(batch.columns[self._label_column]) if "label" in self.head else None
-        return Prepared(whole, batch, self._encode(batch.columns[self._first_feature_column :]), labels)
+        return Prepared(whole, batch, self._encode(batch.columns[self._first_feature_column :]), labels, weightless)
 
     def add(self, prepared: Prepared) -> int:
         """Returns the bytes of input that the batch stood for."""
-        whole, batch, encoded, labels = prepared
+        whole, batch, encoded, labels, weightless = prepared
+        self.weightless += weightless
         bad = whole.bad.true_count if whole.bad is not None else 0
         self.bad += bad
-        self.without_target += whole.rows - batch.rows - bad
+        self.without_target += whole.rows - batch.rows - bad - weightless
         if batch.rows:
             self._append(batch, encoded, labels)
         return whole.size
@@ -145,8 +153,18 @@ class Rows:
         # One more thread stores the batches, in order, while this one reads on.
         for size in in_order(self.add, source.batches(self.requests, self.prepare), min(self.settings.cores - 1, 1)):
             progress(size)
-        if not self.store.rows:
-            raise self.target.absent(source.label)
+        self.check(source.label)
+
+    def check(self, where: str) -> None:
+        if self.settings.weight and (self.count or self.weightless) and not self.moments(self.word("weight")).mean:
+            raise DataError(f"{where}: every weight in column {quoted(self.settings.weight)} is 0")
+        if not self.count:
+            raise self.target.absent(where)
+
+    def label_names(self) -> list[str]:
+        """By code, as they were written. A number such as 1,5 or $3 is spelled again, so that its value shows."""
+        pairs = zip(self.labels.values().strings(), self._label_values.tolist(), strict=False)
+        return [name if not self.target.numeric or label_value(name) == value else repr(value) for name, value in pairs]
 
     def shifts_to(self, offsets: Doubles) -> Doubles:
         """What to add to each stored number, for it to count from these offsets instead."""
@@ -161,8 +179,10 @@ class Rows:
         self.elsewhere += later.count
         self.without_target += later.without_target
         self.bad += later.bad
+        self.weightless += later.weightless
         codes, labels = np.full(MOST_CLASSES + 1, MOST_CLASSES, np.uint32), later.labels.values()
         codes[: later.labels.size] = self._label_codes(later.labels.size, Words(keys_of(labels), labels))
+        self._label_values[codes] = later._label_values
         np.add.at(self.label_counts, codes, later.label_counts)
         np.add.at(self.label_weights, codes, later.label_weights)
         return codes
@@ -172,6 +192,7 @@ class Rows:
         self.store.clear()
         for sums in (self._sums, self.label_counts, self.label_weights, self._root_weights):
             sums[:] = 0
+        self.weightless = 0
 
     def _label_codes(self, rows: int, labels: Words | None) -> Codes:
         if labels is None or self.too_many_labels:
@@ -186,13 +207,15 @@ class Rows:
         return np.minimum(codes, MOST_CLASSES) if self.too_many_labels else codes
 
     def _append(self, batch: Batch, encoded: Encoded, labels: Words | None) -> None:
+        known = self.labels.size
         label_codes, draws = self._label_codes(batch.rows, labels), np.empty(batch.rows)
+        if self.labels.size > known and self.target.numeric:
+            self._label_values[label_codes] = doubles_of(batch.columns[0])
         draw_lots(label_codes, self.label_counts, self.settings.seed * 0.7548776662466927 % 1, draws)
         head = {"draw": from_numpy(draws), "label": from_numpy(label_codes.view(np.int32)), "value": batch.columns[0]}
         if self.settings.weight:
             head["weight"] = batch.columns[self._first_feature_column - 1]
             weights = doubles_of(head["weight"])
-            _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
             np.add.at(self.label_weights, label_codes, weights)
             np.add.at(self._root_weights, (weights > 0).view(np.uint8), np.where(weights > 0, np.sqrt(weights), 1))
         if self.settings.loss == "poisson":

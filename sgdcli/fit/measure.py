@@ -11,6 +11,7 @@ from sgdcli.fit.problem import Problem
 from sgdcli.kernels.arrays import Block, Doubles2, Floats2
 from sgdcli.kernels.products import score_block
 from sgdcli.metrics.losses import best_constant, predicted_classes, summed_loss
+from sgdcli.model.scoring import probabilities
 
 
 def places(block: Block) -> int:
@@ -35,6 +36,8 @@ class Tally:
     summed_error: float = 0.0  # wrong classes, or squared errors
     summed_target: float = 0.0
     summed_square: float = 0.0
+    summed_surprise: float = 0.0  # the log loss of one-vs-rest probabilities, added up only when judging
+    judging: bool = False
 
     def add(self, block: Block, weights: Floats2) -> None:
         scores = scores_of(block, weights)
@@ -42,6 +45,9 @@ class Tally:
         self.weight += block.weights.sum()
         scores = scores[:, : len(block.targets)]
         if self.problem.target.classes:
+            if self.judging and len(scores) > 1 and self.problem.settings.loss == "log_loss":
+                given = probabilities("logistic", scores)[block.targets.astype(int), np.arange(len(block.targets))]
+                self.summed_surprise -= (block.weights * np.log(np.maximum(given, 1e-15))).sum()
             self.summed_error += block.weights[predicted_classes(scores) != block.targets].sum()
             return
         with np.errstate(all="ignore"):  # weights that have diverged are reported later
@@ -69,11 +75,18 @@ class Tally:
         """What to minimise. The perceptron's loss is least for weights of zero, so it is judged by its errors."""
         return 1 - self.score if self.problem.settings.loss == "perceptron" else self.loss
 
+    @property
+    def surprise(self) -> float:
+        """What to choose alpha by. One-vs-rest probabilities are made to add up to 1, which forgives some losses."""
+        return float(self.summed_surprise / self.weight) if self.summed_surprise else self.badness
 
-def tallies(blocks: Callable[[], Iterable[Block]], candidates: Sequence[tuple[Problem, np.ndarray]]) -> list[Tally]:
+
+def tallies(
+    blocks: Callable[[], Iterable[Block]], candidates: Sequence[tuple[Problem, np.ndarray]], judging: bool = False
+) -> list[Tally]:
     with np.errstate(over="ignore"):
         weights = [np.ascontiguousarray(each, np.float32) for _, each in candidates]
-    results = [Tally(problem) for problem, _ in candidates]
+    results = [Tally(problem, judging=judging) for problem, _ in candidates]
     for block in blocks() if candidates else ():
         for tally, own in zip(results, weights, strict=True):
             tally.add(block, own)

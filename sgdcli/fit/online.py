@@ -83,12 +83,15 @@ class Stream:
         rows, start = self._rows, self._start
         before = start.model if start else None
         data = settled(rows, self._surveys, self._source, before)
-        problem = Problem.of(data, replace(data.settings, epochs=1), fresh=not start)
+        problem = Problem.of(data, replace(data.settings, epochs=1), before)
         model = fit(problem, start, Progress(), lambda epoch: None, progressive=True)
         self._seen += rows.store.rows
         model.outcome = replace(model.outcome, rows=self._seen, epochs=1)
         # The next stretch grows the encoder in place, so the model keeps a copy.
-        rows.encoder.numbers[:] = model.encoder.numbers
+        rows.encoder.numbers[:] = [
+            replace(new, dormant=old.dormant)
+            for old, new in zip(rows.encoder.numbers, model.encoder.numbers, strict=True)
+        ]
         model.encoder = copy.deepcopy(model.encoder)
         rows.settings, rows.target = replace(model.settings, typed=frozenset()), model.target
         rows.clear()
@@ -105,6 +108,6 @@ def learn_online(
     inputs: Inputs, settings: Settings, start: Continuation | None, every: int, progress: Progress
 ) -> Generator[Model, None, None]:
     settings = settings.continuing(start.model.settings) if start else settings.checked()
-    settings = replace(settings, new_classes=True)
+    settings = replace(settings, new_classes=True, live=True)
     with open_source(inputs, settings, start.model.columns if start else ()) as source:
         yield from Stream(source, settings, start, every).models(progress)

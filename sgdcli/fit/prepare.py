@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgdcli.errors import DataError, UsageError, listing, quoted
+from sgdcli.errors import DataError, NoRowsError, UsageError, listing, quoted
 from sgdcli.features import plan
 from sgdcli.features.arrow import doubles_of
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category
 from sgdcli.features.numbers import Number
-from sgdcli.features.roles import FEWEST_IDS, plan_encoder
+from sgdcli.features.roles import FEWEST_IDS, plan_encoder, wake
 from sgdcli.features.sparse import Bins, bin_edges
 from sgdcli.features.target import Label, Target, label_value, spelled, typed_labels
 from sgdcli.fit.load import Rows
@@ -69,8 +69,11 @@ def _validation_rows(data: Data, path: str) -> Rows:
     rows = Rows(settings, data.encoder, target, labels=classify, values=not classify, grow=False)
     rows.set_units(dict(zip(data.rows.names, data.rows.units, strict=True)).__getitem__)
     with open_source(path, settings, [target.name, *dict(data.encoder.requests())]) as source:
-        rows.read(source, lambda size: None)
-    if strangers := target.strangers(rows.labels.values().strings()):
+        try:
+            rows.read(source, lambda size: None)
+        except NoRowsError as error:  # it is not the training input that has none
+            raise DataError(str(error)) from None
+    if strangers := target.strangers(rows.label_names()):
         raise target.unknown(strangers, path)
     return rows
 
@@ -78,15 +81,18 @@ def _validation_rows(data: Data, path: str) -> Rows:
 def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings, start: Model | None) -> Rows:
     """A place for the rows, planned from the first of them."""
     if not surveys or not any(len(survey.values) for survey in surveys.values()):
-        raise DataError(f"{source.label} has no rows")
+        raise NoRowsError(f"{source.label} has no rows")
     native.load()
     if start:
         encoder, target = copy.deepcopy(start.encoder), start.target
+        wake(encoder, settings, surveys)
     else:
         plan.check_names(settings, list(surveys))
         name = plan.choose_target(settings, surveys)
         encoder, target = plan_encoder(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
         settings = _with_evident_task(settings, target, surveys[name])
+        if settings.task == "classify" and _typical_size(surveys[name]) >= 2**53:
+            target.numeric = False  # a float could not tell such labels apart
 
     rows = Rows(settings, encoder, target, labels=settings.task != "regress", values=settings.task != "classify")
     rows.set_units(lambda name: _typical_size(surveys.get(name)))
@@ -101,8 +107,6 @@ def settled(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
     settings = replace(settings.for_task(settings.task or _task_of(rows, labels)), target=target.name)
     if settings.task == "classify":
         target = _with_classes(target, labels, settings, source.label, start)
-    if settings.weight and not rows.moments(rows.word("weight")).mean > 0:
-        raise DataError(f"{source.label}: every weight in column {quoted(settings.weight)} is 0")
     if not start:
         _leave_out_ids(rows, encoder, settings)
         _add_bins(rows, encoder, settings)
@@ -115,7 +119,7 @@ def settled(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
 
 
 def labels_of(rows: Rows, surveys: Mapping[str, Survey]) -> list[Label]:
-    return typed_labels(rows.labels.values().strings(), surveys[rows.target.name].stored)
+    return typed_labels(rows.label_names(), surveys[rows.target.name].stored)
 
 
 def _typical_size(survey: Survey | None) -> float:
@@ -157,7 +161,7 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
     if len(target.classes) < 2:
         raise DataError(
             f"{where}: column {quoted(target.name)} has one class, {listing(target.names)}, and training needs two."
-            " Is it the right --target?"
+            " Is it the right --target?" + " To predict a number, use --task regress." * target.numeric
         )
     return target
 

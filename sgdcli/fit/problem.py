@@ -6,20 +6,25 @@ from functools import cached_property
 
 import numpy as np
 
+from sgdcli import machine
 from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.features.encoder import Encoder
+from sgdcli.features.numbers import Number
 from sgdcli.features.target import Target
-from sgdcli.fit.load import Rows
+from sgdcli.fit.load import Moments, Rows
 from sgdcli.fit.prepare import Data
 from sgdcli.fit.recipe import recipe_for
+from sgdcli.fit.rotation import Rotation, rotation_for
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.losses import Loss
 from sgdcli.metrics.losses import kernel_loss
+from sgdcli.model.model import Model
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
 from sgdcli.spool.deck import Deck
 
 BATCH_ROWS = 32
+WEIGHT_BYTES = 48  # while it is learned and saved
 SAMPLE_ROWS = 1 << 16
 
 
@@ -33,20 +38,38 @@ class Problem:
     target: Target
     class_weights: Doubles
     mean_weight: float
+    rotation: Rotation | None = None
 
     @classmethod
-    def of(cls, data: Data, settings: Settings, fresh: bool = True) -> "Problem":
-        """A warm start is not fresh: it keeps its target's scale."""
+    def of(cls, data: Data, settings: Settings, start: Model | None = None) -> "Problem":
+        """A run that goes on from a model keeps its scales."""
         class_weights, mean_weight = _weighting(data, settings)
         problem = cls(data, settings, _with_scales(data, settings), data.target, class_weights, mean_weight)
         spread = 1.0
-        if settings.task == "regress" and fresh:
+        if settings.task == "regress" and not start:
             centre, spread = _centre_and_spread(problem)
+            if not 1e-100 < spread < 1e100:
+                raise DataError(f"column {quoted(data.target.name)} varies by {spread:.0e}: its squares would overflow")
             if settings.scale or settings.schedule == "auto":
                 problem = replace(problem, target=replace(data.target, centre=centre, scale=spread))
+        if (weights := math.prod(problem.shape)) * WEIGHT_BYTES > machine.memory():
+            raise DataError(
+                f"the model would have {weights:,} weights, too many for this machine's memory."
+                " Check --target, or leave columns out with --ignore, or lower --max-categories."
+            )
         if settings.applies("epsilon") and settings.epsilon is None:
             problem = replace(problem, settings=replace(settings, epsilon=spread / 10))
+        if start and "axes" in start.state:
+            problem = replace(problem, rotation=Rotation(start.state["axes"], start.state["factors"]))
+        elif not start and problem.can_rotate and not data.rows.elsewhere:
+            deck = replace(problem.deck(), shuffled=False)
+            problem = replace(problem, rotation=rotation_for(deck, len(problem.encoder.numbers), settings.cores))
         return problem
+
+    @property
+    def can_rotate(self) -> bool:
+        settings = self.settings
+        return settings.solver == "sgd" and settings.schedule == "auto" and settings.scale and not settings.l1_share
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -64,6 +87,10 @@ class Problem:
         """The cost of learning from a row, in products of a dense feature and a weight. A sparse one costs about 12."""
         dense = self.encoder.dense_features
         return self.target.lanes * (32 + dense + 12 * (self.row_features - dense))
+
+    def epoch_work(self, rows: int) -> float:
+        """With the sums over all the weights that end each epoch."""
+        return rows * self.row_work + 20 * math.prod(self.shape)
 
     @property
     def loss_unit(self) -> float:
@@ -87,6 +114,8 @@ class Problem:
         """l1 and l2 here, for an alpha in the target's units."""
         if self.settings.penalty == "none":
             return 0.0, 0.0
+        rows = self.data.rows
+        alpha *= 1 + rows.weightless / rows.count  # rows of weight 0 are not stored, but count in the objective's mean
         share, per_weight = self.settings.l1_share, alpha / self.mean_weight * self.weight_unit / self.loss_unit
         return per_weight * share, per_weight * (1 - share) * self.weight_unit
 
@@ -106,7 +135,9 @@ class Problem:
         """For the dense features. Under --no-scale the penalty is on the weights of the unscaled columns."""
         factors = np.ones(self.encoder.dense_features)
         factors[0] = 0
-        if not self.settings.scale:
+        if self.rotation:
+            factors[1 : 1 + len(self.rotation.factors)] = self.rotation.factors
+        elif not self.settings.scale:
             numbers = self.encoder.numbers
             factors[1 : 1 + len(numbers)] = [column.factor for column in numbers]
         return factors
@@ -120,6 +151,9 @@ class Problem:
 
     def in_target_units(self, weights: np.ndarray) -> Doubles2:
         scaled = np.multiply(weights, self.weight_unit, dtype=float)
+        if self.rotation:
+            numbers = scaled[:, 1 : 1 + len(self.rotation.factors)]
+            numbers[:] = numbers @ self.rotation.matrix.T
         scaled[:, 0] += math.log(self.target.scale) if self.settings.loss == "poisson" else self.target.centre
         return scaled
 
@@ -142,15 +176,18 @@ class Problem:
         by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)
         mean_weight = self.mean_weight if weighted else 1.0
         recipe = recipe_for(rows, self.encoder, self.target, self.settings.intercept, by_label, mean_weight)
-        return Deck(rows.store, recipe, self.encoder.dense_features, BATCH_ROWS, self.settings.seed)
+        turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
+        return Deck(rows.store, recipe, self.encoder.dense_features, BATCH_ROWS, self.settings.seed, turn=turn)
 
 
 def _with_scales(data: Data, settings: Settings) -> Encoder:
     """A column that has a scale keeps it. `auto` scales even under --no-scale, and adjusts the penalty instead."""
     rows, numbers = data.rows, [replace(column) for column in data.encoder.numbers]
     for word, column in enumerate(numbers, start=len(rows.head)):
-        moments = rows.moments(word)
-        column.gap_share = 1 - moments.count / rows.count or column.gap_share
+        moments = Moments(0, 0, 0) if column.dormant else rows.moments(word)
+        if moments.count or column.present:
+            column.gap_share = 1 - moments.count / rows.count or column.gap_share
+        column.dormant = type(column) is Number and not (moments.count or column.present)
         if column.scale or not moments.count:
             continue
         before = column.mean if column.present else moments.mean

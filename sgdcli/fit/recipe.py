@@ -15,7 +15,7 @@ VECTOR = 8  # float32 values
 def recipe_for(
     rows: Rows, encoder: Encoder, target: Target, intercept: bool, class_weights: Doubles, mean_weight: float
 ) -> Recipe:
-    classes = np.array(target.class_numbers(rows.labels.values().strings()) if target.classes else [], int)
+    classes = np.array(target.class_numbers(rows.label_names()) if target.classes else [], int)
     value, weight = rows.word("value"), rows.word("weight")
     factors = encoder.factors() if any(group.stored_as == "pairs" for group in encoder.groups) else np.ones(0)
     return Recipe(

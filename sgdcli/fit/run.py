@@ -30,7 +30,9 @@ class Fitted:
         if not np.isfinite(self.weights).all() or not math.isfinite(self.tally.summed_loss):
             return True
         untrained = max(self.baseline.loss, self.tally.summed_square / max(self.tally.weight, 1e-300), 1.0)
-        return LOSSES[str(self.problem.settings.loss)].steep and self.tally.loss > 1e3 * untrained
+        settings = self.problem.settings
+        steep = LOSSES[str(settings.loss)].steep and settings.schedule != "auto"
+        return steep and self.tally.loss > (1000 if self.problem.target.classes else 100) * untrained
 
 
 def logged(record: Epoch, problem: Problem, loss: float, objective: float) -> Epoch:
@@ -76,7 +78,7 @@ class Run:
         if overflowed or self.epochs == 1 or not held_out or not held_out.badness >= self._validation.best:
             self.kept = Fitted(self.problem, weights, tally, self._baseline, self.last)
         stalled = self._validation.reached(held_out.badness) if held_out else None
-        if overflowed:
+        if overflowed or (self.epochs >= 10 and not self.settings.epochs and self.kept.diverged):
             self.stop_reason = "diverged"
         elif self.settings.epochs:
             self.stop_reason = "epochs" if self.epochs == self.settings.epochs else ""

@@ -55,13 +55,17 @@ class Convergence:
         problem, settings = self.problem, self.problem.settings
         if settings.batch_size == "full":
             tol, patience = FULL_BATCH_TOL, 5
-        elif self.hurried or epochs * self.rows * problem.row_work > CHEAP_WORK:
+        elif self.hurried or epochs * problem.epoch_work(self.rows) > CHEAP_WORK:
             tol, patience = min(max(sampling_error(problem, self.rows, self.constant_loss), TOL), 20 * TOL), 1
         else:
-            tol, patience = TOL, 3
+            tol, patience = TOL / 4, 3
         tol = tol if settings.tol is None else settings.tol
         self.values[epochs] = value
         gain = abs(self.values.get(epochs // 2 or 0.5, math.inf) - value)
         # A loss that heads for 0 would gain the same share for ever.
-        self.stalled = self.stalled + 1 if gain <= tol * max(value, 1e-3 * self.constant_loss) else 0
+        self.stalled = (
+            self.stalled + 1
+            if gain <= tol * max(value, (1e-2 if problem.target.classes else 1e-3) * self.constant_loss)
+            else 0
+        )
         return self.stalled >= (settings.patience or patience)

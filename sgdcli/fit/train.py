@@ -4,16 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from sgdcli.errors import DivergedError, quoted
-from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category
-from sgdcli.fit.alpha import for_more_rows, with_chosen_alpha
+from sgdcli.fit.alpha import with_chosen_alpha
 from sgdcli.fit.checkpoint import Checkpoint
 from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.exact import solve_exactly
-from sgdcli.fit.folds import Split
+from sgdcli.fit.fold_in import folding_in
 from sgdcli.fit.learners import new_learner
 from sgdcli.fit.measure import tallies
 from sgdcli.fit.prepare import loaded
@@ -23,6 +20,7 @@ from sgdcli.fit.stopping import sampling_error
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
+from sgdcli.read.batch import Doubt
 from sgdcli.settings.training import Settings
 
 MOST_HISTORY = 2000  # earlier epochs that a model keeps
@@ -49,7 +47,8 @@ def train(
         settings = data.settings
         if start and start.forget is not None:
             settings = replace(settings, epochs=settings.epochs or 1)
-        return fit(Problem.of(data, settings, fresh=not start), start, progress, on_epoch, checkpoint, engine=engine)
+        problem = Problem.of(data, settings, start.model if start else None)
+        return fit(problem, start, progress, on_epoch, checkpoint, engine=engine)
 
 
 def fit(
@@ -62,23 +61,24 @@ def fit(
     engine: Engine = THIS_MACHINE,
 ) -> Model:
     """`on_epoch` hears of the model's earlier epochs too. If `progressive`, the log has the loss before learning."""
+    memory, learner = _memory(problem, start), None
+    if start and start.forget is not None:
+        learner = folding_in(problem, start.model, start.forget)
+        problem = learner.problem
     split = engine.split(problem)
-    _estimate_novelty(problem.encoder, split)
-    memory = _memory(problem, start, split.rows)
+    problem.encoder.note_rarity(split.deck.recipe.rarity, split.rows)
     if problem.settings.solver == "exact":
         progress.stage("solving", None, "rows")
         fitted = solve_exactly(problem, split.deck)
         on_epoch(fitted.record)
         return Model(**_parts(fitted, "solved", 1, memory), state={}, updates=0, history=[fitted.record])
 
-    if checkpoint and checkpoint.alpha is not None:
-        problem = problem.with_alpha(checkpoint.alpha)
-    elif start and start.forget is not None and start.model.outcome.chose_alpha:
-        problem = for_more_rows(problem, start.model.outcome.remembered, memory["remembered"])
-    problem = with_chosen_alpha(problem, split.baseline(problem), progress)
-    learner = new_learner(problem, start.model if start else None)
-    if start and start.forget is not None:
-        learner.fade(start.forget, start.model.outcome.remembered)
+    folding = learner is not None
+    if learner is None:
+        if checkpoint and checkpoint.alpha is not None:
+            problem = problem.with_alpha(checkpoint.alpha)
+        problem = with_chosen_alpha(problem, split.baseline(problem), progress)
+        learner = new_learner(problem, start.model if start else None)
     run = Run(learner, split.rows, split.baseline(problem))
     if progressive:
         run.loss_before = tallies(lambda: split.deck.blocks(0, 1), [(problem, learner.weights())])[0].loss
@@ -95,12 +95,15 @@ def fit(
             checkpoint.save(run, finished)
         on_epoch(run.last)
         progress.stage(f"epoch {run.last.epoch + 1}, loss {run.last.loss:.5g}", split.rows, "rows")
-    parts = _parts(run.kept, run.stop_reason, run.epochs, memory)
-    return Model(**parts, state=learner.state, updates=learner.updates, history=earlier + finished)
+    one_pass = (folding or progressive) and run.stop_reason == "epochs" and run.epochs == 1
+    parts = _parts(run.kept, "one_pass" if one_pass else run.stop_reason, run.epochs, memory)
+    state = learner.state | (problem.rotation._asdict() if problem.rotation else {})
+    return Model(**parts, state=state, updates=learner.updates, history=earlier + finished)
 
 
-def _memory(problem: Problem, start: Continuation | None, rows: int) -> dict[str, Any]:
+def _memory(problem: Problem, start: Continuation | None) -> dict[str, Any]:
     """The parts of the outcome that carry over from run to run."""
+    rows = problem.data.rows.count
     if not start:
         return {"remembered": rows, "chose_alpha": problem.settings.alpha == "auto"}
     past = start.model.outcome
@@ -108,24 +111,16 @@ def _memory(problem: Problem, start: Continuation | None, rows: int) -> dict[str
     return {"remembered": remembered, "chose_alpha": past.chose_alpha, "learned": past.learned}
 
 
-def _estimate_novelty(encoder: Encoder, split: Split) -> None:
-    """Good and Turing: new rows bring unseen values about as often as these rows had values that came only once."""
-    for group, span in zip(encoder.groups, encoder.spans(), strict=True):
-        if isinstance(group, Category):
-            rarity = split.deck.recipe.rarity[span]
-            counts = split.rows / rarity[rarity > 0]
-            group.novelty = float(np.count_nonzero(counts < 1.5) / max(counts.sum(), 1))
-
-
 def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str, Any]) -> dict[str, Any]:
     problem, data, settings = fitted.problem, fitted.problem.data, fitted.problem.settings
     if stop_reason == "diverged" or fitted.diverged:
         cures = ["a lower --eta0"] * settings.applies("eta0") + ["leaving out --no-scale"] * (not settings.scale)
         advice = f" Try {', or '.join([*cures, '--schedule auto'])}." if settings.schedule != "auto" else ""
-        raise DivergedError(f"training diverged by epoch {fitted.record.epoch}, so no model was saved.{advice}")
-    warnings = []
+        raise DivergedError(f"training diverged by epoch {epoch_count}, so no model was saved.{advice}")
+    warnings: list[str] = [note for note in data.notes if isinstance(note, Doubt)]
     by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.badness), 0.01)
-    if fitted.tally.badness >= fitted.baseline.badness * (1 - by_chance):
+    too_few = stop_reason == "one_pass" and fitted.record.rows < 1000  # to judge what the model learned before
+    if fitted.tally.badness >= fitted.baseline.badness * (1 - by_chance) and not too_few:
         warnings.append("the model is no better than a constant prediction")
     if stop_reason == "max_epochs":
         warnings.append(f"stopped at --max-epochs {settings.max_epochs} while the loss was still falling")
@@ -137,7 +132,7 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str,
     if data.rows.bad:
         warnings.append(f"skipped {data.rows.bad:,} bad row{'s' * (data.rows.bad > 1)}")
     outcome = Outcome(
-        rows=data.rows.count,
+        rows=data.rows.count + data.rows.weightless,
         rows_without_target=data.rows.without_target,
         bad_rows=data.rows.bad,
         epochs=epoch_count,
@@ -147,7 +142,7 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str,
         score=fitted.tally.score,
         stop_reason=stop_reason,
         **memory,
-        notes=data.notes,
+        notes=[note for note in data.notes if not isinstance(note, Doubt)],
         warnings=warnings,
     )
     weights = problem.in_target_units(fitted.weights)

@@ -14,14 +14,12 @@ from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.folds import Split, fold_lots
 from sgdcli.fit.measure import Baseline, Tally
 from sgdcli.fit.prepare import loaded
-from sgdcli.fit.problem import Problem
+from sgdcli.fit.problem import WEIGHT_BYTES, Problem
 from sgdcli.fit.train import fit
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
 from sgdcli.settings.grid import Candidate
-
-STATE_BYTES = 48  # for each weight of a model that is learning
 
 
 @dataclass(frozen=True)
@@ -116,8 +114,8 @@ def _judged(problems: Sequence[Problem], fold: int, folds: int, progress: Progre
         s = problem.settings
         scaling = s.scale or s.schedule == "auto", s.intercept, problem.target.centre, problem.target.scale
         order = s.solver, s.batch_size, s.schedule == "auto", s.shuffle, s.seed, s.early_stopping, s.validation_fraction
-        groups[scaling, order, repr(s.class_weight), s.loss == "softmax"].append(place)
-    at_once = max(problems[0].settings.budget // 4 // (STATE_BYTES * math.prod(problems[0].shape)), 1)
+        groups[scaling, order, bool(problem.rotation), repr(s.class_weight), s.loss == "softmax"].append(place)
+    at_once = max(problems[0].settings.budget // 4 // (WEIGHT_BYTES * math.prod(problems[0].shape)), 1)
     for group in groups.values():
         first = problems[group[0]]
         split = Split(first, fold_lots(fold, folds))

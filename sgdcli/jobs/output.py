@@ -3,17 +3,19 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sgdcli import atomic, threads
-from sgdcli.errors import WorseError
+from sgdcli.errors import WorseError, quoted
 from sgdcli.jobs.lock import holding
 from sgdcli.jobs.log import default_path, logging_to
 from sgdcli.model.evaluate import Evaluation
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
+from sgdcli.read import paths
+from sgdcli.read.paths import Input
 from sgdcli.settings.job import Writing
 from sgdcli.settings.output import Deciding
 from sgdcli.settings.reading import Reading
@@ -41,10 +43,15 @@ class Output:
         return not atomic.is_stream(self.path) and self.path.exists()
 
     @contextmanager
-    def held(self, inputs: Sequence[str | None]) -> Iterator[None]:
-        atomic.refuse_overwriting([self.path, self.log], list(filter(None, inputs)))
+    def holding(self, inputs: Sequence[str], validation: str | None) -> Iterator[list[Input]]:
+        """Locks the output, and gives the input's files."""
+        start = getattr(self.job, "warm_start", None)
+        atomic.refuse_overwriting([self.log], [start] if start else [])
         with holding(self.path):
-            yield
+            files = paths.find(inputs)
+            read = [file.path for file in files + (paths.find([validation]) if validation else [])]
+            atomic.refuse_overwriting([self.path, self.log, Path(f"{self.path}.bak")], read)
+            yield files
 
     @contextmanager
     def replacing(self) -> Iterator[tuple[Callable[[Epoch], None], Callable[[Model], None]]]:
@@ -69,13 +76,14 @@ class Output:
 
 def _compare(old: Model, new: Model) -> Comparison:
     """By the loss, if the two have the same one."""
+    if (old.target.name, old.settings.task) != (new.target.name, new.settings.task):
+        raise WorseError(f"the old model predicts another target, {quoted(old.target.name)}, so it stays")
+    if old.settings.loss == new.settings.loss:  # a default epsilon follows each run's rows
+        old = replace(old, settings=replace(old.settings, epsilon=new.settings.epsilon, quantile=new.settings.quantile))
     options = Deciding.of({name: getattr(new.settings, name) for name in Reading.declared()})
     reports = [Evaluation(model, new.settings.validation, options, Progress()).report() for model in (old, new)]
-    losses = {(m.settings.loss, m.settings.epsilon, m.settings.quantile, m.target.lanes) for m in (old, new)}
-    if len(losses) == 1 and new.settings.loss != "perceptron":
+    if old.settings.loss == new.settings.loss != "perceptron" and old.target.lanes == new.target.lanes:
         return Comparison("loss", *(report["loss"] for report in reports))
-    if bool(old.classes) != bool(new.classes):
-        raise WorseError("--only-if-better cannot compare a classifier with a regression, so the old model stays")
     if new.classes:
         return Comparison("error rate", *(1 - report["accuracy"] for report in reports))
     return Comparison("rmse", *(report["rmse"] for report in reports))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from sgdcli.errors import DataError, UsageError, quoted
 from sgdcli.features.arrow import DTYPES
 from sgdcli.read import arrays
+from sgdcli.read.paths import Input
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
 
@@ -29,7 +30,7 @@ UNFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)  # how Arrow r
 def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = (), only_expected: bool = False) -> Source:
     """With `only_expected`, no other column will be asked for, so a table's others are not converted."""
     paths: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike) for each in paths):
+    if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike | Input) for each in paths):
         return Source(paths, reading, expected)
     return Source(_table(inputs, expected if only_expected else ()), reading, expected)
 

@@ -8,6 +8,7 @@ from sgdcli.errors import quoted
 from sgdcli.features.arrow import Numbers
 from sgdcli.features.encoder import Encoder, refuse_extremes
 from sgdcli.features.named import Category, DatePart
+from sgdcli.kernels import native
 from sgdcli.kernels.arrays import Doubles2, Ints
 from sgdcli.kernels.columns import TILE, score_numbers
 from sgdcli.kernels.tails import score_entries
@@ -30,6 +31,7 @@ class Strangeness:
 
 class Scorer:
     def __init__(self, encoder: Encoder, weights: Doubles2) -> None:
+        native.load()
         self.encoder = encoder
         self.coef = weights * encoder.factors()  # [lane, feature], in the columns' own units
         count = len(encoder.numbers)

@@ -20,6 +20,9 @@ from sgdcli.errors import DataError, UsageError
 _S3_ACCESS = "the AWS credentials, and AWS_REGION"
 _S3_SETTINGS = {"NETWORK_CONNECTION": "the network, and AWS_ENDPOINT_URL", "NO_SUCH_BUCKET": "the bucket's name"}
 
+MODELS = (".sgd", ".sgd.bak", "checkpoint.safetensors")
+LOGS = (".log.csv", ".partial", ".jsonl")
+
 
 class Part(NamedTuple):
     """Bytes of a file. In Parquet they are a measure only: each row stands for an equal share of the file."""
@@ -95,7 +98,7 @@ def _expand(path: str) -> Iterator[Input]:
     elif glob.has_magic(path) and not os.path.lexists(path):
         fixed = next(depth for depth, part in enumerate(Path(path).parts) if glob.has_magic(part))
         matched = [Path(match) for match in sorted(glob.glob(path, recursive=True))]  # noqa: PTH207
-        visible = [match for match in matched if not any(map(_hidden, match.parts[fixed:]))]
+        visible = [match for match in matched if not (any(map(_hidden, match.parts[fixed:])) or _is_ours(match))]
         # `**` matches a folder and also its files.
         yield from {file.path: file for match in visible for file in _walk(match, fixed)}.values()
     else:
@@ -139,12 +142,20 @@ def _hidden(name: str) -> bool:
     return name.startswith(("_", ".")) and name != ".." and "=" not in name
 
 
+def _is_ours(path: Path) -> bool:
+    """What training writes, perhaps beside its input. A log is known by its first line."""
+    if path.name.endswith(LOGS) and path.is_file():
+        with path.open("rb") as file:
+            return file.read(40).startswith((b"epoch,rows,loss,objective,val_loss,", b'{"epoch": '))
+    return path.name.endswith(MODELS)
+
+
 def _walk(path: Path, fixed: int) -> Iterator[Input]:
     """The files at or below a path, whose first `fixed` parts were typed by the user."""
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
         for entry in sorted(path.iterdir()):
-            if not _hidden(entry.name):
+            if not (_hidden(entry.name) or _is_ours(entry)):
                 yield from _walk(entry, fixed)
         return
     size = status.st_size if stat.S_ISREG(status.st_mode) else None

@@ -189,7 +189,9 @@ class Settings(Reading):
         for name in sorted(self.typed & fixed):
             mine, theirs = getattr(self, name), getattr(saved, name)
             if mine != theirs and (name, mine) != ("alpha", "auto"):
-                raise UsageError(f"{spelled(name)} {mine} conflicts with the model, which has {theirs}")
+                raise UsageError(
+                    f"{spelled(name)} {mine} conflicts with the model, which has {'none' if theirs is None else theirs}"
+                )
         inherited = fixed | ({"seed", "shuffle", *CARRIED} - self.typed)
         return replace(self, **{name: getattr(saved, name) for name in inherited}).checked()
 
@@ -224,7 +226,7 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
             s.solver == "sgd"
             or (s.penalty in ("l2", "none") and (s.loss or s.task) in (None, "regress", "squared_error"))
         ),
-        "--loss squared_error and --penalty l2 or none, to be exact",
+        "a target of numbers, --loss squared_error and --penalty l2 or none, to be exact",
     ),
     ("task", _loss_suits_task, "a --loss of that task"),
     _takes("epsilon"),
@@ -237,6 +239,7 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ("power_t", lambda s: s.schedule == "invscaling", "--schedule invscaling"),
     ("average_from", lambda s: s.average, "--average"),
     ("average", lambda s: s.batch_size != "full", "a --batch-size other than full"),
+    ("batch_size", lambda s: (s.batch_size, s.loss) != ("full", "perceptron"), "to be a number, for a perceptron"),
     ("init_scale", lambda s: s.init != "zeros", "--init normal or uniform"),
     ("max_epochs tol patience", lambda s: s.epochs is None, "a run that stops by itself: leave out --epochs"),
     ("validation_fraction", lambda s: s.early_stopping and not s.validation, "rows to hold out: drop --validation"),

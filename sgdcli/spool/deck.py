@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Block, Ints
+from sgdcli.kernels.arrays import Block, Floats2, Ints
 from sgdcli.kernels.deal import Recipe, Stored, choose_rows, deal_rows, shuffle
 from sgdcli.spool.store import Store
 from sgdcli.threads import in_order
@@ -53,6 +53,7 @@ class Deck:
     shuffled: bool = True
     lots: Lots = EVERY_ROW
     most_rows: int | None = None  # deal from a fixed sample of about this many stored rows
+    turn: Floats2 | None = None  # the features after the intercept are multiplied by this matrix
     _thread: threading.local = field(default_factory=threading.local)
 
     @property
@@ -142,6 +143,9 @@ class Deck:
         if not hasattr(self._thread, "tickets") or int(self._thread.tickets[0]) + entries >= 2**32:
             self._thread.tickets = np.zeros(len(recipe.rarity), np.uint32)
         deal_rows(stored, recipe, self._thread.tickets, counts, block)
+        if self.turn is not None and not len(counts):
+            numbers = block.dense[:, 1 : 1 + len(self.turn)]
+            numbers[:] = numbers @ self.turn
         return block
 
     def _is_small(self) -> bool:
