@@ -1,8 +1,11 @@
 """What this machine, or its container, allows: cores, memory and scratch space."""
 
+import ctypes
 import math
 import os
+import sys
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -49,3 +52,17 @@ def scratch_file(folder: str | None) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=folder)
     except OSError as error:
         raise DataError(f"cannot make a scratch file in {folder}: {error.strerror}. Set --temp-dir.") from None
+
+
+def claim_in_background(address: int, size: int, owner: object) -> None:
+    """Has another thread take the faults of memory that is about to be written. `owner` keeps it allocated.
+
+    Clearing fresh pages takes as long as filling them. Only Linux knows this advice; elsewhere it is ignored.
+    """
+
+    def claim(owner: object) -> None:
+        populate_write, start = 23, address - address % 4096
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), populate_write)
+
+    if sys.platform == "linux":
+        threading.Thread(target=claim, args=(owner,), daemon=True).start()

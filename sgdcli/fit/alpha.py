@@ -50,7 +50,7 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
         return (
             problem.data.rows.typical_weight
             * STRIDE**strides
-            * (0.1 / math.sqrt(among) if sparse else 2.5 / among)
+            * (0.2 / math.sqrt(among) if sparse else 2.5 / among)
             / per_alpha
         )
 
@@ -115,7 +115,9 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
         while abs(best) < MOST_STRIDES and best * onward >= 0 and better(best + onward, best):
             best += onward
     below, above = (tried.get(best + side, tried[best]).sum() - tried[best].sum() for side in (-1, 1))
-    return best + (below - above) / (2 * (below + above)) if min(below, above) > 0 else best  # a parabola's low point
+    return (
+        best + (below - above) / (2 * (below + above)) if min(below, above) > 0 and not sparse else best
+    )  # a parabola's low point
 
 
 def for_more_rows(problem: Problem, before: float, after: float) -> Problem:

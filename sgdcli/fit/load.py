@@ -233,7 +233,7 @@ class Rows:
         bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
         with self.store.appending(batch.rows, np.diff(bounds) if paired else None) as (records, tails):
             scratch = np.empty(TILE), np.empty((ABREAST, TILE), np.float32)
-            pack_numbers(numbers.table, self.offsets, self.units, records, self._sums, *scratch)
+            pack_numbers(numbers.table, self.offsets, 1 / self.units, records, self._sums, *scratch)
             pack_codes(codes, records.view(np.uint32), len(self.names))
             for each in paired:
                 pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, register_jitable, type_cal
 from sgdcli.kernels import memory, native
 
 # Modules that share helpers are in one part, so that those compile once.
-MODULES = (("losses", "adaptive", "textbook"), ("products", "columns", "words", "tokens", "tails", "deal", "lines"))
+MODULES = (("losses", "products", "adaptive", "textbook"), ("columns", "words", "tokens", "tails", "deal", "lines"))
 
 OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz"},  # sums may use vector lanes; NaN stays NaN
@@ -130,5 +130,6 @@ def machine_code(part: int) -> bytes:
 
 
 if __name__ == "__main__":
+    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]  # Numba would load it, for nothing
     gc.disable()  # this process is too short-lived to need it
     sys.stdout.buffer.write(machine_code(int(sys.argv[1])))

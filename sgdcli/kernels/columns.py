@@ -63,13 +63,13 @@ def transpose(narrow: Floats2, abreast: int, rows: int, packed: Floats2, lead: i
 def pack_numbers(
     columns: Ints2,
     offsets: Doubles,
-    units: Doubles,
+    factors: Doubles,
     records: Floats2,
     moments: Doubles2,
     tile: Doubles,
     narrow: Floats2,
 ) -> float:
-    """records[row, j] = (value - offsets[j]) / units[j], and moments[3, j] sum these over the rows in order.
+    """records[row, j] = (value - offsets[j]) * factors[j], and moments[3, j] sum these over the rows in order.
 
     An offset that is NaN becomes the column's first value, so that float32 keeps the digits that vary.
     `narrow` is scratch space for ABREAST columns of a tile.
@@ -86,7 +86,7 @@ def pack_numbers(
                     if not math.isnan(offsets[j]):
                         break
                     offsets[j] = values[row]
-                offset, factor = offsets[j], 1 / units[j]
+                offset, factor = offsets[j], factors[j]
                 for row in range(len(values)):
                     narrow[k, row] = (values[row] - offset) * factor
             transpose(narrow, abreast, len(values), packed, lead)

@@ -113,6 +113,10 @@ def fill_sparse(stored: Stored, recipe: Recipe, block: Block, first: int, end: i
     coded, binned, paired, slots, values = recipe.coded, recipe.binned, recipe.paired, block.slots, block.values
     at, one = np.uint64(block.row_starts[first]), np.uint64(1)
     for row in range(first, end):
+        if len(paired):  # the next row's tail is somewhere else in memory
+            pointer = np.uint64(stored.chosen[min(row + 1, end - 1)] + recipe.tail_at)
+            for word in range(0, 64, 16):
+                prefetch(stored.tail_codes, stored.codes[pointer] + word)
         start = np.uint64(stored.chosen[row])
         for group in range(len(coded)):
             code = stored.codes[start + coded[group, WORD]]

@@ -16,6 +16,7 @@ from sgdcli.errors import DataError
 from sgdcli.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
 
 SLACK = 16  # kernels read whole vectors, so up to this many words past the last record
+STRIDE = 1 << 22  # words that are claimed ahead of need
 TAIL_WORDS = 3  # in a record: where its tail starts, as a low and a high word, and how long it is
 
 
@@ -41,6 +42,9 @@ class Tape:
         if self.file and len(self.memory) < size:
             self.memory = np.empty(size, np.float32)
         start = 0 if self.file else self.size
+        if not self.file and (start + size) // STRIDE > start // STRIDE:
+            ahead = self.memory[((start + size) // STRIDE + 1) * STRIDE :][:STRIDE]
+            machine.claim_in_background(ahead.ctypes.data, ahead.nbytes, ahead)
         yield self.memory[start : start + size]
         if self.file:
             self._write(self.memory[:size], self.size)
