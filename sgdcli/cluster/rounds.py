@@ -83,10 +83,13 @@ def combine(learner: Adaptive, change: Change, rows: int, sample: Blocks) -> Non
     learner.state["mean"][0] += rows
     learner.updates += rows
 
-    best, least = before, np.inf
+    best, least, tried = before, np.inf, np.array(np.nan)
     for overlap in OVERLAPS:
         together, alone = (np.expm1(-overlap * loss - penalty) for loss, penalty in pulls)
         after, factor = before + sums[..., :PILES], together / (piles * alone)
+        if np.allclose(factor, tried, rtol=1e-3):  # every weight is common, so this is averaging again
+            break
+        tried = factor
         for part in (WEIGHT, LAG):
             after[..., part] = before[..., part] + factor * sums[..., part]
         after[..., WEIGHT] *= sums[..., NOT_ZERO] > 0  # L1's zeros stay exact

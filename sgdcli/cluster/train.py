@@ -20,6 +20,8 @@ from sgdcli.settings.cluster import refuse_sequential
 from sgdcli.spool.deck import Deck
 from sgdcli.spool.store import Store
 
+SMALL_STATE = 1 << 16  # bytes: sooner sent with each task than shared by a task of its own
+
 
 class ClusterEngine(Engine):
     def __init__(self, workers: Workers) -> None:
@@ -43,9 +45,12 @@ class ClusterEngine(Engine):
         assert isinstance(learner, Adaptive)
 
         def one_round(epoch: int) -> int:
-            start = workers.share(rounds.portable(learner))
-            work = partial(rounds.learn_pile, epoch, run.problem.data.rows.count)
-            changes = [workers.submit(work, start, deck_of, pile) for pile in self._piles]
+            work, start = partial(rounds.learn_pile, epoch, run.problem.data.rows.count), rounds.portable(learner)
+            if learner.state["weights"].nbytes <= SMALL_STATE:
+                changes = [workers.submit(partial(work, start), deck_of, pile) for pile in self._piles]
+            else:
+                shared = workers.share(start)
+                changes = [workers.submit(work, shared, deck_of, pile) for pile in self._piles]
             rounds.combine(learner, workers.result(workers.fold(rounds.add, changes)), split.rows, split.sample)
             progress(split.rows)
             return split.rows
