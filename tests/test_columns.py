@@ -155,3 +155,11 @@ def test_validation_rows_and_warm_starts_take_every_kind_of_column(sgd):
     errors = [np.mean((each.predict(held) - everything(seed=1)["label"]) ** 2) / 2 for each in (start, model)]
     assert model.history[-1].val_loss == pytest.approx(errors[1], rel=1e-5)
     assert errors[1] < errors[0]
+
+
+def test_numbered_categories_match_whether_or_not_they_were_saved_with_a_point(sgd):
+    codes = np.arange(300) % 7
+    table = pd.DataFrame({"code": codes, "y": np.sin(codes)})
+    model = sgdcli.train(sgd.save("whole.csv", table), categorical="code", task="regress")
+    for name in ("float.csv", "float.parquet"):
+        assert (model.predict(sgd.save(name, table.astype(float))) == model.predict(table)).all()

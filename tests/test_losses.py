@@ -40,3 +40,8 @@ def test_no_constant_beats_the_best_constant(name):
     assert mean_loss(constants) == pytest.approx(least, abs=1e-9)
     for nudge in np.random.default_rng(1).normal(0, 0.05, (30, len(constants))):
         assert mean_loss(constants + nudge) >= least - 1e-9
+
+
+def test_the_quick_slope_of_the_log_loss_is_the_true_one():
+    for score in np.linspace(-60, 60, 2001):
+        assert losses.quick_log_loss_slope(-1.0, score) == pytest.approx(1 / (1 + np.exp(-score)), abs=1e-7)

@@ -99,7 +99,7 @@ class Verb(click.Command):
             if parameter.name in SECTIONS:
                 rows = sections.setdefault(SECTIONS[parameter.name], [])
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
-                (sections["Options"] if parameter.name == "help" else rows).append(record)
+                (sections["Options"] if "--help" in parameter.opts else rows).append(record)
         for title, rows in sections.items():
             with formatter.section(title):
                 formatter.write_dl(rows, col_max=28)

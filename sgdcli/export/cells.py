@@ -4,7 +4,6 @@ from contextlib import suppress
 from math import isfinite
 
 from sgdcli.export.dialects import Dialect, double, identifier
-from sgdcli.features.named import Category
 from sgdcli.model.model import Model
 from sgdcli.read.batch import Kind, Request
 from sgdcli.read.spelling import BOOLEANS, GAPS
@@ -43,26 +42,15 @@ class Cells:
     def _text(self, name: str) -> str:
         dialect, column = self._dialect, source(name)
         text = f"CAST({column} AS TEXT)"
-        if name in self._model.settings.categorical:  # so it may hold numbers
-            cases = f"WHEN lower({text}) IN ('nan', '-nan') THEN ''"
-            if not self._has_point_zero(name):
-                cases += f" WHEN {text} LIKE '%.0' THEN substr({text}, 1, length({text}) - 2)"
+        if name in self._model.encoder.numbered:
             is_float = f"{dialect.type_of.format(column)} {dialect.float_types}"
-            text = f"CASE WHEN {is_float} THEN CASE {cases} ELSE {text} END ELSE {text} END"
+            cases = f"WHEN {is_float} AND lower({text}) IN ('nan', '-nan') THEN ''"
+            text = f"CASE {cases} WHEN {text} LIKE '%.0' THEN substr({text}, 1, length({text}) - 2) ELSE {text} END"
         spaced = f"replace({text}, {dialect.character}(160), ' ')"
         text = dialect.normalised.format(f"trim({spaced}, {dialect.text(SPACES)})")
         for gap in dict.fromkeys([*self._na, *(f"{gap:{form}}" for gap in self._na_numbers for form in (".15g", ""))]):
             text = f"NULLIF({text}, {dialect.text(gap)})"
         return f"coalesce({text}, '')"
-
-    def _has_point_zero(self, name: str) -> bool:
-        """Whether training saw this column's whole numbers spelled as 7.0, which a text file may do, or as 7."""
-        return any(
-            value.endswith(".0")
-            for group in self._model.encoder.groups
-            if isinstance(group, Category) and group.requests == [(name, Kind.TEXT)]
-            for value in group.vocabulary.values().strings()
-        )
 
 
 def source(name: str) -> str:

@@ -14,7 +14,8 @@ from sgdcli.features.named import Category
 from sgdcli.features.numbers import Number
 from sgdcli.features.sparse import Group
 from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Ints
-from sgdcli.read.batch import Request
+from sgdcli.read.arrays import without_point_zero
+from sgdcli.read.batch import Kind, Request
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Encoder:
     numbers: list[Number] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why
+    numbered: list[str] = field(default_factory=list)  # categories that hold numbers, where 7.0 is 7
     counts: list[Floats] = field(default_factory=list)  # for each group, how many training rows had each feature
     counted_rows: int = 0
 
@@ -46,6 +48,7 @@ class Encoder:
 
         def encode(arrays: Sequence[pa.Array]) -> Encoded:
             columns = dict(zip(requests, arrays, strict=True))
+            columns |= {(name, Kind.TEXT): without_point_zero(columns[name, Kind.TEXT]) for name in self.numbered}
             numbers = [number.values(columns, learning) for number in self.numbers]
             return Encoded(numbers, [group.encode(columns) for group in groups])
 

@@ -29,6 +29,7 @@ def plan_encoder(settings: Settings, surveys: Mapping[str, Survey], target: str)
             encoder.numbers.append(Number(name))
         elif role == "category":
             encoder.groups.append(Category(name, limit))
+            encoder.numbered += [name] * (surveys[name].kind is Kind.NUMBER)
         elif role == "text":
             encoder.groups.append(FreeText(name, limit, ngrams=settings.ngrams))
         elif role == "pairs":

@@ -83,11 +83,15 @@ def learn(learners: Sequence[Learner], block: Block, pool: ThreadPoolExecutor, t
         parts = min(lanes, -(-threads // len(learners))) if learner.separable else 1
         tasks += [(learner, slice(lanes * part // parts, lanes * (part + 1) // parts)) for part in range(parts)]
     work = len(block.targets) * sum(learner.problem.row_work for learner in learners)
-    if len(tasks) == 1 or threads == 1 or work < SMALL_WORK:
-        for learner, share in tasks:
+    hands = 1 if work < SMALL_WORK else min(threads, len(tasks))
+
+    def take_share(hand: int) -> None:
+        for learner, share in tasks[hand::hands]:
             learner.learn(block, share)
-    else:
-        for task in [pool.submit(learner.learn, block, share) for learner, share in tasks]:
-            task.result()
+
+    others = [pool.submit(take_share, hand) for hand in range(1, hands)]
+    take_share(0)
+    for other in others:
+        other.result()
     for learner in learners:
         learner.passed(block)

@@ -170,7 +170,7 @@ class Problem:
     def _auto_batch_rows(self) -> int:
         """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
         rows = self.data.rows.count
-        return BATCH_ROWS * (4 if rows >= 1 << 20 else 2 if rows >= 1 << 17 else 1)
+        return BATCH_ROWS * (4 if rows >= 1 << 19 else 2 if rows >= 1 << 17 else 1)
 
     def deck_of(self, rows: Rows, weighted: bool = True) -> Deck:
         by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)

@@ -133,6 +133,17 @@ def softmax(scores: Doubles2, row: int, label: int, weight: float, slopes: Doubl
 
 
 @helper
+def quick_log_loss_slope(y: float, score: float) -> float:
+    """Right to seven digits, in arithmetic that runs on vector lanes: exp(x) = exp(x / 128) ** 128."""
+    z = y * score
+    x = -min(abs(z), 40.0) * (1 / 128)
+    small = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(7):
+        small *= small
+    return -y * (small if z > 0 else 1.0) / (1 + small)
+
+
+@helper
 def fill_slopes(
     loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles
 ) -> None:
@@ -144,6 +155,14 @@ def fill_slopes(
                 totals[0] += value
         return
     for lane in range(len(scores)):
+        if loss.number == LOG_LOSS and not len(totals):  # the default learner's commonest case
+            own, favour = float(loss.first_class + lane), loss.favour[lane]
+            for row in range(len(targets)):
+                y = 1.0 if targets[row] == own else -1.0
+                slopes[lane, row] = (
+                    weights[row] * (favour if y > 0 else 1.0) * quick_log_loss_slope(y, scores[lane, row])
+                )
+            continue
         for row in range(len(targets)):
             y = targets[row] if loss.first_class < 0 else 2.0 * (targets[row] == loss.first_class + lane) - 1
             weight = weights[row] * (loss.favour[lane] if y > 0 else 1.0)

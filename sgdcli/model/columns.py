@@ -49,6 +49,7 @@ def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
         "numbers": [describe(number, "") for number in encoder.numbers],
         "groups": [describe(group, f"group.{place}") for place, group in enumerate(encoder.groups)],
         "left_out": encoder.left_out,
+        "numbered": encoder.numbered,
         "counted_rows": encoder.counted_rows,
     }
 
@@ -67,6 +68,7 @@ def restored(description: dict[str, Any], tensors: Tensors) -> Encoder:
         [restore(number, "") for number in description["numbers"]],
         [restore(group, f"group.{place}") for place, group in enumerate(description["groups"])],
         description["left_out"],
+        description["numbered"],
         [tensors[f"counts.{place}"] for place in range(len(description["groups"])) if counted_rows],
         counted_rows,
     )

@@ -84,3 +84,11 @@ def joined(parts: Sequence[pa.Array], joint: str) -> pa.Array:
     """Row by row. A null is the empty text."""
     options = compute.JoinOptions("replace", "")
     return call("binary_join_element_wise", *parts, strings([joint])[0], options=options)
+
+
+def without_point_zero(array: pa.Array) -> pa.Array:
+    """7.0 becomes 7, in strings or in a dictionary of them."""
+    if pa.types.is_dictionary(array.type):
+        return pa.DictionaryArray.from_arrays(array.indices, without_point_zero(array.dictionary), safe=False)
+    options = compute.ReplaceSubstringOptions(r"\.0$", "")
+    return call("replace_substring_regex", array, options=options) if holds(array, ".") else array

@@ -125,12 +125,12 @@ class Settings(Reading):
     max_epochs: int = flag(1000, "Stop after this many passes at the latest.", count, "N")
     tol: float | None = flag(
         None,
-        "A gain below this share of the loss is no gain. Default: 0.001; 1e-8 for full batches.",
+        "A gain below this share of the loss is no gain. Default: 0.001; auto suits it to the data.",
         not_negative,
         "X",
     )
     patience: int | None = flag(
-        None, "Stop after this many epochs with no gain. Default: 5; 1 for auto's training loss.", count, "N"
+        None, "Stop after this many epochs with no gain. Default: 5; auto needs 1 to 3.", count, "N"
     )
     early_stopping: bool = switch(False, "Hold rows out, stop when their loss stops falling, and keep the best epoch.")
     validation_fraction: float = flag(0.1, "Share of the rows to hold out. Implies --early-stopping.", fraction, "F")
