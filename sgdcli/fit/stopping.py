@@ -30,10 +30,10 @@ class Plateau:
         return self.stalled >= self.patience
 
 
-def sampling_error(problem: Problem, rows: int, constant_loss: float) -> float:
+def sampling_error(problem: Problem, rows: int, loss: float) -> float:
     """About how much worse the exact optimum does on new rows than the true weights would, as a share of the loss."""
     lanes, features = problem.shape
-    return features / rows / (min(2 * constant_loss / lanes, 1) or 1 if problem.target.classes else 1)
+    return features / rows / (min(2 * loss / lanes, 1) or 1 if problem.target.classes else 1)
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Convergence:
         if settings.batch_size == "full":
             tol, patience = FULL_BATCH_TOL, 5
         elif self.hurried or epochs * problem.epoch_work(self.rows) > CHEAP_WORK:
-            tol, patience = min(max(sampling_error(problem, self.rows, self.constant_loss), TOL), 20 * TOL), 1
+            tol, patience = min(max(sampling_error(problem, self.rows, value), TOL), 20 * TOL), 1
         else:
             tol, patience = TOL / 4, 3
         tol = tol if settings.tol is None else settings.tol
