@@ -112,8 +112,13 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
 
     best = 0
     for onward in (1, -1):
-        while abs(best) < MOST_STRIDES and best * onward >= 0 and better(best + onward, best):
-            best += onward
+        while abs(best) < MOST_STRIDES and best * onward >= 0:
+            if better(best + onward, best):
+                best += onward
+            elif tried[best + onward].sum() < tried[best].sum() * (1 - 20 * FLAT) and better(best + 2 * onward, best):
+                best += 2 * onward  # the first stride gained much, but the folds were not sure of it
+            else:
+                break
     below, above = (tried.get(best + side, tried[best]).sum() - tried[best].sum() for side in (-1, 1))
     return (
         best + (below - above) / (2 * (below + above)) if min(below, above) > 0 and not sparse else best
