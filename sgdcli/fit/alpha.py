@@ -56,7 +56,9 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
 
     # No alpha can gain more than the sampling error.
     error, costly = sampling_error(problem, rows, baseline.badness), problem.epoch_work(rows) > CHEAP_WORK
-    if rows < FOLDS or (not sparse and error < (0.01 if costly else 0.001)):
+    # The search's averaged perceptron hardly feels a penalty that would keep a plain one from ever settling.
+    plain_perceptron = settings.loss == "perceptron" and settings.schedule != "auto"
+    if rows < FOLDS or plain_perceptron or (not sparse and error < (0.01 if costly else 0.001)):
         strides = -2.0
     else:
         progress.stage("choosing alpha", None, "rows")
