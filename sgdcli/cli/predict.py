@@ -39,6 +39,7 @@ def command(
         raise UsageError("Parquet is not for a terminal. Name a file with -o.")
     from sgdcli.model.model import Model
     from sgdcli.model.predict import Predictions
+    from sgdcli.read.batch import plain_notes
     from sgdcli.write import TableWriter
 
     if output and Path(output).is_file():
@@ -60,7 +61,7 @@ def command(
             atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
         ):
             writer.write_all(rendered, file, predictions.no_rows())
-    notes = [note for note in predictions.notes if note not in predictions.warnings]
+    notes = plain_notes(predictions.notes)
     terminal.note(notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
     terminal.warn(predictions.warnings)
     if as_json:

@@ -20,7 +20,7 @@ from sgdcli.fit.stopping import sampling_error
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.model import Inputs, Model
 from sgdcli.progress import Progress
-from sgdcli.read.batch import Doubt
+from sgdcli.read.batch import doubts, plain_notes
 from sgdcli.settings.training import Settings
 
 MOST_HISTORY = 2000  # earlier epochs that a model keeps
@@ -117,7 +117,7 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str,
         cures = ["a lower --eta0"] * settings.applies("eta0") + ["leaving out --no-scale"] * (not settings.scale)
         advice = f" Try {', or '.join([*cures, '--schedule auto'])}." if settings.schedule != "auto" else ""
         raise DivergedError(f"training diverged by epoch {epoch_count}, so no model was saved.{advice}")
-    warnings: list[str] = [note for note in data.notes if isinstance(note, Doubt)]
+    warnings = doubts(data.notes)
     by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.badness), 0.01)
     too_few = stop_reason == "one_pass" and fitted.record.rows < 1000  # to judge what the model learned before
     if fitted.tally.badness >= fitted.baseline.badness * (1 - by_chance) and not too_few:
@@ -142,7 +142,7 @@ def _parts(fitted: Fitted, stop_reason: str, epoch_count: int, memory: dict[str,
         score=fitted.tally.score,
         stop_reason=stop_reason,
         **memory,
-        notes=[note for note in data.notes if not isinstance(note, Doubt)],
+        notes=plain_notes(data.notes),
         warnings=warnings,
     )
     weights = problem.in_target_units(fitted.weights)

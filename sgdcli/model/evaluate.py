@@ -13,7 +13,7 @@ from sgdcli.model.model import Inputs, Model
 from sgdcli.model.predict import score_cut
 from sgdcli.model.scoring import Strangeness
 from sgdcli.progress import Progress
-from sgdcli.read.batch import Batch, Doubt
+from sgdcli.read.batch import Batch, doubts, plain_notes
 from sgdcli.settings.output import Deciding
 
 
@@ -79,7 +79,6 @@ class Evaluation:
             **own,
             **({"classes": self.model.classes} if self.model.classes else {}),
             "baseline": {"loss": best_constant(self._loss, *self.metrics.targets())[1], **constant},
-            "notes": [note for note in self.notes if not isinstance(note, Doubt)],
-            "warnings": [note for note in self.notes if isinstance(note, Doubt)]
-            + self.model.scorer.drift_warnings(self._strange),
+            "notes": plain_notes(self.notes),
+            "warnings": doubts(self.notes) + self.model.scorer.drift_warnings(self._strange),
         }

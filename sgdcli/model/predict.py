@@ -15,7 +15,7 @@ from sgdcli.model.model import Inputs, Model
 from sgdcli.model.scoring import Strangeness
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
-from sgdcli.read.batch import Batch, Doubt, Kind
+from sgdcli.read.batch import Batch, Kind, doubts
 from sgdcli.settings.output import Answering, Predicting
 
 Rendered = TypeVar("Rendered")
@@ -104,8 +104,4 @@ class Predictions:
     @property
     def warnings(self) -> list[str]:
         skipped = [f"{self.bad_rows:,} bad rows got an empty prediction"] if self.bad_rows else []
-        return (
-            [note for note in self.notes if isinstance(note, Doubt)]
-            + skipped
-            + self.model.scorer.drift_warnings(self._strange)
-        )
+        return doubts(self.notes) + skipped + self.model.scorer.drift_warnings(self._strange)

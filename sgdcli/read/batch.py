@@ -66,3 +66,11 @@ class Chunk:
 
 
 Job = Callable[[], Chunk]  # the part of reading a chunk that a worker thread can do
+
+
+def doubts(notes: Sequence[str]) -> list[str]:
+    return [note for note in notes if isinstance(note, Doubt)]
+
+
+def plain_notes(notes: Sequence[str]) -> list[str]:
+    return [note for note in notes if not isinstance(note, Doubt)]

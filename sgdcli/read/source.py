@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError, counted, listing, quoted
 from sgdcli.read import arrays, paths
-from sgdcli.read.batch import Batch, Chunk, Doubt, Fault, Job, Kind, Request, Survey
+from sgdcli.read.batch import Batch, Chunk, Fault, Job, Kind, Request, Survey, doubts
 from sgdcli.read.columnar import ColumnarFile, MemoryTable
 from sgdcli.read.convert import Style, convert, stored_kind
 from sgdcli.read.delimited import DelimitedFile
@@ -82,7 +82,7 @@ class Source:
     @property
     def warnings(self) -> list[str]:
         """Those of the notes that must not go unseen."""
-        return [note for note in self.notes if isinstance(note, Doubt)]
+        return doubts(self.notes)
 
     def __enter__(self) -> Self:
         return self
