@@ -39,9 +39,9 @@ def learn_pile(epoch: int, all_rows: int, start: Adaptive, deck_of: Callable[[St
     before, state, mean = start.state["weights"], learner.state["weights"], learner.state["mean"]
     mean[0], shrink = round(mean[0] * share), np.float32(share ** mean[2])
     state[..., LAG] *= shrink
+    (learn,) = learner.stages()
     for block in deck_of(pile).blocks(epoch, 1) if pile.rows else ():
-        learner.learn(block, slice(0, len(state)))
-        learner.passed(block)
+        learn(block)
     changed = (state[..., WEIGHT] != before[..., WEIGHT]) | (state[..., SQUARES] != before[..., SQUARES])
     features = np.flatnonzero(changed.any(axis=0))
     before, after = before.take(features, axis=1), state.take(features, axis=1)

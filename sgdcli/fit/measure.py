@@ -14,15 +14,10 @@ from sgdcli.metrics.losses import best_constant, predicted_classes, summed_loss
 from sgdcli.model.scoring import probabilities
 
 
-def places(block: Block) -> int:
-    """Room for the dense features, and for the sparse ones of the block's busiest batch."""
-    return block.dense.shape[1] + (int(np.diff(block.batch_starts).max()) if len(block.slots) else 0)
-
-
 def scores_of(block: Block, weights: Floats2) -> Doubles2:
     """[lanes, rows + 3]; the last three are spare."""
     scores = np.empty((len(weights), len(block.targets) + 3))
-    score_block(block, weights, np.zeros(places(block), np.float32), scores)
+    score_block(block, weights, np.zeros(block.places, np.float32), scores)
     return scores
 
 

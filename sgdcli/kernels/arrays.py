@@ -40,3 +40,8 @@ class Block(NamedTuple):
     batch_starts: Ints  # [batches + 1] into features and shares
     features: Codes
     shares: Floats  # how many rows' worth of penalty the feature pays in this batch
+
+    @property
+    def places(self) -> int:
+        """Room for the dense features, and for the sparse ones of the busiest batch."""
+        return self.dense.shape[1] + (int(np.diff(self.batch_starts).max(initial=0)) if len(self.slots) else 0)

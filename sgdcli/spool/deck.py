@@ -23,6 +23,7 @@ WINDOW_WORDS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_WORDS = (1 << 8, 1 << 13)
 FEWEST_STRETCHES = 64
+DEALERS = 3  # threads that keep any one consumer busy
 NO_COUNTS = np.empty(0, np.int64)
 
 
@@ -103,7 +104,7 @@ class Deck:
         window_rows += -window_rows % self.batch_rows
         return (Window(np.array([first]), window_rows, -1) for first in range(0, self.store.rows, window_rows))
 
-    @property
+    @cached_property
     def window_count(self) -> int:
         return sum(1 for _ in self.windows(0))
 
@@ -153,7 +154,7 @@ class Deck:
 
     def blocks(self, epoch: int, threads: int) -> Iterator[Block]:
         """One of the threads is left for the consumer."""
-        dealers = 0 if self._is_small() else min(threads - 1, 3)
+        dealers = 0 if self._is_small() else min(threads - 1, DEALERS)
         return (block for block in in_order(self.deal, self.windows(epoch), dealers, 2) if len(block.targets))
 
     def counted(self, threads: int) -> "tuple[Deck, int]":

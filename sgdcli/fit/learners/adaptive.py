@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from sgdcli.fit.learners.base import Learner
-from sgdcli.fit.measure import places
+from sgdcli.fit.learners.base import Learner, Stage
 from sgdcli.fit.problem import Problem
 from sgdcli.kernels import adaptive
 from sgdcli.kernels.arrays import Block
@@ -25,21 +24,27 @@ class Adaptive(Learner):
         self._strengths = np.minimum([problem.l2 * factors**2, problem.l1 * factors], 1e20).astype(np.float32)
         self._dense = np.arange(len(factors) - 1, dtype=np.uint32)
 
-    def learn(self, block: Block, lanes: slice) -> None:
-        state, room = self.state["weights"][lanes], places(block) + 1
-        l2, l1 = self._strengths.take(np.arange(room), axis=1, mode="clip")
-        rule = adaptive.Rule(self.base_rate, self.first_square, l2, l1, *self.state["mean"].tolist())
-        scratch = adaptive.Scratch(
-            np.zeros((len(state), 7, room), np.float32),
-            np.empty(room, np.float32),
-            np.empty((4, 1 if self.separable else len(state), block.batch_rows + 3)),
-        )
-        clocks = self.state["lanes"][lanes, 0]
-        adaptive.learn_adaptive(block, self.lanes_loss(lanes), rule, self._dense, state, clocks, scratch)
+    def _stage(self, lanes: slice) -> Stage:
+        state, clocks, loss = self.state["weights"][lanes], self.state["lanes"][lanes, 0], self.lanes_loss(lanes)
+        seen, *averaging = self.state["mean"].tolist()
 
-    def passed(self, block: Block) -> None:
-        self.updates += len(block.targets)
-        self.state["mean"][0] += len(block.targets)
+        def learn(block: Block) -> None:
+            nonlocal seen
+            room = block.places + 1
+            l2, l1 = self._strengths.take(np.arange(room), axis=1, mode="clip")
+            rule = adaptive.Rule(self.base_rate, self.first_square, l2, l1, seen, *averaging)
+            scratch = adaptive.Scratch(
+                np.zeros((len(state), 7, room), np.float32),
+                np.empty(room, np.float32),
+                np.empty((4, 1 if self.separable else len(state), block.batch_rows + 3)),
+            )
+            adaptive.learn_adaptive(block, loss, rule, self._dense, state, clocks, scratch)
+            seen += len(block.targets)
+            if lanes.start == 0:
+                self.updates += len(block.targets)
+                self.state["mean"][0] = seen
+
+        return learn
 
     def fade(self, forget: float, remembered: float) -> None:
         """However many epochs the old rows had, each now counts once, like a new one, in a plain mean."""

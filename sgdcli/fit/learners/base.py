@@ -1,6 +1,7 @@
 """What the epoch loop asks of a learner."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from sgdcli.errors import UsageError
 from sgdcli.fit.problem import Problem
 from sgdcli.kernels.arrays import Block
 from sgdcli.kernels.losses import SOFTMAX, Loss
+
+Stage = Callable[[Block], None]
 
 
 class Learner(ABC):
@@ -35,13 +38,15 @@ class Learner(ABC):
         """Readies a saved state for one pass over new rows. It stands for `remembered` rows, and gives up a share."""
         raise UsageError("a model of --batch-size full cannot learn row by row")
 
-    @abstractmethod
-    def learn(self, block: Block, lanes: slice) -> None:
-        """Learns from the block, in these lanes."""
+    def stages(self, threads: int = 1) -> list[Stage]:
+        """Each must be given the same blocks in the same order. Lanes are independent, so one stage may run ahead."""
+        lanes = len(self.state["weights"])
+        parts = min(lanes, threads) if self.separable else 1
+        return [self._stage(slice(lanes * part // parts, lanes * (part + 1) // parts)) for part in range(parts)]
 
     @abstractmethod
-    def passed(self, block: Block) -> None:
-        """Called once every lane has learned from the block."""
+    def _stage(self, lanes: slice) -> Stage:
+        """Learns in these lanes. The stage of lane 0 also keeps the learner's own counts."""
 
     def end_epoch(self) -> float | None:
         """Returns the mean loss that the rows met on their way through, if the learner kept it."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sgdcli.fit.learners.base import Learner
+from sgdcli.fit.learners.base import Learner, Stage
 from sgdcli.fit.learners.textbook import schedule
-from sgdcli.fit.measure import places, scores_of
+from sgdcli.fit.measure import scores_of
 from sgdcli.fit.problem import Problem
 from sgdcli.kernels.arrays import Block, Doubles2
 from sgdcli.kernels.products import add_gradient
@@ -31,14 +31,15 @@ class FullBatch(Learner):
         }
         self._gradient, self._loss, self._rows = np.zeros(problem.shape), 0.0, 0
 
-    def learn(self, block: Block, lanes: slice) -> None:
+    def _stage(self, lanes: slice) -> Stage:
+        return self._add_gradient
+
+    def _add_gradient(self, block: Block) -> None:
         with np.errstate(over="ignore"):
             trial = self.state["weights"][:, :, TRIAL].astype(np.float32)
         loss, slopes = summed_loss(self.loss, scores_of(block, trial), block.targets, block.weights)
-        add_gradient(block, slopes, np.empty(places(block), np.float32), np.empty(block.batch_rows + 3), self._gradient)
+        add_gradient(block, slopes, np.empty(block.places, np.float32), np.empty(block.batch_rows + 3), self._gradient)
         self._loss += loss
-
-    def passed(self, block: Block) -> None:
         self._rows += len(block.targets)
 
     @np.errstate(all="ignore")  # weights that have diverged are reported later

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sgdcli.fit.learners.base import Learner
+from sgdcli.fit.learners.base import Learner, Stage
 from sgdcli.fit.problem import Problem
 from sgdcli.kernels import textbook
 from sgdcli.kernels.arrays import Block
@@ -32,21 +32,23 @@ class Textbook(Learner):
         }
         self._losses, self._weight = np.zeros(lanes), 0.0
 
-    def learn(self, block: Block, lanes: slice) -> None:
+    def _stage(self, lanes: slice) -> Stage:
         problem, (eta0, delay, power) = self.problem, schedule(self.problem, self.state["eta0"][0])
         average_from = problem.settings.average_from if problem.settings.average else 0
-        rule = textbook.Rule(
-            eta0 * problem.mean_weight, delay, power, problem.l2, problem.l1, self.updates, average_from
-        )
-        state = self.state["weights"][lanes].transpose(0, 2, 1)
-        rows = np.empty((2, len(state), block.batch_rows))
-        textbook.learn_textbook(
-            block, self.lanes_loss(lanes), rule, state, self.state["lanes"][lanes], rows, self._losses[lanes]
-        )
+        state, totals = self.state["weights"][lanes].transpose(0, 2, 1), self.state["lanes"][lanes]
+        loss, steps = self.lanes_loss(lanes), self.updates
 
-    def passed(self, block: Block) -> None:
-        self.updates += len(block.batch_starts) - 1
-        self._weight += block.weights.sum()
+        def learn(block: Block) -> None:
+            nonlocal steps
+            rule = textbook.Rule(eta0 * problem.mean_weight, delay, power, problem.l2, problem.l1, steps, average_from)
+            rows = np.empty((2, len(state), block.batch_rows))
+            textbook.learn_textbook(block, loss, rule, state, totals, rows, self._losses[lanes])
+            steps += len(block.batch_starts) - 1
+            if lanes.start == 0:
+                self.updates = steps
+                self._weight += block.weights.sum()
+
+        return learn
 
     def fade(self, forget: float, remembered: float) -> None:
         """Winds the schedule back. The mean so far counts for fewer steps."""
