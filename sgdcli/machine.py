@@ -5,7 +5,6 @@ import math
 import os
 import sys
 import tempfile
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -54,15 +53,9 @@ def scratch_file(folder: str | None) -> IO[bytes]:
         raise DataError(f"cannot make a scratch file in {folder}: {error.strerror}. Set --temp-dir.") from None
 
 
-def claim_in_background(address: int, size: int, owner: object) -> None:
-    """Has another thread take the faults of memory that is about to be written. `owner` keeps it allocated.
-
-    Clearing fresh pages takes as long as filling them. Only Linux knows this advice; elsewhere it is ignored.
-    """
-
-    def claim(owner: object) -> None:
-        populate_write, start = 23, address - address % 4096
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), populate_write)
-
-    if sys.platform == "linux":
-        threading.Thread(target=claim, args=(owner,), daemon=True).start()
+def claim(memory: memoryview) -> None:
+    """Takes the faults of memory that is about to be written. Only Linux knows this advice."""
+    if sys.platform == "linux" and memory.nbytes:
+        populate_write, address = 23, ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        start = ctypes.c_void_p(address - address % 4096)
+        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(memory.nbytes), populate_write)

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -32,33 +32,49 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
 
 def relay(
     make: Callable[[Item], Result], stages: Sequence[Callable[[Result], None]], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
-    """Like `in_order`, but the thread that made a result also takes it through the stages, while it is in its cache.
+) -> None:
+    """Each thread makes an item's result and takes it through the stages, so that it never leaves that thread's cache.
 
-    Each stage gets the results one at a time, and in order.
+    Each stage gets the results one at a time, in the order of the items.
     """
-    turns = [[threading.Lock() for _ in stages]]
+    numbered, taking = enumerate(items), threading.Lock()
+    due, turned = [0] * len(stages), threading.Condition()  # for each stage, the number of the result it awaits
+    stopped = False
 
-    def with_turns(item: Item) -> tuple[Item, list[threading.Lock], list[threading.Lock]]:
-        turns.append([threading.Lock() for _ in stages])
-        for turn in turns[-1]:
-            turn.acquire()
-        return item, turns.pop(0), turns[0].copy()
+    def stop() -> None:
+        nonlocal stopped
+        with turned:
+            stopped = True
+            turned.notify_all()
 
-    def carry(task: tuple[Item, list[threading.Lock], list[threading.Lock]]) -> Result:
-        item, own_turns, next_turns = task
+    def carry(number: int, result: Result) -> None:
+        for place, stage in enumerate(stages):
+            with turned:
+                while due[place] != number and not stopped:
+                    turned.wait()
+            if stopped:
+                return
+            stage(result)
+            with turned:
+                due[place] += 1
+                turned.notify_all()
+
+    def work() -> None:
+        while not stopped:
+            with taking:
+                task = next(numbered, None)
+            if task is None:
+                return
+            carry(task[0], make(task[1]))
+
+    if threads == 1:
+        return work()
+    with ThreadPoolExecutor(threads) as pool:
         try:
-            result = make(item)
-            for stage, turn in zip(stages, own_turns, strict=True):
-                with turn:
-                    stage(result)
-                next_turns.pop(0).release()
-            return result
-        finally:  # a failure must not leave the next thread waiting
-            for turn in next_turns:
-                turn.release()
-
-    return in_order(carry, map(with_turns, items), threads, 1)
+            for worker in as_completed([pool.submit(work) for _ in range(threads)]):
+                worker.result()
+        finally:  # after a failure or a signal, no thread may be left waiting for its turn
+            stop()
 
 
 @contextmanager

@@ -42,5 +42,5 @@ def test_imports_follow_the_layers_and_only_the_command_line_prints(source):
         if package == "sgdcli" and inner[0] not in (own, "__version__"):
             assert DEPTH[inner[0]] < DEPTH[own]
         assert package not in ("click", "tqdm") or own == "cli"
-        assert package != "numba" or source.name == "build.py"
+        assert package != "numba" or source.name in ("build.py", "lowering.py")
     assert not any(isinstance(node, ast.Name) and node.id == "print" for node in ast.walk(tree))

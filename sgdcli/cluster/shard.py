@@ -12,7 +12,7 @@ from sgdcli.features.sparse import Group
 from sgdcli.features.vocabulary import Vocabulary, Words, keys_of
 from sgdcli.fit.load import Rows
 from sgdcli.kernels.arrays import Codes, Doubles, Floats
-from sgdcli.kernels.deal import shuffle
+from sgdcli.kernels.order import shuffle
 from sgdcli.read.shards import Shard
 from sgdcli.read.source import Source
 from sgdcli.spool.store import Packed, Store

@@ -59,7 +59,7 @@ class ClusterEngine(Engine):
 
     def _share(self, deck: Deck) -> Future:
         """A function that makes the same deck of another store."""
-        names = {each.name for each in fields(deck)} - {"store", "_thread"}
+        names = {each.name for each in fields(deck)} - {"store"}
         return self._workers.share(partial(Deck, **{name: getattr(deck, name) for name in names}))
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sgdcli.kernels.arrays import Bytes, Doubles, Ints, Ints2
 from sgdcli.kernels.columns import TYPES
+from sgdcli.kernels.words import join_text
 from sgdcli.read.arrays import from_numpy
 
 DTYPES = {
@@ -93,10 +94,10 @@ class Texts(NamedTuple):
 
     def copied(self, places: NDArray[Any]) -> "Texts":
         """These values alone, end to end in a buffer of their own."""
-        starts = self.starts[places]
-        lengths = self.ends[places] - starts
-        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return Texts.joined(self.text[shifts + np.arange(len(shifts))], lengths)
+        starts, ends = self.starts[places], self.ends[places]
+        joined = np.empty((ends - starts).sum(), np.uint8)
+        join_text(self.text, starts, ends, joined)
+        return Texts.joined(joined, ends - starts)
 
     def strings(self) -> list[str]:
         text = self.text.tobytes()

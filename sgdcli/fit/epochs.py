@@ -78,9 +78,12 @@ def _one_pass(runs: Sequence[Run], deck: Deck, epoch: int, sample: Blocks, progr
 def _learn(runs: Sequence[Run], deck: Deck, windows: Iterable[Window], progress: Callable[[int], None]) -> int:
     cores = runs[0].settings.cores
     stages = [stage for run in runs for stage in run.learner.stages(-(-cores // len(runs)))]
-    threads = min(cores, len(stages) + DEALERS) if cores > 1 and deck.window_count > 1 else 0
     rows = 0
-    for block in relay(deck.deal, stages, windows, threads):
+
+    def count(block: Block) -> None:
+        nonlocal rows
         rows += len(block.targets)
         progress(len(block.targets))
+
+    relay(deck.deal, [*stages, count], windows, min(cores, len(stages) + DEALERS, deck.window_count))
     return rows

@@ -78,14 +78,14 @@ def _cross_products(problem: Problem, deck: Deck, turn: Doubles2 | None) -> Doub
 def _slabs(problem: Problem, deck: Deck, window: Window) -> Iterator[Doubles2]:
     """Scaled rows, [1, features, target], times the root of their weight."""
     rows, encoder, target = problem.data.rows, problem.encoder, problem.target
-    stored = deck.choose(window)
-    block, records, chosen = deck.block_of(stored, deck.batch_rows), stored.numbers, stored.chosen
+    chosen = deck.choose(window)
+    block = deck.dealer.block(chosen, np.arange(len(chosen.starts)), deck.batch_rows)
     count, head = len(encoder.numbers), len(rows.head)
     mean, centre, factor = encoder.scaling()
     step = max(SLAB // problem.shape[1], 1)
-    for first in range(0, len(chosen), step):
-        starts = chosen[first : first + step] + rows.doubles_at
-        doubles = np.lib.stride_tricks.sliding_window_view(records, 2 * len(rows.names))[starts].view(np.float64)
+    for first in range(0, len(chosen.starts), step):
+        starts = chosen.starts[first : first + step] + rows.doubles_at
+        doubles = np.lib.stride_tricks.sliding_window_view(chosen.records, 2 * len(rows.names))[starts].view(np.float64)
         slab = np.zeros((len(starts), problem.shape[1] + 1))
         slab[:, : block.dense_features] = block.dense[first : first + step, : block.dense_features]
         numbers = doubles[:, head:]

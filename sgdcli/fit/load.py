@@ -14,7 +14,9 @@ from sgdcli.features.sparse import Bins, Group
 from sgdcli.features.target import MOST_CLASSES, Target, label_value, only_rows, with_target
 from sgdcli.features.vocabulary import Vocabulary, Words, keys_of, unseen
 from sgdcli.kernels.arrays import Codes, Doubles
-from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, draw_lots, pack_codes, pack_numbers
+from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, pack_codes, pack_numbers
+from sgdcli.kernels.native import address_of
+from sgdcli.kernels.order import draw_lots
 from sgdcli.kernels.tails import pack_pairs
 from sgdcli.read.arrays import from_numpy
 from sgdcli.read.batch import Batch, Kind, Request
@@ -226,15 +228,13 @@ class Rows:
         for number, values in zip(self.encoder.numbers, encoded.numbers, strict=True) if self.grow else ():
             number.learn(values)
         entries = [group.entries(each, self.grow) for group, each in zip(self.groups, encoded.groups, strict=True)]
-        codes = np.empty((len(entries), batch.rows), np.uint32)
-        for own, each in zip(codes, entries, strict=True):
-            own[:] = np.diff(each.starts) if len(each.starts) else each.codes
+        codes = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
         paired = [each for each in entries if len(each.starts)]
         bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
         with self.store.appending(batch.rows, np.diff(bounds) if paired else None) as (records, tails):
             scratch = np.empty(TILE), np.empty((ABREAST, TILE), np.float32)
             pack_numbers(numbers.table, self.offsets, 1 / self.units, records, self._sums, *scratch)
-            pack_codes(codes, records.view(np.uint32), len(self.names))
+            pack_codes(np.array([address_of(each) for each in codes], np.int64), records, len(self.names), scratch[1])
             for each in paired:
                 pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))
             if self.store.words > self.doubles_at:

@@ -13,7 +13,7 @@ from sgdcli.features.numbers import Number
 from sgdcli.features.target import Target
 from sgdcli.fit.load import Moments, Rows
 from sgdcli.fit.prepare import Data
-from sgdcli.fit.recipe import recipe_for
+from sgdcli.fit.recipe import dense_recipe, sparse_recipe
 from sgdcli.fit.rotation import Rotation, rotation_for
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.losses import Loss
@@ -21,6 +21,7 @@ from sgdcli.metrics.losses import kernel_loss
 from sgdcli.model.model import Model
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
+from sgdcli.spool.dealer import Dealer
 from sgdcli.spool.deck import Deck
 
 BATCH_ROWS = 32
@@ -175,9 +176,10 @@ class Problem:
     def deck_of(self, rows: Rows, weighted: bool = True) -> Deck:
         by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)
         mean_weight = self.mean_weight if weighted else 1.0
-        recipe = recipe_for(rows, self.encoder, self.target, self.settings.intercept, by_label, mean_weight)
+        dense = dense_recipe(rows, self.encoder, self.target, self.settings.intercept, by_label, mean_weight)
         turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
-        return Deck(rows.store, recipe, self.encoder.dense_features, BATCH_ROWS, self.settings.seed, turn=turn)
+        dealer = Dealer(dense, sparse_recipe(rows, self.encoder), np.zeros(self.shape[1], np.float32), turn)
+        return Deck(rows.store, dealer, BATCH_ROWS, self.settings.seed)
 
 
 def _with_scales(data: Data, settings: Settings) -> Encoder:

@@ -7,36 +7,44 @@ from sgdcli.features.sparse import Bins
 from sgdcli.features.target import Target
 from sgdcli.fit.load import Rows
 from sgdcli.kernels.arrays import Codes2, Doubles, Floats2
-from sgdcli.kernels.deal import CENTRE, FILL, Recipe
+from sgdcli.kernels.deal import CENTRE, FILL, DenseRecipe, SparseRecipe
 
 VECTOR = 8  # float32 values
 
 
-def recipe_for(
+def dense_recipe(
     rows: Rows, encoder: Encoder, target: Target, intercept: bool, class_weights: Doubles, mean_weight: float
-) -> Recipe:
+) -> DenseRecipe:
     classes = np.array(target.class_numbers(rows.label_names()) if target.classes else [], int)
     value, weight = rows.word("value"), rows.word("weight")
-    factors = encoder.factors() if any(group.stored_as == "pairs" for group in encoder.groups) else np.ones(0)
-    return Recipe(
-        words=rows.store.words,
+    return DenseRecipe(
         target_at=rows.word("label") if target.classes else value,
         weight_at=weight,
         numbers_at=len(rows.head),
-        tail_at=rows.store.tail_at,
         class_of_label=classes.astype(float),
         weight_of_label=class_weights[classes],
         target_centre=(target.centre - rows.offsets[value]) / rows.units[value],
         target_factor=rows.units[value] / target.scale,
         weight_factor=rows.units[weight] / mean_weight,
+        features=encoder.dense_features,
         scaling=_scaling(rows, encoder, intercept),
         gapped=np.array(encoder.gapped, np.uint32) + np.uint32(len(rows.head)),
-        coded=_groups(rows, encoder, "code"),
+    )
+
+
+def sparse_recipe(rows: Rows, encoder: Encoder) -> SparseRecipe:
+    factors = encoder.factors() if rows.store.tail_at else np.ones(0)
+    words, first_features = _groups(rows, encoder, "code").T
+    runs = np.split(words, np.flatnonzero(np.diff(words) != 1) + 1)
+    return SparseRecipe(
+        groups_at=len(rows.names),
+        tail_at=rows.store.tail_at,
+        coded=first_features.copy(),
+        runs=np.array([(run[0], len(run)) for run in runs if len(run)], np.int64).reshape(-1, 2),
         binned=_groups(rows, encoder, "nothing"),
         paired=_groups(rows, encoder, "pairs"),
         edges=_edges(rows, [group for group in encoder.groups if isinstance(group, Bins)]),
         factors=(factors if (factors[encoder.dense_features :] != 1).any() else factors[:0]).astype(np.float32),
-        rarity=np.zeros(encoder.features, np.float32),
     )
 
 

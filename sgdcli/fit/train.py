@@ -66,7 +66,7 @@ def fit(
         learner = folding_in(problem, start.model, start.forget)
         problem = learner.problem
     split = engine.split(problem)
-    problem.encoder.note_rarity(split.deck.recipe.rarity, split.rows)
+    problem.encoder.note_rarity(split.deck.dealer.rarity, split.rows)
     if problem.settings.solver == "exact":
         progress.stage("solving", None, "rows")
         fitted = solve_exactly(problem, split.deck)

@@ -17,13 +17,14 @@ import numpy as np
 
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Floats2, Floats3
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
-from sgdcli.kernels.memory import prefetch
+from sgdcli.kernels.memory import prefetch, transpose
 from sgdcli.kernels.native import helper, kernel
 from sgdcli.kernels.products import times, transposed_times
 
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
-WEIGHT, SQUARES, LAG, L1_PAID = range(4)
+WEIGHT, SQUARES, LAG, L1_PAID = KEPT = (0, 1, 2, 3)
 GRADIENT, RATE, MOVE = range(4, 7)  # for one batch only
+AHEAD = 64  # how many features ahead a state is prefetched
 
 
 class Rule(NamedTuple):
@@ -53,18 +54,24 @@ def mass(seen: int, average_from: int, power: int) -> float:
 
 @helper
 def fetch(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
-    weight, squares, lag, paid = local[WEIGHT, at:], local[SQUARES, at:], local[LAG, at:], local[L1_PAID, at:]
-    for j in range(len(features)):
-        kept = state[features[j]]
-        weight[j], squares[j], lag[j], paid[j] = kept[WEIGHT], kept[SQUARES], kept[LAG], kept[L1_PAID]
+    whole = len(features) // 4 * 4
+    for j in range(0, whole, 4):
+        for ahead in range(4):
+            prefetch(state, features[min(j + ahead + AHEAD, whole - 1)])
+        transpose(state, (features[j], features[j + 1], features[j + 2], features[j + 3]), 0, local, KEPT, at + j)
+    for j in range(whole, len(features)):
+        for part in KEPT:
+            local[part, at + j] = state[features[j], part]
 
 
 @helper
 def store(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
-    weight, squares, lag, paid = local[WEIGHT, at:], local[SQUARES, at:], local[LAG, at:], local[L1_PAID, at:]
-    for j in range(len(features)):
-        kept = state[features[j]]
-        kept[WEIGHT], kept[SQUARES], kept[LAG], kept[L1_PAID] = weight[j], squares[j], lag[j], paid[j]
+    whole = len(features) // 4 * 4
+    for j in range(0, whole, 4):
+        transpose(local, KEPT, at + j, state, (features[j], features[j + 1], features[j + 2], features[j + 3]), 0)
+    for j in range(whole, len(features)):
+        for part in KEPT:
+            state[features[j], part] = local[part, at + j]
 
 
 @helper
@@ -117,7 +124,7 @@ def take(local: Floats2, places: int, shares: Floats, rule: Rule, size: float, c
     """Moves the weights and applies the penalty. L1 keeps a tab, so noise cannot lift a weight off zero."""
     weight, lag, paid, rate, move = local[WEIGHT], local[LAG], local[L1_PAID], local[RATE], local[MOVE]
     part, elapsed, past_mass = np.float32(size), np.float32(clock), np.float32(past)
-    if rule.l1[-1] > 0:
+    if rule.l1[places] > 0:
         for j in range(places):
             owed = rule.l1[j] * (elapsed + part * shares[j])
             unpenalised = weight[j] - part * move[j] + rate[j] * paid[j]
@@ -144,8 +151,7 @@ def learn_adaptive(
     together = lanes if loss.number == SOFTMAX else 1
     for lane in range(lanes):
         fetch(state[lane], dense, local[lane], 0)
-    batches = len(block.batch_starts) - 1
-    for batch in range(batches):
+    for batch in range(len(block.batch_starts) - 1):
         first = batch * block.batch_rows
         end = min(first + block.batch_rows, len(block.targets))
         targets, weights = block.targets[first:end], block.weights[first:end]
@@ -156,8 +162,6 @@ def learn_adaptive(
             shares[j] = end - first
         for j in range(len(features)):
             shares[width + j] = block.shares[listed + j]
-        for ahead in range(block.batch_starts[batch + 1], block.batch_starts[min(batch + 2, batches)] * (lanes == 1)):
-            prefetch(state[0], block.features[ahead])
         past = mass(rule.seen + first, rule.average_from, rule.average_power)
 
         for lead in range(0, lanes, max(together, 1)):

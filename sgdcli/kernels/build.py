@@ -1,4 +1,4 @@
-"""Compiles one part of the kernels and writes its machine code to stdout. The only file that imports Numba."""
+"""Compiles one part of the kernels and writes its machine code to stdout."""
 
 import gc
 import importlib
@@ -9,15 +9,19 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, register_jitable, type_callable
+from numba.cpython import slicing
+from numba.extending import intrinsic, register_jitable
 
-from sgdcli.kernels import memory, native
+from sgdcli.kernels import native
+from sgdcli.kernels.lowering import make_array
 
 # Modules that share helpers are in one part, so that those compile once.
-MODULES = (("losses", "products", "adaptive", "textbook"), ("columns", "words", "tokens", "tails", "deal", "lines"))
+MODULES = (
+    ("losses", "products", "adaptive", "textbook"),
+    ("columns", "words", "tokens", "tails", "order", "deal", "lines"),
+)
 
 OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz"},  # sums may use vector lanes; NaN stays NaN
@@ -36,16 +40,6 @@ def numba_type(hint: Any) -> Any:
     return types.Array(getattr(types, dtype), dimensions, "C")
 
 
-def make_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
-    array = context.make_array(kind)(context, builder)
-    strides = [address.type(kind.dtype.bitwidth // 8)]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    data = builder.inttoptr(address, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return array._getvalue()
-
-
 def unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     """The reverse of `native._flattened`."""
     if isinstance(kind, types.BaseTuple):
@@ -53,34 +47,6 @@ def unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any
     if isinstance(kind, types.Array):
         return make_array(context, builder, kind, next(words), [next(words) for _ in range(kind.ndim)])
     return builder.bitcast(next(words), context.get_value_type(kind))
-
-
-@type_callable(memory.array_at)
-def _type_array_at(context: Any) -> Any:
-    return lambda address, length, dtype: types.Array(dtype.dtype, 1, "C")
-
-
-@lower_builtin(memory.array_at, types.int64, types.int64, types.NumberClass)
-def _lower_array_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return make_array(context, builder, signature.return_type, arguments[0], [arguments[1]])
-
-
-@type_callable(memory.prefetch)
-def _type_prefetch(context: Any) -> Any:
-    return lambda array, index: types.none
-
-
-@lower_builtin(memory.prefetch, types.Array, types.Integer)
-def _lower_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    index = context.cast(builder, arguments[1], signature.args[1], types.int64)
-    row = builder.mul(index, builder.extract_value(array.strides, 0))
-    address = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [row])
-    word = ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, word(0), word(3), word(1)])  # to read, to keep, as data
-    return context.get_dummy_value()
 
 
 def compiled(function: Callable[..., float]) -> Any:
@@ -110,6 +76,8 @@ def machine_code(part: int) -> bytes:
     # Rows are short, and the loops that matter already work on several at once.
     llvm.set_option("", "-force-vector-interleave=1")
     llvm.set_option("", "-unroll-runtime=false")
+    # No kernel counts an index from the end. Allowing for that would keep most loops off the vector lanes.
+    slicing.fix_index = lambda builder, index, size: index
     modules = [importlib.import_module(f"sgdcli.kernels.{name}").__name__ for name in MODULES[part]]
     for function in native.HELPERS:
         register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)

@@ -4,15 +4,17 @@ import math
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Doubles2, Floats2, Ints, Ints2
-from sgdcli.kernels.memory import array_at
+from sgdcli.kernels.arrays import Doubles, Doubles2, Floats2, Ints, Ints2
+from sgdcli.kernels.memory import array_at, prefetch, transpose
 from sgdcli.kernels.native import helper, kernel
 
 # A column is four numbers: where its values and its validity bits are, its first place in both, and its type.
 VALUES, VALIDITY, OFFSET, TYPE = range(4)
 TYPES = ("float32", "float64", "int64", "int32", "uint8")
-ABREAST = 8
+ITEM_SIZES = np.array([np.dtype(name).itemsize for name in TYPES])
+ABREAST = 4
 COUNT, SUM, SQUARES = range(3)
+GAP_OR_ZERO = np.array([math.nan, 0.0])
 TILE = 256  # rows handled at once, so that they stay in the nearest cache; the length of `tile`
 
 
@@ -42,21 +44,28 @@ def load(column: Ints, first: int, out: Doubles) -> None:
             out[row] = np.int32(small[row])
     if column[VALIDITY]:
         bits = array_at(column[VALIDITY], (at + rows + 7) >> 3, np.uint8)
-        for row in range(rows):
-            out[row] = out[row] if bits[np.uint64(at + row) >> np.uint64(3)] >> ((at + row) & 7) & 1 else math.nan
+        for row in range(rows):  # adding spares a branch that could not be foreseen
+            out[row] += GAP_OR_ZERO[bits[(at + row) >> 3] >> ((at + row) & 7) & 1]
 
 
 @helper
-def transpose(narrow: Floats2, abreast: int, rows: int, packed: Floats2, lead: int) -> None:
-    at = np.uint64(lead)
-    if abreast == ABREAST:  # a constant count unrolls
-        for row in range(rows):
-            for k in range(ABREAST):
-                packed[row, at + np.uint64(k)] = narrow[k, row]
-    else:
-        for k in range(abreast):
-            for row in range(rows):
-                packed[row, at + np.uint64(k)] = narrow[k, row]
+def expect(column: Ints, first: int) -> None:
+    """Starts to bring a tile of the column into the cache."""
+    size = ITEM_SIZES[column[TYPE]]
+    tile = array_at(column[VALUES] + size * (column[OFFSET] + first), size * TILE, np.uint8)
+    for line in range(0, len(tile), 64):
+        prefetch(tile, line)
+
+
+@helper
+def put_columns(columns: Floats2, count: int, rows: int, records: Floats2, at: int) -> None:
+    """records[row, at + k] = columns[k, row], for `count` columns, which is at most four."""
+    whole = rows // 4 * 4 if count == 4 else 0
+    for row in range(0, whole, 4):
+        transpose(columns, (0, 1, 2, 3), row, records, (row, row + 1, row + 2, row + 3), at)
+    for k in range(count):
+        for row in range(whole, rows):
+            records[row, at + k] = columns[k, row]
 
 
 @kernel
@@ -81,42 +90,40 @@ def pack_numbers(
             abreast = min(ABREAST, len(columns) - lead)
             for k in range(abreast):
                 j = lead + k
+                expect(columns[min(j + 1, len(columns) - 1)], first)
+                for word in range(j * TILE, (j + 1) * TILE, 16):  # a share of the next tile's records
+                    prefetch(records[min(first + TILE, len(records) - 1)], word)
                 load(columns[j], first, values)
                 for row in range(len(values)):
                     if not math.isnan(offsets[j]):
                         break
                     offsets[j] = values[row]
-                offset, factor = offsets[j], factors[j]
+                offset, factor, count = offsets[j], factors[j], 0
                 for row in range(len(values)):
                     narrow[k, row] = (values[row] - offset) * factor
-            transpose(narrow, abreast, len(values), packed, lead)
+                    count += not math.isnan(values[row])
+                counts[j] += count
+            put_columns(narrow, abreast, len(values), packed, lead)
         for row in range(len(values)):
             for j in range(len(columns)):
-                gap = math.isnan(packed[row, j])
-                value = 0.0 if gap else np.float64(packed[row, j])
-                counts[j] += 0.0 if gap else 1.0
+                value = np.float64(np.float32(0) if math.isnan(packed[row, j]) else packed[row, j])
                 sums[j] += value
                 squares[j] += value * value
     return 0.0
 
 
 @kernel
-def pack_codes(codes: Codes2, records: Codes2, at: int) -> float:
-    """records[row, at + j] = codes[j, row]"""
-    for row in range(len(records)):
-        packed = records[row, at:]
-        for j in range(len(codes)):
-            packed[j] = codes[j, row]
-    return 0.0
-
-
-@kernel
-def draw_lots(strata: Codes, counts: Ints, shift: float, draws: Doubles) -> float:
-    """Gives each row a number in [0, 1). Those of one stratum are evenly spread, and have no period."""
-    for row in range(len(strata)):
-        turn = shift + counts[strata[row]] * 0.6180339887498949 + strata[row] * 0.4142135623730951  # φ - 1, √2 - 1
-        draws[row] = (turn - np.floor(turn)) * 0.9999999  # stays under 1 as a float32
-        counts[strata[row]] += 1
+def pack_codes(addresses: Ints, records: Floats2, at: int, narrow: Floats2) -> float:
+    """records[row, at + j] = the row's code in the array at addresses[j]. Codes are only moved, so floats will do."""
+    for first in range(0, len(records), TILE):
+        rows = min(TILE, len(records) - first)
+        for lead in range(0, len(addresses), ABREAST):
+            abreast = min(ABREAST, len(addresses) - lead)
+            for k in range(abreast):
+                codes = array_at(addresses[lead + k] + 4 * first, rows, np.float32)
+                for row in range(rows):
+                    narrow[k, row] = codes[row]
+            put_columns(narrow, abreast, rows, records[first:], at + lead)
     return 0.0
 
 
@@ -135,6 +142,7 @@ def score_numbers(
     for first in range(0, rows, TILE):
         values = tile[: min(TILE, rows - first)]
         for j in range(len(columns)):
+            expect(columns[min(j + 1, len(columns) - 1)], first)
             load(columns[j], first, values)
             centre, missing = centres[j], 0
             for row in range(len(values)):

@@ -1,187 +1,158 @@
-"""From stored records to a block: choose the rows, shuffle them, scale them, and list their sparse features."""
+"""From stored records to a block: scale their numbers, spell out their sparse entries, and list those by batch."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import UNSEEN, Block, Codes, Codes2, Doubles, Floats, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import UNSEEN, Codes, Codes2, Doubles, Floats, Floats2, Ints, Ints2
 from sgdcli.kernels.memory import prefetch
-from sgdcli.kernels.native import helper, kernel
-from sgdcli.kernels.words import mix
+from sgdcli.kernels.native import kernel
 
-DRAW = 0  # the first word of a record; the recipe says where the others are
 CENTRE, FACTOR, FILL = range(3)
 WORD, FIRST_FEATURE = range(2)
-AHEAD = 12  # how many rows ahead a record is prefetched
+TICKET, RARITY = range(2)
+ROWS_AHEAD, ENTRIES_AHEAD = 12, 48  # that are prefetched
 
 
-class Recipe(NamedTuple):
-    """How a record becomes a row."""
+class DenseRecipe(NamedTuple):
+    """How a record gives a target, a weight and the dense features. Places in a record count words of 32 bits."""
 
-    words: int  # in a record, of 32 bits each
     target_at: int
     weight_at: int  # 0 if rows have no weight
     numbers_at: int
-    tail_at: int  # 0 if rows have no tail
     class_of_label: Doubles  # empty to regress
     weight_of_label: Doubles
     target_centre: float
     target_factor: float
     weight_factor: float
-    scaling: Floats2  # [3, dense width] a feature is (word - CENTRE) * FACTOR, or FILL if that is NaN
+    features: int
+    scaling: Floats2  # [3, padded features] a feature is (word - CENTRE) * FACTOR, or FILL if that is NaN
     gapped: Codes  # the words that have a gap indicator
-    # Sparse groups, [group, 2]: a WORD of the record, and the group's FIRST_FEATURE.
-    coded: Codes2  # the word is a code
-    binned: Codes2  # the word is a number
-    paired: Codes2  # the word counts the group's pairs in the tail
+
+
+class SparseRecipe(NamedTuple):
+    """How a record and its tail give sparse entries."""
+
+    groups_at: int
+    tail_at: int  # 0 if rows have no tail
+    coded: Codes  # the first feature of each group that has a code in the record
+    runs: Ints2  # [run, 2] where those codes lie side by side: a first word, and how many
+    binned: Codes2  # [group, 2] the WORD of a number, and the group's FIRST_FEATURE
+    paired: Codes2  # likewise, but the word counts the group's pairs in the tail
     edges: Floats2  # [binned group, edge], padded with infinity
     factors: Floats  # [features] for the values of pairs; empty if all are 1
-    rarity: Floats  # [features] rows / the rows that have it
 
 
 class Stored(NamedTuple):
-    """Records and tails, each seen as numbers and as codes; and where the chosen records start."""
+    """Records and tails, each seen as numbers and as codes."""
 
     numbers: Floats
     codes: Codes
     tail_numbers: Floats
     tail_codes: Codes
-    chosen: Ints
 
 
 @kernel
-def choose_rows(
-    records: Floats, pages: Ints2, words: int, low: float, width: float, inside: int, chosen: Ints
+def fill_dense(
+    records: Floats, starts: Ints, order: Ints, recipe: DenseRecipe, targets: Doubles, weights: Doubles, dense: Floats2
 ) -> float:
-    """Lists where the records start whose draw is inside, or outside, the range. Returns their count.
-
-    A page is a start and an end in `records`.
-    """
-    count = 0
-    for page in range(len(pages)):
-        for start in range(pages[page, 0], pages[page, 1], max(words, 1)):
-            chosen[count] = start
-            # This look at each record in turn also brings it into the cache, faster than the shuffled ones could.
-            ahead = records[start + DRAW] - low
-            count += (ahead + (ahead < 0) < width) == inside
-    return count
-
-
-@kernel
-def shuffle(items: Ints, seed: int) -> float:
-    """Fisher-Yates, with SplitMix64 for random numbers."""
-    start = mix(np.uint64(seed))
-    for i in range(1, len(items)):
-        random = mix(start + np.uint64(i) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
-        other = (random * np.uint64(i + 1)) >> np.uint64(32)
-        items[i], items[other] = items[other], items[i]
+    """The record at starts[i] becomes row order[i]. To read in turn and write at random is quicker than the reverse."""
+    centres, factors, fills = recipe.scaling[CENTRE], recipe.scaling[FACTOR], recipe.scaling[FILL]
+    for i in range(len(starts)):
+        coming = min(i + ROWS_AHEAD, len(starts) - 1)
+        for word in (0, 16):
+            prefetch(records, starts[coming] + word)
+            prefetch(dense[order[coming]], word)
+        row, start = order[i], starts[i]
+        target = records[start + recipe.target_at]
+        weight = recipe.weight_factor * (records[start + recipe.weight_at] if recipe.weight_at else 1)
+        if len(recipe.class_of_label):
+            label = int(target)
+            targets[row], weights[row] = recipe.class_of_label[label], weight * recipe.weight_of_label[label]
+        else:
+            targets[row], weights[row] = (target - recipe.target_centre) * recipe.target_factor, weight
+        # The intercept and the padding read neighbouring words. Their centre is NaN, so they get their fill.
+        x, before = dense[row], start + recipe.numbers_at - 1
+        for j in range(len(x)):
+            value, fill = (records[before + j] - centres[j]) * factors[j], fills[j]
+            x[j] = fill if math.isnan(value) else value
+        for j in range(len(recipe.gapped)):
+            x[recipe.features - len(recipe.gapped) + j] = math.isnan(records[start + recipe.gapped[j]])
     return 0.0
 
 
-@helper
-def fill_dense(stored: Stored, recipe: Recipe, block: Block, first: int, end: int) -> None:
-    """Targets, weights and dense features."""
-    records, chosen, scaling, gapped = stored.numbers, stored.chosen, recipe.scaling, recipe.gapped
-    for row in range(np.uint64(first), np.uint64(end)):
-        coming = chosen[min(row + np.uint64(AHEAD), np.uint64(len(chosen) - 1))]
-        for word in range(0, min(recipe.words + 15, 64), 16):
-            prefetch(records, coming + word)
-        start = np.uint64(chosen[row])
-        weight = recipe.weight_factor * (records[start + np.uint64(recipe.weight_at)] if recipe.weight_at else 1)
-        target = records[start + np.uint64(recipe.target_at)]
-        if len(recipe.class_of_label):
-            label = np.uint32(target)
-            block.targets[row], block.weights[row] = (
-                recipe.class_of_label[label],
-                weight * recipe.weight_of_label[label],
-            )
-        else:
-            block.targets[row], block.weights[row] = (target - recipe.target_centre) * recipe.target_factor, weight
-        # The intercept and the padding read neighbouring words. Their centre is NaN, so they get their fill.
-        x, before = block.dense[row], start + np.uint64(recipe.numbers_at - 1)
-        for j in range(np.uint64(len(x))):
-            value, fill = (records[before + j] - scaling[CENTRE, j]) * scaling[FACTOR, j], scaling[FILL, j]
-            x[j] = fill if math.isnan(value) else value
-        for j in range(np.uint64(len(gapped))):
-            x[np.uint64(block.dense_features - len(gapped)) + j] = math.isnan(records[start + gapped[j]])
-
-
-@helper
-def fill_sparse(stored: Stored, recipe: Recipe, block: Block, first: int, end: int) -> None:
-    """Leaves feature numbers in the slots."""
-    coded, binned, paired, slots, values = recipe.coded, recipe.binned, recipe.paired, block.slots, block.values
-    at, one = np.uint64(block.row_starts[first]), np.uint64(1)
-    for row in range(first, end):
-        if len(paired):  # the next row's tail is somewhere else in memory
-            pointer = np.uint64(stored.chosen[min(row + 1, end - 1)] + recipe.tail_at)
-            for word in range(0, 64, 16):
-                prefetch(stored.tail_codes, stored.codes[pointer] + word)
-        start = np.uint64(stored.chosen[row])
-        for group in range(len(coded)):
-            code = stored.codes[start + coded[group, WORD]]
-            slots[at], values[at] = coded[group, FIRST_FEATURE] + code, 1
-            at += np.uint64(code != UNSEEN)
+@kernel
+def fill_sparse(
+    stored: Stored, starts: Ints, recipe: SparseRecipe, row_starts: Ints, features: Codes, values: Floats
+) -> float:
+    """The record at starts[row] gets the entries from row_starts[row]. Returns how many there are in all."""
+    coded, binned, paired, at, last = recipe.coded, recipe.binned, recipe.paired, 0, len(starts) - 1
+    for row in range(len(starts)):
+        for word in (0, 16, len(coded) + len(paired)):
+            prefetch(stored.codes, starts[min(row + ROWS_AHEAD, last)] + recipe.groups_at + word)
+        start, done = starts[row], 0
+        for run in range(len(recipe.runs)):
+            word, length = start + recipe.runs[run, 0], recipe.runs[run, 1]
+            for k in range(length):  # a code with no weight gets the value 0, which keeps this on vector lanes
+                code = stored.codes[word + k]
+                features[at + k] = (coded[done + k] + code) * (code != UNSEEN)
+                values[at + k] = np.float32(1) if code != UNSEEN else np.float32(0)
+            at, done = at + length, done + length
         for group in range(len(binned)):
             number, below = stored.numbers[start + binned[group, WORD]], np.uint32(0)
             for edge in range(recipe.edges.shape[1]):
                 below = np.uint32(below + (recipe.edges[group, edge] <= number))
-            slots[at], values[at] = binned[group, FIRST_FEATURE] + below, 1
-            at += np.uint64(not math.isnan(number))
-        pointer = start + np.uint64(recipe.tail_at)
-        pair = np.uint64(stored.codes[pointer]) + (np.uint64(stored.codes[pointer + one]) << np.uint64(32))
-        for group in range(len(paired)):
-            for _ in range(stored.codes[start + paired[group, WORD]]):
-                code = stored.tail_codes[pair]
-                slots[at], values[at] = paired[group, FIRST_FEATURE] + code, stored.tail_numbers[pair + one]
-                at, pair = at + np.uint64(code != UNSEEN), pair + np.uint64(2)
-        block.row_starts[row + 1] = at
-    if len(recipe.factors):
-        for entry in range(np.uint64(block.row_starts[first]), at):
-            values[entry] *= recipe.factors[slots[entry]]
-
-
-@helper
-def list_features(block: Block, batch: int, first: int, end: int, rarity: Floats, tickets: Codes) -> None:
-    """Turns the feature numbers in a batch's slots into places in its list of features.
-
-    A feature takes the next ticket when a batch first has it, so its place is its ticket less the batch's
-    first. tickets[0] belongs to the intercept, which is never sparse, and holds the last ticket given out.
-    """
-    listed = block.batch_starts[batch]
-    features, shares = block.features[listed:], block.shares[listed:]
-    slots = block.slots[block.row_starts[first] : block.row_starts[end]]
-    for entry in range(len(slots)):
-        prefetch(tickets, slots[entry])
-        shares[entry] = 0
-    opening, count = np.uint64(tickets[0]) + np.uint64(1), np.uint64(0)
-    for entry in range(len(slots)):
-        feature = slots[entry]
-        prefetch(rarity, feature)
-        place = min(np.uint64(tickets[feature]) - opening, count)  # an older ticket wraps round to a huge number
-        tickets[feature], slots[entry], features[place] = opening + place, place, feature
-        shares[place] += 1
-        count += np.uint64(place == count)
-    tickets[0] += count
-    for j in range(count):
-        shares[j] *= rarity[features[j]]
-    block.batch_starts[batch + 1] = listed + np.int64(count)
+            features[at], values[at] = binned[group, FIRST_FEATURE] + below, 1
+            at += not math.isnan(number)
+        if len(paired):
+            for word in (0, 16, 32, 48):
+                prefetch(stored.tail_codes, stored.codes[starts[min(row + 2, last)] + recipe.tail_at] + word)
+            pair = stored.codes[start + recipe.tail_at] + (np.int64(stored.codes[start + recipe.tail_at + 1]) << 32)
+            for group in range(len(paired)):
+                for _ in range(stored.codes[start + paired[group, WORD]]):
+                    code = stored.tail_codes[pair]
+                    features[at], values[at] = paired[group, FIRST_FEATURE] + code, stored.tail_numbers[pair + 1]
+                    at, pair = at + (code != UNSEEN), pair + 2
+        row_starts[row + 1] = at
+    for entry in range(at if len(recipe.factors) else 0):
+        values[entry] *= recipe.factors[features[entry]]
+    return at
 
 
 @kernel
-def deal_rows(stored: Stored, recipe: Recipe, tickets: Codes, counts: Ints, block: Block) -> float:
-    """Fills the block from the chosen records; or, given `counts`, just adds up how often each sparse feature comes."""
-    block.row_starts[0] = block.batch_starts[0] = 0
-    for batch in range(len(block.batch_starts) - 1):
-        first = batch * block.batch_rows
-        end = min(first + block.batch_rows, len(stored.chosen))
-        if not len(counts):
-            fill_dense(stored, recipe, block, first, end)
-        fill_sparse(stored, recipe, block, first, end)
-        if len(counts):
-            for entry in range(block.row_starts[first], block.row_starts[end]):
-                counts[block.slots[entry]] += 1
-            block.row_starts[end] = 0
-        else:
-            list_features(block, batch, first, end, recipe.rarity, tickets)
+def list_features(
+    slots: Codes, bounds: Ints, notes: Codes, batch_starts: Ints, features: Codes, shares: Floats
+) -> float:
+    """Lists each batch's features once, and turns the feature numbers in its slots into places in that list.
+
+    Batch b has the slots from bounds[b]. `notes` holds a TICKET and a RARITY for each feature. A feature takes the
+    next ticket when a batch first has it, so its place is its ticket less the batch's first.
+    The last ticket given out is kept at the end of `notes`.
+    """
+    for batch in range(len(bounds) - 1):
+        listed, own_shares = features[batch_starts[batch] :], shares[batch_starts[batch] :]
+        opening, count = np.uint64(notes[len(notes) - 1] + 1), np.uint64(0)
+        for entry in range(bounds[batch], bounds[batch + 1]):
+            prefetch(notes, 2 * slots[min(entry + ENTRIES_AHEAD, len(slots) - 1)])
+            feature = listed[count] = slots[entry]
+            place = min(np.uint64(notes[2 * feature + TICKET]) - opening, count)  # an old ticket wraps round
+            notes[2 * feature + TICKET], slots[entry] = opening + place, place
+            count += np.uint64(place == count)
+        notes[len(notes) - 1] += count
+        for j in range(count):
+            own_shares[j] = 0
+        for entry in range(bounds[batch], bounds[batch + 1]):
+            own_shares[slots[entry]] += 1
+        for j in range(count):
+            own_shares[j] *= np.uint32(notes[2 * listed[j] + RARITY]).view(np.float32)
+        batch_starts[batch + 1] = batch_starts[batch] + np.int64(count)
+    return 0.0
+
+
+@kernel
+def add_counts(features: Codes, counts: Ints) -> float:
+    for entry in range(len(features)):
+        prefetch(counts, features[min(entry + ENTRIES_AHEAD, len(features) - 1)])
+        counts[features[entry]] += 1
     return 0.0

@@ -18,13 +18,13 @@ def times(block: Block, first: int, end: int, vector: Floats, out: Doubles) -> N
             s1 += x1[j] * vector[j]
             s2 += x2[j] * vector[j]
             s3 += x3[j] * vector[j]
-        at = np.uint64(row - first)
-        out[at], out[at + np.uint64(1)], out[at + np.uint64(2)], out[at + np.uint64(3)] = s0, s1, s2, s3
+        at = row - first
+        out[at], out[at + 1], out[at + 2], out[at + 3] = s0, s1, s2, s3
     if len(block.slots):
         tail = vector[width:]
         for row in range(first, end):
             total = np.float32(0)
-            for entry in range(np.uint64(block.row_starts[row]), np.uint64(block.row_starts[row + 1])):
+            for entry in range(block.row_starts[row], block.row_starts[row + 1]):
                 total += block.values[entry] * tail[block.slots[entry]]
             out[row - first] += total
 
@@ -45,7 +45,7 @@ def transposed_times(block: Block, first: int, end: int, slopes: Doubles, out: F
         tail = out[width:]
         for row in range(first, end):
             slope = np.float32(slopes[row - first])
-            for entry in range(np.uint64(block.row_starts[row]), np.uint64(block.row_starts[row + 1])):
+            for entry in range(block.row_starts[row], block.row_starts[row + 1]):
                 tail[block.slots[entry]] += slope * block.values[entry]
 
 

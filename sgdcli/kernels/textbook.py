@@ -9,8 +9,6 @@ Log-linear Models with Cumulative Penalty".
 
 from typing import NamedTuple
 
-import numpy as np
-
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles2, Doubles3
 from sgdcli.kernels.losses import Loss, fill_slopes
 from sgdcli.kernels.native import helper, kernel
@@ -80,7 +78,7 @@ def pay_l1(state: Doubles2, totals: Doubles, dense_features: int, features: Code
     scale, scale_sum, owed = totals[SCALE], totals[SCALE_SUM], totals[L1_OWED]
     inverse = 1 / scale
     for place in range(1, dense_features + len(features)):
-        j = np.uint64(place if place < dense_features else features[place - dense_features])
+        j = place if place < dense_features else features[place - dense_features]
         before = v[j] * scale
         after = after_l1(before, paid[j], owed)
         paid[j] += after - before

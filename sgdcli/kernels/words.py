@@ -56,3 +56,14 @@ def find_codes(table: Keys2, keys: Keys, codes: Codes, known: int, room: int, fr
             joined += 1
         codes[i] = table[slot, CODE] if table[slot, KEY] == key else UNSEEN
     return joined
+
+
+@kernel
+def join_text(text: Bytes, starts: Ints, ends: Ints, joined: Bytes) -> float:
+    """Copies each text[starts[i]:ends[i]], end to end."""
+    at = 0
+    for i in range(len(starts)):
+        for place in range(starts[i], ends[i]):
+            joined[at] = text[place]
+            at += 1
+    return 0.0

@@ -5,17 +5,19 @@ takes one page at random from every stretch, and shuffles all their rows. So eac
 sample of the whole input, however that was sorted, and a disk reads only whole pages.
 """
 
-import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from itertools import islice
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Block, Floats2, Ints
-from sgdcli.kernels.deal import Recipe, Stored, choose_rows, deal_rows, shuffle
+from sgdcli.kernels.arrays import Block, Ints
+from sgdcli.kernels.deal import add_counts
+from sgdcli.kernels.order import choose_rows, shuffle
+from sgdcli.spool.dealer import Chosen, Dealer
 from sgdcli.spool.store import Store
 from sgdcli.threads import in_order
 
@@ -24,7 +26,6 @@ PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_WORDS = (1 << 8, 1 << 13)
 FEWEST_STRETCHES = 64
 DEALERS = 3  # threads that keep any one consumer busy
-NO_COUNTS = np.empty(0, np.int64)
 
 
 class Lots(NamedTuple):
@@ -47,15 +48,12 @@ class Window(NamedTuple):
 @dataclass(frozen=True)
 class Deck:
     store: Store
-    recipe: Recipe
-    dense_features: int
+    dealer: Dealer
     batch_rows: int
     seed: int
     shuffled: bool = True
     lots: Lots = EVERY_ROW
     most_rows: int | None = None  # deal from a fixed sample of about this many stored rows
-    turn: Floats2 | None = None  # the features after the intercept are multiplied by this matrix
-    _thread: threading.local = field(default_factory=threading.local)
 
     @property
     def row_words(self) -> int:
@@ -69,10 +67,7 @@ class Deck:
         return page_rows, max(max(WINDOW_WORDS // self.row_words, self.batch_rows) // page_rows, FEWEST_STRETCHES)
 
     def _random(self, size: int, *stream: int) -> Ints:
-        """A permutation that is the same on every machine and in every release of NumPy."""
-        order = np.arange(size)
-        shuffle(order, self._seed(*stream))
-        return order
+        return _permutation(size, self._seed(*stream))
 
     def _seed(self, *stream: int) -> int:
         seed = self.seed
@@ -108,46 +103,17 @@ class Deck:
     def window_count(self) -> int:
         return sum(1 for _ in self.windows(0))
 
-    def choose(self, window: Window) -> Stored:
+    def choose(self, window: Window) -> Chosen:
         records, spans, tails = self.store.read(window.first_rows, window.page_rows)
-        chosen = np.empty(len(spans) * window.page_rows, np.int64)
-        chosen = chosen[: int(choose_rows(records, spans, self.store.words, *self.lots, chosen))]
-        if window.seed >= 0:
-            shuffle(chosen, window.seed)
-        return Stored(records, records.view(np.uint32), tails, tails.view(np.uint32), chosen)
+        starts = np.empty(len(spans) * window.page_rows, np.int64)
+        return Chosen(records, tails, starts[: int(choose_rows(records, spans, self.store.words, *self.lots, starts))])
 
     def deal(self, window: Window) -> Block:
-        stored, batch_rows = self.choose(window), self.batch_rows
-        rows = len(stored.chosen)
+        chosen, batch_rows = self.choose(window), self.batch_rows
+        rows = len(chosen.starts)
         if self.shuffled and rows > batch_rows and len(window.first_rows) * window.page_rows < self.store.rows:
             batch_rows = -(-rows // -(-rows // batch_rows))  # no window ends in a batch of a few rows
-        return self.block_of(stored, batch_rows)
-
-    def block_of(self, stored: Stored, batch_rows: int, counts: Ints = NO_COUNTS) -> Block:
-        rows, recipe = len(stored.chosen), self.recipe
-        entries = rows * (len(recipe.coded) + len(recipe.binned))
-        if recipe.tail_at:
-            entries += int(stored.codes[stored.chosen + recipe.tail_at + 2].sum()) // 2
-        block = Block(
-            targets=np.empty(rows),
-            weights=np.empty(rows),
-            dense=np.empty((rows, recipe.scaling.shape[1]), np.float32),
-            dense_features=self.dense_features,
-            batch_rows=batch_rows,
-            row_starts=np.empty(rows + 1, np.int64),
-            slots=np.empty(entries, np.uint32),
-            values=np.empty(entries, np.float32),
-            batch_starts=np.empty(-(-rows // batch_rows) + 1, np.int64),
-            features=np.empty(entries + 1, np.uint32),
-            shares=np.empty(entries + 1, np.float32),
-        )
-        if not hasattr(self._thread, "tickets") or int(self._thread.tickets[0]) + entries >= 2**32:
-            self._thread.tickets = np.zeros(len(recipe.rarity), np.uint32)
-        deal_rows(stored, recipe, self._thread.tickets, counts, block)
-        if self.turn is not None and not len(counts):
-            numbers = block.dense[:, 1 : 1 + len(self.turn)]
-            numbers[:] = numbers @ self.turn
-        return block
+        return self.dealer.block(chosen, _permutation(rows, window.seed), batch_rows)
 
     def _is_small(self) -> bool:
         return self.store.size <= WINDOW_WORDS
@@ -163,20 +129,30 @@ class Deck:
 
     def counts(self, threads: int) -> Ints:
         """How often each sparse feature comes. The intercept's count is that of the rows."""
-        features = len(self.recipe.rarity)
-        if features == self.dense_features and self.lots == EVERY_ROW and self.most_rows is None:
+        features = len(self.dealer.rarity)
+        if not self.dealer.has_sparse and self.lots == EVERY_ROW and self.most_rows is None:
             return np.pad([self.store.rows], (0, features - 1))
         parts = 1 if self._is_small() else min(threads, 4)
 
         def count(part: int) -> Ints:
             counts = np.zeros(features, np.int64)
             for window in islice(replace(self, shuffled=False).windows(0), part, None, parts):
-                stored = self.choose(window._replace(seed=-1))
-                counts[0] += len(self.block_of(stored, self.batch_rows, counts).targets)
+                chosen = self.choose(window)
+                counts[0] += len(chosen.starts)
+                if self.dealer.has_sparse:
+                    add_counts(self.dealer.sparse_rows(chosen).features, counts)
             return counts
 
-        return np.sum(list(in_order(count, range(parts), parts * (parts > 1))), axis=0)
+        return reduce(iadd, in_order(count, range(parts), parts if parts > 1 else 0))
 
     def knowing(self, counts: Ints) -> "tuple[Deck, int]":
         rarity = np.divide(counts[0], counts, out=np.zeros(len(counts), np.float32), where=counts > 0)
-        return replace(self, recipe=self.recipe._replace(rarity=rarity)), int(counts[0])
+        return replace(self, dealer=replace(self.dealer, rarity=rarity)), int(counts[0])
+
+
+def _permutation(size: int, seed: int) -> Ints:
+    """The same on every machine and in every release of NumPy. A negative seed leaves the order."""
+    order = np.arange(size)
+    if seed >= 0:
+        shuffle(order, seed)
+    return order

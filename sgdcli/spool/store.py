@@ -6,6 +6,7 @@ Every row has a record of the same length. A row with any number of sparse entri
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
@@ -16,8 +17,10 @@ from sgdcli.errors import DataError
 from sgdcli.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
 
 SLACK = 16  # kernels read whole vectors, so up to this many words past the last record
-STRIDE = 1 << 22  # words that are claimed ahead of need
+STRIDE, STRIDES_AHEAD = 1 << 22, 3  # words of memory that are claimed at once, and how far ahead of need
 TAIL_WORDS = 3  # in a record: where its tail starts, as a low and a high word, and how long it is
+
+_claimers = ThreadPoolExecutor(2)
 
 
 class Tape:
@@ -28,6 +31,7 @@ class Tape:
         self.memory = np.empty(room + SLACK, np.float32)  # costs nothing until it is written to
         self.file: IO[bytes] | None = None
         self._temp_dir = temp_dir
+        self._claims: dict[int, Future[None]] = {}  # by stride
 
     def spill(self) -> None:
         self.file = machine.scratch_file(self._temp_dir)
@@ -35,20 +39,28 @@ class Tape:
         self.memory = np.empty(0, np.float32)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"memory": self.memory[: self.size + SLACK]}
+        return vars(self) | {"memory": self.memory[: self.size + SLACK], "_claims": {}}
 
     @contextmanager
     def appending(self, size: int) -> Iterator[Floats]:
         if self.file and len(self.memory) < size:
             self.memory = np.empty(size, np.float32)
         start = 0 if self.file else self.size
-        if not self.file and (start + size) // STRIDE > start // STRIDE:
-            ahead = self.memory[((start + size) // STRIDE + 1) * STRIDE :][:STRIDE]
-            machine.claim_in_background(ahead.ctypes.data, ahead.nbytes, ahead)
+        if not self.file:
+            self._claim(start + size)
         yield self.memory[start : start + size]
         if self.file:
             self._write(self.memory[:size], self.size)
         self.size += size
+
+    def _claim(self, end: int) -> None:
+        """Clearing fresh pages takes as long as filling them, so other threads do it ahead of need."""
+        stride = end // STRIDE
+        for ahead in range(stride + 1, stride + 1 + min(stride, STRIDES_AHEAD)):
+            if ahead not in self._claims:
+                self._claims[ahead] = _claimers.submit(machine.claim, self.memory[ahead * STRIDE :][:STRIDE].data)
+        if stride in self._claims:
+            self._claims[stride].result()
 
     def _write(self, words: Floats, first: int) -> None:
         assert self.file
