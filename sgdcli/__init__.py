@@ -7,7 +7,7 @@ from sgdcli.errors import DataError, DivergedError, SgdError, UsageError
 if TYPE_CHECKING:
     from sgdcli.api import Model, load, to_sql, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DataError", "DivergedError", "Model", "SgdError", "UsageError", "load", "to_sql", "train"]
 
 

@@ -5,11 +5,10 @@ from typing import Any
 
 from sgdcli.errors import UsageError
 from sgdcli.export.query import query
-from sgdcli.fit.train import Continuation
-from sgdcli.fit.train import train as train_with
-from sgdcli.model.inputs import PathsOrTable
+from sgdcli.fit.start import Start
+from sgdcli.fit.train import Trainer
 from sgdcli.model.model import Model
-from sgdcli.progress import Progress
+from sgdcli.read.inputs import PathsOrTable
 from sgdcli.settings.output import Exporting
 from sgdcli.settings.training import Settings
 
@@ -25,9 +24,7 @@ def train(inputs: PathsOrTable, *, warm_start: Model | str | os.PathLike[str] | 
     if not isinstance(flags.get("validation"), str | os.PathLike | None):
         raise UsageError("validation takes a path. To hold out rows of a table, use validation_fraction.")
     start = warm_start if warm_start is None or isinstance(warm_start, Model) else load(warm_start)
-    return train_with(
-        inputs, Settings.of(flags), Continuation(start) if start else None, Progress(), lambda epoch: None
-    )
+    return Trainer(Start(start)).train(inputs, Settings.of(flags))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

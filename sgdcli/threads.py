@@ -1,11 +1,9 @@
 """Work spread over threads, with results that never depend on how many there are."""
 
-import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -75,18 +73,3 @@ def relay(
                 worker.result()
         finally:  # after a failure or a signal, no thread may be left waiting for its turn
             stop()
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Holds back the signals that end a run, until the block is done."""
-    held: list[int] = []
-    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {number: signal.signal(number, lambda number, _: held.append(number)) for number in endings}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])

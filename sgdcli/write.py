@@ -9,11 +9,13 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, quoted
-from sgdcli.features.arrow import Texts, doubles_of
+from sgdcli.errors import DataError
+from sgdcli.features.views import Texts
 from sgdcli.kernels.lines import NUMBER_BYTES, POWERS, QUARTETS, write_lines
 from sgdcli.kernels.native import address_of
 from sgdcli.read import arrays
+from sgdcli.read.arrays import doubles_of
+from sgdcli.wording import quoted
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".tsv": "tsv"}
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import SGD, mixed
+from conftest import SGD, frame, mixed, numbers
 
 import sgdcli
 
@@ -192,3 +192,12 @@ def test_help_loads_no_heavy_library_and_runs_load_neither_numba_nor_pandas(sgd)
             ["predict", "-o", "out.parquet"],
         ):
             assert {"pyarrow", "numba", "pandas"} & imported(sgd, *words, name) == {"pyarrow"}
+
+
+def test_a_config_file_may_give_one_number_for_a_list_and_flags_that_a_plot_has_no_use_for(sgd):
+    sgd.save("a.csv", frame(*numbers()), header=False)
+    sgd.save("sgd.toml", 'na = ["-999"]\n[train]\nignore = 1\ntarget = 6\n')
+    sgd("train", "a.csv", "--config", "sgd.toml")
+    assert sgd.model().columns == ["2", "3", "4", "5"]
+    assert "Loss by epoch" in sgd("plot", "loss", "--config", "sgd.toml").stdout
+    assert "takes no --na" in sgd("plot", "loss", "--na", "x", code=2).stderr

@@ -8,7 +8,7 @@ import pytest
 import sgdcli
 
 LAYERS = [
-    {"errors", "progress", "threads"},
+    {"errors", "progress", "signals", "threads", "wording"},
     {"machine", "atomic"},
     {"settings"},
     {"kernels", "read"},

@@ -179,3 +179,15 @@ def test_a_doubt_about_the_input_shows_even_when_quiet(sgd):
     sgd.save("data.csv", text)
     for verb in ("train", "predict", "evaluate"):
         assert "total" in sgd(verb, "data.csv", "-q").stderr
+
+
+def test_more_gap_words_join_those_that_the_model_was_trained_with(sgd):
+    table = mixed(400)
+    sgd.save("a.csv", table.fillna(-999))
+    sgd("train", "a.csv", "--na=-999")
+    rows = "size,age,flag,city\n500000,{},True,city 1\n500000,{},True,city 1\n"
+    expected = sgd("predict", "--scores", input=rows.format("", "")).stdout
+    assert sgd("predict", "--scores", "--na", "n.a.", input=rows.format(-999, "n.a.")).stdout == expected
+    sgd.save("b.csv", mixed(400, seed=1).fillna("n.a."))
+    sgd("train", "b.csv", "--update", "--na", "n.a.")
+    assert sgd.model().settings.na == ("-999", "n.a.")

@@ -12,7 +12,7 @@ import pytest
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read import stream
-from sgdcli.read.batch import Kind
+from sgdcli.read.batch import Kind, doubts
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
 
@@ -143,7 +143,7 @@ def test_a_row_of_totals_is_left_out_with_a_warning(save, rows, last):
     with Source([save(text)], Reading(memory="64kB")) as source:
         assert source.survey()["n"].kind is NUMBER
         assert cells(source, [("v", NUMBER)]) == [list(range(rows))]
-        assert ["holds totals" in warning for warning in source.warnings] == [True]
+        assert ["holds totals" in warning for warning in doubts(source.notes)] == [True]
 
 
 @pytest.mark.parametrize("rows", ["Shell,5\nBP,6\nTotal,4", "Total,5\nBP,6\nBP,6\nTotal,40", "Total,40"])
@@ -161,7 +161,7 @@ def test_date_serials_are_dates_where_dates_are_expected(save):
     assert "read as plain numbers" in notes(path)
     with Source([path], Reading(), ["date"]) as source:
         assert cells(source, [("date", TIME)]) == [[datetime(2024, 1, 15), datetime(2024, 1, 15, 18)]]
-        assert source.warnings
+        assert doubts(source.notes)
 
 
 def test_paired_stray_quotes_in_two_columns_of_text(save):

@@ -225,3 +225,30 @@ def test_a_refusal_leaves_no_checkpoint_and_another_target_is_refused(sgd):
     gate = ["--only-if-better", "--validation", sgd.save("held.csv", mixed(seed=9)), "--checkpoint", "saved"]
     sgd("train", sgd.save("few.csv", mixed(40)), *gate, code=5)
     assert "another target" in sgd("train", "many.csv", "--target", "size", *gate, code=5).stderr
+
+
+def test_a_column_that_was_empty_gets_the_features_of_its_dates_or_of_its_words(sgd):
+    first = mixed(300).assign(seen=None, remark=None)
+    dates = pd.date_range("2024-01-01", periods=300).strftime("%Y-%m-%d")
+    remarks = [f"it was not good on day {day}" for day in range(300)]
+    sgd.save("a.csv", first.assign(title=remarks))
+    sgd.save("b.csv", mixed(300, seed=1).assign(seen=dates, remark=remarks, title=remarks))
+    sgd("train", "a.csv", "--ngrams", 2)
+    sgd("train", "b.csv", "--update")
+    weights = dict(zip(sgd.model().features, sgd.model().coef[0], strict=True))
+    assert all(weights[name] for name in ("seen", "seen.weekday=Mon", "remark:not good"))
+
+
+def test_the_alpha_that_tuning_left_to_auto_shrinks_as_rows_come(sgd):
+    sgd.save("a.csv", mixed(500))
+    sgd.save("b.csv", mixed(1500, seed=1))
+    sgd("tune", "a.csv", "--grid", "loss=hinge,log_loss")
+    alpha = sgd.model().settings.alpha
+    sgd("train", "b.csv", "--update")
+    assert sgd.model().settings.alpha == pytest.approx(alpha / 4, rel=0.01)
+
+
+def test_a_log_of_any_name_may_lie_in_the_folder_that_is_learned(sgd):
+    for day in range(2):
+        sgd.save(f"{day}.csv", mixed(300, seed=day))
+        assert sgd.json("train", ".", "--update", "--log", "history.csv")["rows"] == 300

@@ -80,3 +80,24 @@ def test_tune_compares_different_losses_by_error_and_ranks_divergence_last(sgd):
 @pytest.mark.parametrize("grid", ["alpha", "nonsense=1", "alpha=big", "target=a,b", "l1-ratio=0.1,0.2"])
 def test_a_grid_that_makes_no_sense_is_a_usage_error(sgd, grid):
     sgd("tune", sgd.save("data.csv", mixed(50)), "--grid", grid, code=2)
+
+
+def test_a_column_that_is_empty_in_training_may_hold_anything_in_validation(sgd):
+    sgd.save("a.csv", mixed(500).assign(remark=None))
+    sgd.save("v.csv", mixed(200, seed=1).assign(remark="late"))
+    sgd("train", "a.csv", "--validation", "v.csv")
+    kept = sgd.model().history[sgd.model().outcome.kept_epoch - 1]
+    assert kept.val_loss == pytest.approx(sgd.json("evaluate", "v.csv")["loss"], rel=1e-5)
+
+
+@pytest.mark.parametrize("schedule", ["auto", "constant"])
+def test_a_warm_start_goes_on_from_the_epoch_that_was_kept(tmp_path, schedule):
+    x, y = numbers(120, 40)
+    rows, path = frame(x[:60], y[:60] > 0), tmp_path / "v.parquet"
+    frame(x[60:], (y[60:] > 0) ^ (np.arange(60) % 3 == 0)).to_parquet(path)
+    flags = {"schedule": schedule, "alpha": 1e-6}
+    stopped = sgdcli.train(rows, validation=path, epochs=30, **flags)
+    assert stopped.outcome.kept_epoch < 30
+    plain = sgdcli.train(rows, epochs=stopped.outcome.kept_epoch, **flags)
+    later = [sgdcli.train(rows, warm_start=model, epochs=1, shuffle=False) for model in (stopped, plain)]
+    np.testing.assert_array_equal(later[0].coef, later[1].coef)

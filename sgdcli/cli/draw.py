@@ -7,9 +7,9 @@ import click
 import numpy as np
 import plotext
 
-from sgdcli.cli.terminal import figure, table, width_of
+from sgdcli.cli.terminal import confusion_table, figure, table, width_of
 from sgdcli.kernels.arrays import Doubles
-from sgdcli.plot.panels import Bars, Chart, Confusion, Panel
+from sgdcli.plot.panels import Bars, Chart, Panel
 
 COLOURS = ("blue", "red", "green", "magenta", "cyan", "orange")
 MARKS = ("x", "o", "+", "*", "#")  # for the lines after the first
@@ -18,8 +18,10 @@ MARKS = ("x", "o", "+", "*", "#")  # for the lines after the first
 def drawn(panel: Panel, width: int, height: int) -> str:
     if isinstance(panel, Chart):
         lines = _chart(panel, width, height)
+    elif isinstance(panel, Bars):
+        lines = _bars(panel, width)
     else:
-        lines = _bars(panel, width) if isinstance(panel, Bars) else _confusion(panel)
+        lines = confusion_table(panel.names, panel.counts)
     return "\n".join([click.style(panel.title, bold=True), *lines])
 
 
@@ -70,8 +72,3 @@ def _bars(bars: Bars, width: int) -> list[str]:
         space = " " * (round(-low * scale) - left)
         lines.append(f"{label} {space}{click.style('▇' * left, 'red')}│{click.style('▇' * right, 'blue')}")
     return lines
-
-
-def _confusion(confusion: Confusion) -> list[str]:
-    rows = zip(confusion.names, confusion.counts, strict=True)
-    return table([["actual \\ predicted", *confusion.names], *([name, *map("{:,}".format, row)] for name, row in rows)])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sgdcli.cli.options import inputs_argument, json_option, model_option, only, verb
-from sgdcli.cli.terminal import Terminal, figure, table
+from sgdcli.cli.terminal import Terminal, confusion_table, figure, table
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Deciding
 
@@ -23,18 +23,18 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
       sgd evaluate test.csv --threshold 0.3 --json
     """
     options, clustering = Deciding(**only(Deciding, flags)), Clustering(**only(Clustering, flags))
-    from sgdcli.model.evaluate import Evaluation
+    from sgdcli.model.evaluate import evaluate
     from sgdcli.model.model import Model
 
     loaded = Model.load(model)
     if clustering.cluster:
-        from sgdcli.cluster.score import evaluate
+        from sgdcli.cluster.score import evaluate_shards
         from sgdcli.cluster.workers import connected
 
         with connected(clustering, options) as workers:
-            report = evaluate(workers, loaded, inputs, options, terminal).report()
+            report = evaluate_shards(workers, loaded, inputs, options, terminal).report()
     else:
-        report = Evaluation(loaded, inputs, options, terminal).report()
+        report = evaluate(loaded, inputs, options, terminal).report()
     terminal.note(report["notes"])
     if as_json:
         terminal.json(report)
@@ -49,13 +49,8 @@ def _lines(report: dict[str, Any], loss: str) -> list[str]:
     rows = [("", "model", "constant")]
     for name, constant in report["baseline"].items():
         if report[name] is not None:
-            rows.append(
-                (
-                    f"loss ({WHAT.get(loss, loss)}{summed})" if name == "loss" else name,
-                    figure(report[name]),
-                    figure(constant),
-                )
-            )
+            title = f"loss ({WHAT.get(loss, loss)}{summed})" if name == "loss" else name
+            rows.append((title, figure(report[name]), figure(constant)))
     lines = [f"{report['rows']:,} rows{skipped}", "", *table(rows)]
     if per_class := report.get("per_class"):
         names = list(per_class)
@@ -63,8 +58,5 @@ def _lines(report: dict[str, Any], loss: str) -> list[str]:
         figures = [[name, f"{row['rows']:,}", *map(figure, list(row.values())[1:])] for name, row in per_class.items()]
         lines += ["", *table([heading, *figures])]
         if len(names) <= WIDEST_CONFUSION:
-            counts = [
-                [name, *(f"{count:,}" for count in row)] for name, row in zip(names, report["confusion"], strict=True)
-            ]
-            lines += ["", *table([["actual \\ predicted", *names], *counts])]
+            lines += ["", *confusion_table(names, report["confusion"])]
     return lines

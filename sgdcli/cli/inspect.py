@@ -10,7 +10,7 @@ from sgdcli import atomic
 from sgdcli.cli.options import json_option, model_option, output_option, verb
 from sgdcli.cli.summary import describe
 from sgdcli.cli.terminal import Terminal, figure, table
-from sgdcli.errors import counted
+from sgdcli.wording import counted
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model
@@ -38,7 +38,7 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
     """
     output = "/dev/stdout" if output == "-" else output
     atomic.refuse_overwriting([Path(output)] if output else [], [model])
-    from sgdcli.model.influence import write_weights
+    from sgdcli.export.weights import write_weights
     from sgdcli.model.model import Model
 
     loaded = Model.load(model)
@@ -53,7 +53,8 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
 
 
 def _features(model: "Model", top: int) -> list[str]:
-    from sgdcli.model.influence import score_meaning, shortened, top_features, top_heading
+    from sgdcli.model.influence import score_meaning, top_features, top_heading
+    from sgdcli.wording import shortened
 
     if not top:
         return []

@@ -14,7 +14,8 @@ import click
 from sgdcli import __version__
 from sgdcli.cli import evaluate, export, inspect, plot, predict, train, tune
 from sgdcli.cli.terminal import say
-from sgdcli.errors import SgdError, Stopped
+from sgdcli.errors import SgdError
+from sgdcli.signals import Stopped
 
 
 class Verbs(click.Group):

@@ -9,10 +9,11 @@ import click
 from click.core import ParameterSource
 
 from sgdcli.cli.terminal import reporting
-from sgdcli.errors import UsageError, quoted
+from sgdcli.errors import UsageError
 from sgdcli.settings.cluster import Clustering
-from sgdcli.settings.flag import Flag, Flags, names, spelled
+from sgdcli.settings.flag import Flag, Flags, flag_name, names
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import quoted
 
 # The flag that opens each section of the help.
 SECTIONS = {
@@ -111,10 +112,10 @@ def verb(name: str, *classes: type[Flags]) -> Callable[[Callable[..., None]], Ve
 
 def _option(name: str, flag: Flag) -> click.Option:
     if flag.metavar is None:
-        both = "" if flag.default is False else f"/--no-{spelled(name)[2:]}"
-        return click.Option([spelled(name) + both, name], is_flag=True, default=None, help=flag.help)
+        both = "" if flag.default is False else f"/--no-{flag_name(name)[2:]}"
+        return click.Option([flag_name(name) + both, name], is_flag=True, default=None, help=flag.help)
     default = "" if flag.default in (None, ()) else f" Default: {flag.default}."
-    return click.Option([spelled(name)], metavar=flag.metavar, help=flag.help + default, multiple=flag.default == ())
+    return click.Option([flag_name(name)], metavar=flag.metavar, help=flag.help + default, multiple=flag.default == ())
 
 
 def piped_input() -> tuple[str]:

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from sgdcli import atomic
 from sgdcli.cli.inspect import TOP, top_option
 from sgdcli.cli.options import inputs_argument, model_option, output_option, piped_input, verb
 from sgdcli.cli.terminal import Terminal, colour
-from sgdcli.errors import SgdError, UsageError, quoted
-from sgdcli.settings.flag import spelled
+from sgdcli.errors import SgdError, UsageError
+from sgdcli.settings.flag import flag_name
 from sgdcli.settings.output import Deciding
+from sgdcli.wording import quoted
 
 
 @verb("plot", Deciding)
@@ -43,10 +45,14 @@ def command(
       sgd plot fit test.csv -o fit.png
     """
     options = Deciding(**flags)
+    # A config file may well hold flags for reading, which the other commands need.
+    typed = [
+        name for name in flags if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
+    ]
     if kind == "fit":
         inputs = inputs or piped_input()
-    elif inputs or flags:
-        extra = "INPUT" if inputs else spelled(next(iter(flags)))
+    elif inputs or typed:
+        extra = "INPUT" if inputs else flag_name(typed[0])
         raise UsageError(f"plot {kind} reads only the model (-m), so it takes no {extra}")
     if kind != "weights" and top != TOP:
         raise UsageError("--top needs plot weights")

@@ -8,10 +8,11 @@ from typing import Any
 from sgdcli import atomic
 from sgdcli.cli.options import inputs_argument, json_option, model_option, only, output_option, verb
 from sgdcli.cli.terminal import Terminal
-from sgdcli.errors import UsageError, counted
+from sgdcli.errors import UsageError
 from sgdcli.progress import Progress
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Predicting
+from sgdcli.wording import counted
 
 
 @verb("predict", Predicting, Clustering)
@@ -47,11 +48,11 @@ def command(
 
         atomic.refuse_overwriting([Path(output)], [model, *(file.path for file in paths.find(inputs))])
     if clustering.cluster:
-        from sgdcli.cluster.score import predict
+        from sgdcli.cluster.score import predict_shards
         from sgdcli.cluster.workers import connected
 
         with connected(clustering, options) as workers:
-            predictions = predict(workers, Model.load(model), inputs, options, Path(str(output)), terminal)
+            predictions = predict_shards(workers, Model.load(model), inputs, options, Path(str(output)), terminal)
     else:
         predictions = Predictions(Model.load(model), options)
         writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
@@ -61,8 +62,9 @@ def command(
             atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
         ):
             writer.write_all(rendered, file, predictions.no_rows())
-    notes = plain_notes(predictions.notes)
-    terminal.note(notes + [f"Wrote {counted(predictions.rows, 'row')} to {output}"] * bool(output))
+    terminal.note(plain_notes(predictions.seen.notes))
+    if output:
+        terminal.note([f"Wrote {counted(predictions.rows, 'row')} to {output}"])
     terminal.warn(predictions.warnings)
     if as_json:
         terminal.json({"rows": predictions.rows, "output": output, "warnings": predictions.warnings})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sgdcli.cli.terminal import figure, table
-from sgdcli.errors import counted
+from sgdcli.wording import counted
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model
@@ -81,7 +81,8 @@ def describe(model: "Model") -> list[str]:
     skipped = {"without a target": outcome.rows_without_target, "bad": outcome.bad_rows}
     rows = f"{outcome.rows:,}" + "".join(f"; skipped {count:,} {why}" for why, count in skipped.items() if count)
     score = f"accuracy {outcome.score:.1%}" if target.classes else f"R² {outcome.score:.4f}"
-    score = "weighted " * bool(model.settings.weight or model.settings.class_weight) + score
+    if model.settings.weight or model.settings.class_weight:
+        score = f"weighted {score}"
     lines = [
         *(("input", note) for note in outcome.notes),
         ("rows", rows),

@@ -14,8 +14,9 @@ from typing import Any
 
 import click
 
-from sgdcli.errors import Stopped, printable
 from sgdcli.progress import Progress
+from sgdcli.signals import Stopped
+from sgdcli.wording import printable
 
 COLOURS = {"error": "red", "warning": "yellow"}
 
@@ -127,3 +128,8 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
         ).rstrip()
         for row in cells
     ]
+
+
+def confusion_table(names: Sequence[str], counts: Sequence[Sequence[int]]) -> list[str]:
+    rows = ([name, *map("{:,}".format, row)] for name, row in zip(names, counts, strict=True))
+    return table([["actual \\ predicted", *names], *rows])

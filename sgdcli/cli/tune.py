@@ -48,7 +48,7 @@ def command(
     ]
     inputs = tuple(name for name in inputs if name not in axes) or piped_input()
     everyone, job = candidates(only(Settings, flags), parse_grid([*grid, *axes])), Writing(**only(Writing, flags))
-    from sgdcli.jobs.train import tune_into
+    from sgdcli.jobs.tune import tune_into
 
     tuned = tune_into(Path(output), inputs, everyone, folds, job, terminal)
     if as_json:
@@ -60,14 +60,8 @@ def command(
         rows = [["rank", *(name.replace("_", "-") for name in names), tuned.metric, "std"]]
         for rank, result in enumerate(tuned.results, start=1):
             mean = "diverged" if math.isinf(result.mean) else f"{result.mean:.6g}"
-            rows.append(
-                [
-                    str(rank),
-                    *(str(result.settings.get(name, "-")).lower() for name in names),
-                    mean,
-                    f"{result.std:.3g}".replace("nan", "-"),
-                ]
-            )
+            varied = [str(result.settings.get(name, "-")).lower() for name in names]
+            rows.append([str(rank), *varied, mean, f"{result.std:.3g}".replace("nan", "-")])
         terminal.result(table(rows, left=1 + len(names)))
     terminal.note(["", *describe(tuned.model), f"Wrote {output}"])
     terminal.warn(tuned.model.outcome.warnings)

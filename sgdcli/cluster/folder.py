@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sgdcli.atomic import writing_to
 from sgdcli.errors import DataError, UsageError
-from sgdcli.threads import uninterrupted
+from sgdcli.signals import uninterrupted
 
 PART = re.compile(r"part-\d{5,}\.[\w.]+")
 

@@ -6,19 +6,14 @@ from functools import partial
 from itertools import cycle
 from operator import itemgetter
 
-import numpy as np
-
 from sgdcli.cluster import shard
 from sgdcli.cluster.workers import Future, Workers
 from sgdcli.features.encoder import Encoder
-from sgdcli.features.named import Category, Slopes
-from sgdcli.features.numbers import Trend
-from sgdcli.features.sparse import Indexed
+from sgdcli.features.named import Category
 from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.fit.alpha import sample_size
-from sgdcli.fit.load import Rows
+from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.arrays import UNSEEN
-from sgdcli.read.arrays import from_numpy
 from sgdcli.read.shards import split
 from sgdcli.read.source import Source
 from sgdcli.spool.store import Packed, Store
@@ -33,7 +28,7 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     shards, new_rows = split(source, pile_count), _shard_rows(rows)
     parsed, summaries = [], []
     for each in shards:
-        parsed.append(workers.submit(partial(shard.parse, each, new_rows, rows.units)))
+        parsed.append(workers.submit(partial(shard.parse, each, new_rows, rows.sums.units)))
         summaries.append(workers.submit(itemgetter(0), parsed[-1]))
     labels, words = [], 0
     for each, future in zip(shards, summaries, strict=True):
@@ -41,13 +36,13 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
         labels.append(rows.merge(summary.rows))
         _merge_columns(rows, summary)
         words += summary.words
-        source.notes += [note for note in summary.notes if note not in source.notes]
+        source.note(summary.notes)
         progress(each.size)
     rows.check(source.label)
 
     groups = workers.share(rows.groups)
     recodings = [
-        workers.submit(partial(shard.recoding, codes, rows.offsets), summary, groups)
+        workers.submit(partial(shard.recoding, codes, rows.sums.offsets), summary, groups)
         for codes, summary in zip(labels, summaries, strict=True)
     ]
     one_in = max(rows.count // sample_size(rows.count), -(-words // MOST_SAMPLED_WORDS))
@@ -91,18 +86,10 @@ def _shard_rows(rows: Rows) -> Callable[[], Rows]:
 def _merge_columns(rows: Rows, summary: shard.Summary) -> None:
     """In shard order, values get the codes that one machine would give them."""
     for number, theirs in zip(rows.encoder.numbers, summary.rows.encoder.numbers, strict=True):
-        if isinstance(theirs, Trend):
-            number.learn(from_numpy(np.array([theirs.earliest, theirs.latest], float)))
+        number.merge(theirs)
     for place, (group, other) in enumerate(zip(rows.groups, summary.rows.groups, strict=True)):
         if isinstance(group, Category) and isinstance(other, Category):
             if group.vocabulary.size < group.limit:  # repeats, which prove that the column is no id
                 group.named_entries += other.named_entries - len(summary.values[place].starts)
             shard.codes_in(group, summary.values[place], learning=True)
-        if isinstance(group, Slopes) and isinstance(other, Slopes):
-            group.moments = group.moments + other.moments
-        if isinstance(group, Indexed) and isinstance(other, Indexed):
-            group.known, room = max(group.known, other.known), max(len(group.counts), len(other.counts))
-            group.counts, group.squares = (
-                np.pad(ours, (0, room - len(ours))) + np.pad(more, (0, room - len(more)))
-                for ours, more in ((group.counts, other.counts), (group.squares, other.squares))
-            )
+        group.merge(other)

@@ -13,6 +13,7 @@ from sgdcli.kernels.adaptive import LAG, SQUARES, WEIGHT
 from sgdcli.kernels.arrays import Doubles2, Floats3, Ints
 from sgdcli.spool.deck import Deck
 from sgdcli.spool.store import Store
+from sgdcli.threads import relay
 
 PILES, NOT_ZERO = 4, 5  # after the parts of a weight's state: how many piles changed it, and left it other than 0
 OVERLAPS = (1.0, 4.0, 16.0, 1e6)
@@ -39,9 +40,9 @@ def learn_pile(epoch: int, all_rows: int, start: Adaptive, deck_of: Callable[[St
     before, state, mean = start.state["weights"], learner.state["weights"], learner.state["mean"]
     mean[0], shrink = round(mean[0] * share), np.float32(share ** mean[2])
     state[..., LAG] *= shrink
-    (learn,) = learner.stages()
-    for block in deck_of(pile).blocks(epoch, 1) if pile.rows else ():
-        learn(block)
+    if pile.rows:
+        deck = deck_of(pile)
+        relay(deck.deal, learner.stages(), deck.windows(epoch), 1)
     changed = (state[..., WEIGHT] != before[..., WEIGHT]) | (state[..., SQUARES] != before[..., SQUARES])
     features = np.flatnonzero(changed.any(axis=0))
     before, after = before.take(features, axis=1), state.take(features, axis=1)

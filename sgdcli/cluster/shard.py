@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli.errors import DataError
-from sgdcli.features.arrow import Texts
 from sgdcli.features.named import Category
 from sgdcli.features.sparse import Group
+from sgdcli.features.views import Texts
 from sgdcli.features.vocabulary import Vocabulary, Words, keys_of
-from sgdcli.fit.load import Rows
+from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.arrays import Codes, Doubles, Floats
 from sgdcli.kernels.order import shuffle
-from sgdcli.read.shards import Shard
-from sgdcli.read.source import Source
+from sgdcli.read.source import Shard, Source
 from sgdcli.spool.store import Packed, Store
 
 
@@ -27,7 +26,7 @@ class Summary(NamedTuple):
 
 def parse(shard: Shard, new_rows: Callable[[], Rows], units: Doubles) -> tuple[Summary, Store]:
     rows = new_rows()
-    rows.units, store = units, rows.store
+    rows.sums.units, store = units, rows.store
     with Source(shard, rows.settings) as source:
         for prepared in source.batches(rows.requests, rows.prepare):
             rows.add(prepared)
@@ -62,7 +61,7 @@ def recoding(labels: Codes, offsets: Doubles, summary: Summary, groups: list[Gro
     rows, first = summary.rows, len(offsets)
     codes = {first + place: codes_in(groups[place], values, False) for place, values in summary.values.items()}
     paired = [word for word, group in enumerate(groups, first) if group.stored_as == "pairs"]
-    return Recoding(rows.shifts_to(offsets).astype(np.float32), rows.word("label"), labels, codes, paired)
+    return Recoding(rows.sums.shifts_to(offsets).astype(np.float32), rows.word("label"), labels, codes, paired)
 
 
 def part(number: int, parts: int, seed: int, parsed: tuple[Summary, Store], recoding: Recoding) -> Packed:

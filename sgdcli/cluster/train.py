@@ -11,7 +11,7 @@ from sgdcli.fit.engine import Engine
 from sgdcli.fit.epochs import epochs
 from sgdcli.fit.folds import Split
 from sgdcli.fit.learners.adaptive import Adaptive
-from sgdcli.fit.load import Rows
+from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Run
 from sgdcli.kernels.arrays import Ints

@@ -1,6 +1,5 @@
 """A table's columns, read in SQL as `sgd` reads them from a file: trimmed, and with NULL or '' for every gap."""
 
-from contextlib import suppress
 from math import isfinite
 
 from sgdcli.export.dialects import Dialect, double, identifier
@@ -14,10 +13,7 @@ SPACES = " \t\n\r"
 class Cells:
     def __init__(self, model: Model, dialect: Dialect) -> None:
         self._model, self._dialect, self._na = model, dialect, model.settings.na
-        self._na_numbers = []
-        for word in self._na:
-            with suppress(ValueError):
-                self._na_numbers += [float(word)] if isfinite(float(word)) else []
+        self._na_numbers = list(filter(isfinite, model.settings.na_numbers))
 
     def read(self, request: Request) -> str:
         name, kind = request

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgdcli.errors import UsageError, listing
+from sgdcli.errors import UsageError
 from sgdcli.export.dialects import Dialect, double
 from sgdcli.features.named import CALENDAR, JOINT, Category, DatePart, FreeText, Pair, Slopes
 from sgdcli.features.numbers import Number, Product, Trend
@@ -13,6 +13,7 @@ from sgdcli.features.sparse import Bins, Group
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.model.model import Model
 from sgdcli.read.batch import Request
+from sgdcli.wording import listing
 
 LONGEST_CASE = 32  # values; a CASE tries them in turn, so more are looked up by a join
 MOST_JOINS = 60  # SQLite takes 64 tables

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, quoted
-from sgdcli.features.arrow import doubles_of
+from sgdcli.errors import DataError
 from sgdcli.features.named import Category
 from sgdcli.features.numbers import Number
 from sgdcli.features.sparse import Group
 from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Ints
-from sgdcli.read.arrays import without_point_zero
+from sgdcli.read.arrays import doubles_of, without_point_zero
 from sgdcli.read.batch import Kind, Request
+from sgdcli.wording import quoted
 
 
 @dataclass(frozen=True)

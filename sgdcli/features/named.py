@@ -1,18 +1,20 @@
 """Sparse features that are known by name: categories, parts of dates, pairs of categories, and words."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.features.arrow import Texts, doubles_of, nulls_of, values_of
 from sgdcli.features.numbers import Arrays, less
 from sgdcli.features.sparse import Entries, Group
+from sgdcli.features.views import Texts
 from sgdcli.features.vocabulary import Vocabulary, Words, keys_of, unseen
 from sgdcli.kernels.arrays import Codes, Doubles, Floats, Ints
 from sgdcli.kernels.tails import add_squares
 from sgdcli.kernels.tokens import split_words
 from sgdcli.read import arrays
+from sgdcli.read.arrays import doubles_of, nulls_of, values_of
 from sgdcli.read.batch import Kind, Request
 
 BUCKETS = 1 << 18  # weights shared by the values past --max-categories
@@ -145,6 +147,9 @@ class Slopes(Category):
         if learning:
             add_squares(np.zeros(len(distances), np.uint32), distances, self.moments[:1], self.moments[1:])
         return Entries(self._codes(words, learning), np.arange(len(distances) + 1), distances)
+
+    def merge(self, other: Self) -> None:
+        self.moments = self.moments + other.moments
 
     def settle(self, scaled: bool) -> None:
         self.scale = self.scale or (float(np.sqrt(self.moments[1] / max(self.moments[0], 1))) if scaled else 1.0)

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.features.arrow import doubles_of
 from sgdcli.read import arrays
+from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Request
 
 Arrays = Mapping[Request, pa.Array]
@@ -47,6 +48,9 @@ class Number:
     def learn(self, values: pa.Array) -> None:
         """Takes note of training values."""
 
+    def merge(self, other: Self) -> None:
+        """Adds what a copy has learned from other rows."""
+
 
 @dataclass
 class Trend(Number):
@@ -67,6 +71,9 @@ class Trend(Number):
         days = np.append(doubles_of(values), np.array([self.earliest, self.latest], float))
         if not math.isnan(earliest := float(np.fmin.reduce(days))):
             self.earliest, self.latest = earliest, float(np.fmax.reduce(days))
+
+    def merge(self, other: Self) -> None:
+        self.learn(arrays.from_numpy(np.array([other.earliest, other.latest], float)))
 
 
 @dataclass

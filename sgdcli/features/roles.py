@@ -1,51 +1,83 @@
 """From the first rows and the flags: what each column but the target becomes."""
 
+import difflib
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import UsageError, quoted
-from sgdcli.features.arrow import doubles_of
+from sgdcli.errors import UsageError
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import CALENDAR, Category, DatePart, FreeText, Pair, Slopes
 from sgdcli.features.numbers import DAY, Number, Product, Trend, less
-from sgdcli.features.plan import distinct
 from sgdcli.features.sparse import Indexed
+from sgdcli.features.task import distinct
 from sgdcli.read import arrays
+from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Survey
+from sgdcli.settings.flag import flag_name
 from sgdcli.settings.training import Settings
+from sgdcli.wording import listing, quoted
 
 FEWEST_IDS = 20  # fewer distinct values than this may be chance
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
 
 
+def check_names(settings: Settings, columns: list[str]) -> None:
+    for flag in ("target", "weight", "ignore", "numeric", "categorical", "text"):
+        value = getattr(settings, flag)
+        for name in [value] if isinstance(value, str) else value or ():
+            if name not in columns:
+                close = difflib.get_close_matches(name, columns, 1)
+                hint = f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(columns, 20)}."
+                raise UsageError(f"{flag_name(flag)}: there is no column {quoted(name)}. {hint}")
+
+
 def plan_encoder(settings: Settings, surveys: Mapping[str, Survey], target: str) -> Encoder:
-    encoder, limit = Encoder(), settings.max_categories
+    encoder = Encoder()
     roles = {name: _role(name, surveys[name], settings) for name in surveys if name not in (target, settings.weight)}
     for name, role in roles.items():
-        if role == "number":
-            encoder.numbers.append(Number(name))
-        elif role == "category":
-            encoder.groups.append(Category(name, limit))
-            encoder.numbered += [name] * (surveys[name].kind is Kind.NUMBER)
-        elif role == "text":
-            encoder.groups.append(FreeText(name, limit, ngrams=settings.ngrams))
-        elif role == "pairs":
-            encoder.groups.append(Indexed(name))
-        elif role == "time":
-            encoder.numbers.append(Trend(name))
-            has_hours = np.nansum(doubles_of(surveys[name].values.view(pa.int64())) % DAY) > 0
-            parts = [part for part in CALENDAR if part != "hour" or has_hours]
-            encoder.groups += [DatePart(f"{name}.{part}", 64, column=name, part=part) for part in parts]
-        else:
+        if role not in ("number", "time", "category", "text", "pairs"):
             encoder.left_out[name] = role
+        elif number := _add_groups(encoder, name, role, surveys[name], settings):
+            encoder.numbers.append(number)
     if "ngrams" in settings.typed and "text" not in roles.values():
         raise UsageError("--ngrams needs a column of free text. Name one with --text.")
     for cross in settings.cross:
-        _add_cross(encoder, cross, roles, surveys, limit)
+        _add_cross(encoder, cross, roles, surveys, settings.max_categories)
     return encoder
+
+
+def wake(encoder: Encoder, settings: Settings, surveys: Mapping[str, Survey]) -> None:
+    """Gives a role to each column that has had no value until these rows."""
+    taken = {name for group in encoder.groups for name, _ in group.requests}
+    for place, old in enumerate(encoder.numbers):
+        if old.dormant and old.name in surveys and old.name not in taken:
+            survey = surveys[old.name]
+            if new := _add_groups(encoder, old.name, _role(old.name, survey, settings), survey, settings):
+                encoder.numbers[place] = replace(new, gap_share=old.gap_share)
+
+
+def _add_groups(encoder: Encoder, name: str, role: str, survey: Survey, settings: Settings) -> Number | None:
+    """Adds the column's sparse features, and returns its dense one."""
+    if role == "number":
+        return Number(name)
+    if role == "time":
+        has_hours = np.nansum(doubles_of(survey.values.view(pa.int64())) % DAY) > 0
+        parts = [part for part in CALENDAR if part != "hour" or has_hours]
+        encoder.groups += [DatePart(f"{name}.{part}", 64, column=name, part=part) for part in parts]
+        return Trend(name)
+    if role == "category":
+        encoder.groups.append(Category(name, settings.max_categories))
+        if survey.kind is Kind.NUMBER:
+            encoder.numbered.append(name)
+    elif role == "text":
+        encoder.groups.append(FreeText(name, settings.max_categories, ngrams=settings.ngrams))
+    elif role == "pairs":
+        encoder.groups.append(Indexed(name))
+    return None
 
 
 def _role(name: str, survey: Survey, settings: Settings) -> str:
@@ -113,16 +145,3 @@ def _typical_value(survey: Survey) -> float:
     if not len(values) or not values.std():
         return 0.0
     return round(float(values.mean()), -int(np.floor(np.log10(values.std())))) + 0.0
-
-
-def wake(encoder: Encoder, settings: Settings, surveys: Mapping[str, Survey]) -> None:
-    """Gives a role to each column that has had no value until these rows."""
-    taken = {name for group in encoder.groups for name, _ in group.requests}
-    for number in encoder.numbers:
-        if number.dormant and number.name in surveys and number.name not in taken:
-            role = _role(number.name, surveys[number.name], settings)
-            number.dormant = role != "number"
-            if role in ("category", "text"):
-                encoder.groups.append(
-                    (Category if role == "category" else FreeText)(number.name, settings.max_categories)
-                )

@@ -3,15 +3,15 @@
 import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.features.arrow import doubles_of, values_of
 from sgdcli.features.numbers import Arrays
 from sgdcli.kernels.arrays import UNSEEN, Codes, Doubles, Ints
 from sgdcli.kernels.tails import add_squares
+from sgdcli.read.arrays import doubles_of, values_of
 from sgdcli.read.batch import Kind, Request
 
 ONE_A_ROW = np.empty(0, np.int64)
@@ -52,6 +52,9 @@ class Group(ABC):
 
     @abstractmethod
     def feature_names(self) -> list[str]: ...
+
+    def merge(self, other: Self) -> None:  # noqa: B027
+        """Adds the sums that a copy has made over other rows."""
 
     def settle(self, scaled: bool) -> None:  # noqa: B027
         """Called once the training rows have been read."""
@@ -134,7 +137,7 @@ class Indexed(Group):
 
     def encode(self, columns: Arrays) -> Entries:
         rows = columns[self.name, Kind.PAIRS]
-        starts = values_of(rows.offsets).astype(np.int64)
+        starts = values_of(rows.sums.offsets).astype(np.int64)
         pairs: pa.StructArray = rows.values[int(starts[0]) : int(starts[-1])]
         return Entries(values_of(pairs.field(0)).view(np.uint32), starts - starts[0], values_of(pairs.field(1)))
 
@@ -142,13 +145,21 @@ class Indexed(Group):
         codes, _, values = encoded
         if not learning:
             return encoded._replace(codes=np.where(codes < self.known, codes, np.uint32(UNSEEN)))
-        self.known = max(self.known, int(codes.max()) + 1 if len(codes) else 0)
-        if self.known > len(self.counts):
-            self.counts, self.squares = (
-                np.pad(each, (0, 2 * self.known - len(each))) for each in (self.counts, self.squares)
-            )
+        self._grow(int(codes.max()) + 1 if len(codes) else 0)
         add_squares(codes, values, self.counts, self.squares)
         return encoded
+
+    def _grow(self, size: int) -> None:
+        self.known = max(self.known, size)
+        if self.known > len(self.counts):
+            more = (0, 2 * self.known - len(self.counts))
+            self.counts, self.squares = np.pad(self.counts, more), np.pad(self.squares, more)
+
+    def merge(self, other: Self) -> None:
+        self._grow(other.known)
+        known = min(other.known, len(other.counts))
+        self.counts[:known] += other.counts[:known]
+        self.squares[:known] += other.squares[:known]
 
     def settle(self, scaled: bool) -> None:
         """Gives a scale to each feature that has had its first values: their root mean square."""

@@ -7,18 +7,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, NoRowsError, listing, quoted
-from sgdcli.features.arrow import Texts, doubles_of
+from sgdcli.errors import DataError, NoRowsError
+from sgdcli.features.views import Texts
 from sgdcli.features.vocabulary import Words, keys_of
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.read import arrays
+from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Batch, Kind, Request
+from sgdcli.wording import listing, quoted
 
 Label = str | int | float | bool
 MOST_CLASSES = 2000
 
 
-def spelled(label: Label) -> str:
+def label_text(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 
@@ -46,15 +48,20 @@ class Target:
 
     @property
     def names(self) -> list[str]:
-        return [spelled(label) for label in self.classes]
+        return [label_text(label) for label in self.classes]
 
     @property
     def request(self) -> Request:
         return self.name, Kind.NUMBER if self.numeric else Kind.TEXT
 
+    @property
+    def advice(self) -> str:
+        """For an error about the number of classes."""
+        return " Is it the right --target?" + (" To predict a number, use --task regress." if self.numeric else "")
+
     def identity(self, label: Label) -> float | str:
         """Labels with the same identity are one class. Classes are sorted by it."""
-        return label_value(label) if self.numeric else spelled(label)
+        return label_value(label) if self.numeric else label_text(label)
 
     def with_classes(self, labels: Iterable[Label]) -> "Target":
         """Each class keeps its first spelling."""
@@ -78,7 +85,7 @@ class Target:
 
     def unknown(self, labels: Sequence[Label], where: str, advice: str = "") -> DataError:
         return DataError(
-            f"{where}: column {quoted(self.name)} has {listing([spelled(label) for label in labels])},"
+            f"{where}: column {quoted(self.name)} has {listing([label_text(label) for label in labels])},"
             f" but the model's classes are {listing(self.names)}.{advice}"
         )
 

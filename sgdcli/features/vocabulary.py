@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sgdcli.features.arrow import Texts, places_of
+from sgdcli.features.views import Texts
 from sgdcli.kernels.arrays import UNSEEN, Codes, Keys
 from sgdcli.kernels.native import address_of
 from sgdcli.kernels.words import find_codes, hash_text
+from sgdcli.read.arrays import places_of
 
 NO_PLACES = np.empty(0, np.int64)
 

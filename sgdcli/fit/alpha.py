@@ -57,7 +57,7 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
     # No alpha can gain more than the sampling error.
     error, costly = sampling_error(problem, rows, baseline.badness), problem.epoch_work(rows) > CHEAP_WORK
     # The search's averaged perceptron hardly feels a penalty that would keep a plain one from ever settling.
-    plain_perceptron = settings.loss == "perceptron" and settings.schedule != "auto"
+    plain_perceptron = settings.loss_info.judged_by_errors and settings.schedule != "auto"
     if rows < FOLDS or plain_perceptron or (not sparse and error < (0.01 if costly else 0.001)):
         strides = -2.0
     else:
@@ -122,9 +122,9 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
             else:
                 break
     below, above = (tried.get(best + side, tried[best]).sum() - tried[best].sum() for side in (-1, 1))
-    return (
-        best + (below - above) / (2 * (below + above)) if min(below, above) > 0 and not sparse else best
-    )  # a parabola's low point
+    if sparse or min(below, above) <= 0:
+        return best
+    return best + (below - above) / (2 * (below + above))  # a parabola's low point
 
 
 def for_more_rows(problem: Problem, before: float, after: float) -> Problem:

@@ -21,8 +21,8 @@ class Checkpoint:
         with atomic.writing_to(self.path):
             folder.mkdir(parents=True, exist_ok=True)
         self._saved, self._tensors = file.read(self.path) if self.path.exists() else ({}, {})
-        for part, digest in self._about.items() if self._saved else ():
-            if self._saved.get("about", {}).get(part) != digest:
+        for part, digest in self._about.items():
+            if self._saved and self._saved.get("about", {}).get(part) != digest:
                 raise DataError(f"the checkpoint in {folder} is of a run with other {part}. Remove it to start afresh.")
 
     @property

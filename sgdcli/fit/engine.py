@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from sgdcli.fit.epochs import epochs
 from sgdcli.fit.folds import Split
-from sgdcli.fit.load import Rows
+from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Run
 from sgdcli.read.source import Source

@@ -11,18 +11,19 @@ from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import Learner, new_learner
 from sgdcli.fit.learners.adaptive import Adaptive
 from sgdcli.fit.problem import SAMPLE_ROWS, Problem
-from sgdcli.model.model import Model
+from sgdcli.fit.start import Start
 
 FEWEST_ROWS = 30  # that can show a change
 
 
-def folding_in(problem: Problem, model: Model, forget: float) -> Learner:
-    past, rows = model.outcome.remembered * (1 - forget), problem.data.rows.count
+def folding_in(problem: Problem, start: Start) -> Learner:
+    model, past, rows = start.model, start.past_rows, problem.data.rows.count
+    assert model
     rotation, before = problem.rotation, problem.encoder.scaling()
     problem = replace(problem, rotation=None)  # its axes were those of the old rows
-    if model.outcome.chose_alpha:
+    if problem.chose_alpha:
         problem = for_more_rows(problem, model.outcome.remembered, past + rows)
-    adapts = problem.settings.schedule == "auto" and problem.settings.batch_size != "full" and rows >= FEWEST_ROWS
+    adapts = problem.settings.adapts and rows >= FEWEST_ROWS
     widened = _widened(problem, past) if adapts else []
     problem = _rescaled(problem, widened, past)
 
@@ -31,12 +32,10 @@ def folding_in(problem: Problem, model: Model, forget: float) -> Learner:
         if rotation:
             learner.turn_back(rotation.matrix)
         if widened:
-            (_, centres, factors), (_, new_centres, new_factors) = (
-                before[:, widened],
-                problem.encoder.scaling()[:, widened],
-            )
+            _, centres, factors = before[:, widened]
+            _, new_centres, new_factors = problem.encoder.scaling()[:, widened]
             learner.rescale(widened, (new_centres - centres) * factors, factors / new_factors)
-    learner.fade(forget, model.outcome.remembered)
+    learner.fade(start.forget or 0.0, model.outcome.remembered)
     if isinstance(learner, Adaptive) and adapts and (widened or past <= rows / 4):
         # The old weights may be far out, and the way from there would spoil the mean.
         trial = searching(problem)
@@ -58,7 +57,7 @@ def _rescaled(problem: Problem, widened: list[int], past: float) -> Problem:
     """Gives those numbers the centre and the scale of the old and new rows together."""
     rows, numbers = problem.data.rows, list(problem.encoder.numbers)
     for place in widened:
-        old, new = numbers[place], rows.moments(len(rows.head) + place)
+        old, new = numbers[place], rows.moments(place)
         share = new.count / (past + new.count or 1)
         apart = new.mean - old.centre if problem.settings.intercept else 0.0
         variance = (1 - share) * old.scale**2 + share * new.spread**2 + share * (1 - share) * apart**2

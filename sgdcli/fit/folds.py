@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sgdcli.errors import DataError, counted
+from sgdcli.errors import DataError
 from sgdcli.fit.epochs import epochs, repeatable, sample_of
 from sgdcli.fit.learners import new_learner
 from sgdcli.fit.measure import Baseline, Tally, tallies
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, Run
 from sgdcli.spool.deck import EVERY_ROW, Deck, Lots
+from sgdcli.wording import counted
 
 
 class Split:
@@ -19,7 +20,7 @@ class Split:
     def __init__(self, problem: Problem, fold: Lots = EVERY_ROW, most_rows: int | None = None) -> None:
         settings, self._threads = problem.settings, problem.settings.cores
         self.fold, self._most_rows = fold, most_rows
-        self._baselines: dict[object, Baseline] = {}  # by loss and parameter
+        self._baselines: dict[tuple[int, float], Baseline] = {}
         validation, unused = None, fold
         if problem.data.validation and settings.early_stopping:
             validation = problem.deck_of(problem.data.validation, weighted=False)
@@ -34,9 +35,10 @@ class Split:
             raise DataError(f"{rows_read}: too few to hold out --validation-fraction {settings.validation_fraction}")
 
     def baseline(self, problem: Problem) -> Baseline:
-        if problem.loss[:2] not in self._baselines:
-            self._baselines[problem.loss[:2]] = Baseline.of(problem, self.sample)
-        return self._baselines[problem.loss[:2]]
+        loss = problem.loss.number, problem.loss.parameter
+        if loss not in self._baselines:
+            self._baselines[loss] = Baseline.of(problem, self.sample)
+        return self._baselines[loss]
 
     def fit(
         self, problems: Sequence[Problem], hurried: bool = False, progress: Callable[[int], None] = lambda rows: None

@@ -46,7 +46,7 @@ class Tally:
             self.summed_error += block.weights[predicted_classes(scores) != block.targets].sum()
             return
         with np.errstate(all="ignore"):  # weights that have diverged are reported later
-            predicted = np.exp(scores[0]) if self.problem.settings.loss == "poisson" else scores[0]
+            predicted = np.exp(scores[0]) if self.problem.settings.loss_info.logarithmic else scores[0]
             self.summed_error += (block.weights * (predicted - block.targets) ** 2).sum()
         self.summed_target += (block.weights * block.targets).sum()
         self.summed_square += (block.weights * block.targets**2).sum()
@@ -67,8 +67,8 @@ class Tally:
 
     @property
     def badness(self) -> float:
-        """What to minimise. The perceptron's loss is least for weights of zero, so it is judged by its errors."""
-        return 1 - self.score if self.problem.settings.loss == "perceptron" else self.loss
+        """What to minimise."""
+        return 1 - self.score if self.problem.settings.loss_info.judged_by_errors else self.loss
 
     @property
     def surprise(self) -> float:
@@ -82,7 +82,7 @@ def tallies(
     with np.errstate(over="ignore"):
         weights = [np.ascontiguousarray(each, np.float32) for _, each in candidates]
     results = [Tally(problem, judging=judging) for problem, _ in candidates]
-    for block in blocks() if candidates else ():
+    for block in blocks():
         for tally, own in zip(results, weights, strict=True):
             tally.add(block, own)
     return results
@@ -101,6 +101,6 @@ class Baseline(NamedTuple):
             return cls(math.nan, math.nan)
         targets, weights = map(np.concatenate, zip(*parts, strict=True))
         loss = best_constant(problem.loss, targets, weights)[1]
-        if problem.settings.loss != "perceptron":
+        if not problem.settings.loss_info.judged_by_errors:
             return cls(loss, loss)
         return cls(loss, 1 - np.bincount(targets.astype(int), weights).max() / weights.sum())

@@ -6,20 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from sgdcli import machine
-from sgdcli.errors import DataError, UsageError, listing, quoted
 from sgdcli.features.encoder import Encoder
-from sgdcli.features.numbers import Number
 from sgdcli.features.target import Target
-from sgdcli.fit.load import Moments, Rows
-from sgdcli.fit.prepare import Data
-from sgdcli.fit.recipe import dense_recipe, sparse_recipe
-from sgdcli.fit.rotation import Rotation, rotation_for
+from sgdcli.fit.load.data import Data
+from sgdcli.fit.load.recipe import dense_recipe, sparse_recipe
+from sgdcli.fit.load.rows import Rows
+from sgdcli.fit.rotation import Rotation
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.losses import Loss
 from sgdcli.metrics.losses import kernel_loss
-from sgdcli.model.model import Model
-from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
 from sgdcli.spool.dealer import Dealer
 from sgdcli.spool.deck import Deck
@@ -39,38 +34,8 @@ class Problem:
     target: Target
     class_weights: Doubles
     mean_weight: float
+    chose_alpha: bool  # it was left to `auto`, so it follows the number of rows
     rotation: Rotation | None = None
-
-    @classmethod
-    def of(cls, data: Data, settings: Settings, start: Model | None = None) -> "Problem":
-        """A run that goes on from a model keeps its scales."""
-        class_weights, mean_weight = _weighting(data, settings)
-        problem = cls(data, settings, _with_scales(data, settings), data.target, class_weights, mean_weight)
-        spread = 1.0
-        if settings.task == "regress" and not start:
-            centre, spread = _centre_and_spread(problem)
-            if not 1e-100 < spread < 1e100:
-                raise DataError(f"column {quoted(data.target.name)} varies by {spread:.0e}: its squares would overflow")
-            if settings.scale or settings.schedule == "auto":
-                problem = replace(problem, target=replace(data.target, centre=centre, scale=spread))
-        if (weights := math.prod(problem.shape)) * WEIGHT_BYTES > machine.memory():
-            raise DataError(
-                f"the model would have {weights:,} weights, too many for this machine's memory."
-                " Check --target, or leave columns out with --ignore, or lower --max-categories."
-            )
-        if settings.applies("epsilon") and settings.epsilon is None:
-            problem = replace(problem, settings=replace(settings, epsilon=spread / 10))
-        if start and "axes" in start.state:
-            problem = replace(problem, rotation=Rotation(start.state["axes"], start.state["factors"]))
-        elif not start and problem.can_rotate and not data.rows.elsewhere:
-            deck = replace(problem.deck(), shuffled=False)
-            problem = replace(problem, rotation=rotation_for(deck, len(problem.encoder.numbers), settings.cores))
-        return problem
-
-    @property
-    def can_rotate(self) -> bool:
-        settings = self.settings
-        return settings.solver == "sgd" and settings.schedule == "auto" and settings.scale and not settings.l1_share
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -96,11 +61,11 @@ class Problem:
     @property
     def loss_unit(self) -> float:
         """A loss of 1 here, in the target's units."""
-        return self.target.scale ** LOSSES[str(self.settings.loss)].degree
+        return self.target.scale**self.settings.loss_info.degree
 
     @property
     def weight_unit(self) -> float:
-        return 1.0 if self.settings.loss == "poisson" else self.target.scale
+        return 1.0 if self.settings.loss_info.logarithmic else self.target.scale
 
     @cached_property
     def loss(self) -> Loss:
@@ -155,7 +120,7 @@ class Problem:
         if self.rotation:
             numbers = scaled[:, 1 : 1 + len(self.rotation.factors)]
             numbers[:] = numbers @ self.rotation.matrix.T
-        scaled[:, 0] += math.log(self.target.scale) if self.settings.loss == "poisson" else self.target.centre
+        scaled[:, 0] += math.log(self.target.scale) if self.settings.loss_info.logarithmic else self.target.centre
         return scaled
 
     def deck(self) -> Deck:
@@ -180,64 +145,3 @@ class Problem:
         turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
         dealer = Dealer(dense, sparse_recipe(rows, self.encoder), np.zeros(self.shape[1], np.float32), turn)
         return Deck(rows.store, dealer, BATCH_ROWS, self.settings.seed)
-
-
-def _with_scales(data: Data, settings: Settings) -> Encoder:
-    """A column that has a scale keeps it. `auto` scales even under --no-scale, and adjusts the penalty instead."""
-    rows, numbers = data.rows, [replace(column) for column in data.encoder.numbers]
-    for word, column in enumerate(numbers, start=len(rows.head)):
-        moments = Moments(0, 0, 0) if column.dormant else rows.moments(word)
-        if moments.count or column.present:
-            column.gap_share = 1 - moments.count / rows.count or column.gap_share
-        column.dormant = type(column) is Number and not (moments.count or column.present)
-        if column.scale or not moments.count:
-            continue
-        before = column.mean if column.present else moments.mean
-        column.mean, column.present = moments.mean, True
-        if not settings.scale and settings.schedule != "auto":
-            column.scale = 1.0
-        elif not settings.intercept:  # centring would be an intercept in disguise
-            column.scale = moments.spread or abs(moments.mean)
-        else:  # for a column that was constant until now, its old value must go on meaning 0
-            column.centre, column.scale = before, math.hypot(moments.spread, moments.mean - before)
-    return replace(data.encoder, numbers=numbers)
-
-
-def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
-    """Each class's weight, and the mean weight of a row."""
-    rows, target = data.rows, data.target
-    if settings.task == "regress":
-        return np.ones(0), rows.moments(rows.word("weight")).mean if settings.weight else 1.0
-    classes = target.class_numbers(data.labels)
-    counts = np.bincount(classes, rows.label_counts[: len(classes)], len(target.classes))
-    totals = np.bincount(classes, rows.label_weights[: len(classes)], len(counts)) if settings.weight else counts
-    weights = np.ones(len(counts))
-    if isinstance(settings.class_weight, dict):
-        numbers = target.class_numbers(settings.class_weight)
-        if -1 in numbers:
-            stranger = list(settings.class_weight)[numbers.index(-1)]
-            raise UsageError(f"--class-weight: there is no class {quoted(stranger)}, only {listing(target.names)}")
-        weights[numbers] = list(settings.class_weight.values())
-    elif settings.class_weight:
-        weights[counts > 0] = counts.sum() / (np.count_nonzero(counts) * counts[counts > 0])
-    if not totals @ weights > 0:
-        raise DataError("--class-weight gives every row a weight of 0")
-    return weights, float(totals @ weights / counts.sum())
-
-
-def _centre_and_spread(problem: Problem) -> tuple[float, float]:
-    """The target's mean and deviation. A robust loss ignores the outliers that it is there to resist."""
-    rows, settings = problem.data.rows, problem.settings
-    moments = rows.moments(rows.word("value"))
-    if settings.loss == "poisson":
-        if not moments.mean > 0:
-            raise DataError(f"--loss poisson needs a value above 0 in column {quoted(problem.target.name)}")
-        return 0.0, moments.mean if settings.intercept else 1.0
-    centre, spread = moments.mean, moments.spread
-    if settings.loss != "squared_error":
-        sample = replace(problem.deck(), most_rows=SAMPLE_ROWS)
-        values = np.sort(np.concatenate([block.targets for block in sample.blocks(0, 1)]))
-        low, middle, high = values[(np.array([0.16, 0.5, 0.84]) * len(values)).astype(int)]
-        if 0 < (high - low) < spread:  # for a normal target this is twice the deviation
-            centre, spread = float(middle), float(high - low) / 2
-    return centre if settings.intercept else 0.0, spread or abs(centre) or 1.0

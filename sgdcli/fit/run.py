@@ -1,7 +1,8 @@
 """One learner from its first epoch to its last: its log, when it stops, and which weights it keeps."""
 
+import copy
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from sgdcli.fit.measure import Baseline, Tally
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.stopping import Convergence, Plateau
 from sgdcli.model.history import Epoch
-from sgdcli.settings.losses import LOSSES
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Fitted:
     tally: Tally
     baseline: Baseline
     record: Epoch
+    state: dict[str, np.ndarray] = field(default_factory=dict)  # the optimiser's, with these weights
+    updates: int = 0
 
     @property
     def diverged(self) -> bool:
@@ -31,7 +33,7 @@ class Fitted:
             return True
         untrained = max(self.baseline.loss, self.tally.summed_square / max(self.tally.weight, 1e-300), 1.0)
         settings = self.problem.settings
-        steep = LOSSES[str(settings.loss)].steep and settings.schedule != "auto"
+        steep = settings.loss_info.steep and settings.schedule != "auto"
         return steep and self.tally.loss > (1000 if self.problem.target.classes else 100) * untrained
 
 
@@ -55,11 +57,10 @@ class Run:
 
     @property
     def may_stop_after_one_epoch(self) -> bool:
-        settings = self.settings
-        return settings.schedule == "auto" and settings.batch_size != "full" and not (settings.epochs or self.epochs)
+        return self.settings.adapts and not (self.settings.epochs or self.epochs)
 
     def _watched(self, objective: float, tally: Tally) -> float:
-        return tally.badness if self.settings.loss == "perceptron" else objective
+        return tally.badness if self.settings.loss_info.judged_by_errors else objective
 
     def halfway(self, weights: np.ndarray, tally: Tally) -> None:
         self._convergence.values[0.5] = self._watched(tally.loss + self.problem.penalty(weights), tally)
@@ -76,7 +77,8 @@ class Run:
             self.last = replace(self.last, val_loss=held_out.loss * self.problem.loss_unit, val_score=held_out.score)
         overflowed = not math.isfinite(objective) and bool(tally.weight)
         if overflowed or self.epochs == 1 or not held_out or not held_out.badness >= self._validation.best:
-            self.kept = Fitted(self.problem, weights, tally, self._baseline, self.last)
+            state = copy.deepcopy(self.learner.state) if held_out else self.learner.state
+            self.kept = Fitted(self.problem, weights, tally, self._baseline, self.last, state, self.learner.updates)
         stalled = self._validation.reached(held_out.badness) if held_out else None
         if overflowed or (self.epochs >= 10 and not self.settings.epochs and self.kept.diverged):
             self.stop_reason = "diverged"
@@ -90,12 +92,16 @@ class Run:
         numbers = {
             "updates": self.learner.updates,
             "stop_reason": self.stop_reason,
+            "kept_updates": self.kept.updates,
             "kept_epoch": self.kept.record.epoch,
             "tally": {name: float(value) for name, value in vars(self.kept.tally).items() if name != "problem"},
             "plateaus": [(plateau.best, plateau.stalled) for plateau in (self._plateau, self._validation)],
             "convergence": (list(self._convergence.values.items()), self._convergence.stalled),
         }
-        return numbers, self.learner.state | {"kept": self.kept.weights}
+        tensors = self.learner.state | {"kept": self.kept.weights}
+        if self.kept.record.epoch != self.last.epoch:
+            tensors |= {f"kept.{name}": array for name, array in self.kept.state.items()}
+        return numbers, tensors
 
     def restore(self, numbers: dict[str, Any], tensors: dict[str, np.ndarray], finished: list[Epoch]) -> None:
         state = self.learner.state
@@ -104,9 +110,9 @@ class Run:
         self.learner.updates, self.stop_reason = numbers["updates"], numbers["stop_reason"]
         self.epochs, self.last = len(finished), finished[-1]
         record = next(epoch for epoch in finished if epoch.epoch == numbers["kept_epoch"])
-        self.kept = Fitted(
-            self.problem, tensors["kept"], Tally(self.problem, **numbers["tally"]), self._baseline, record
-        )
+        kept_state = {name: tensors.get(f"kept.{name}", tensors[name]) for name in state}
+        tally, updates = Tally(self.problem, **numbers["tally"]), numbers["kept_updates"]
+        self.kept = Fitted(self.problem, tensors["kept"], tally, self._baseline, record, kept_state, updates)
         for plateau, saved in zip((self._plateau, self._validation), numbers["plateaus"], strict=True):
             plateau.best, plateau.stalled = saved
         values, self._convergence.stalled = numbers["convergence"]

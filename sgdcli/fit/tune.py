@@ -8,18 +8,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sgdcli.errors import DataError, DivergedError, UsageError
-from sgdcli.fit.alpha import searching, with_chosen_alpha
+from sgdcli.fit.alpha import with_chosen_alpha
 from sgdcli.fit.epochs import sample_of
 from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.folds import Split, fold_lots
+from sgdcli.fit.load.data import loaded
 from sgdcli.fit.measure import Baseline, Tally
-from sgdcli.fit.prepare import loaded
 from sgdcli.fit.problem import WEIGHT_BYTES, Problem
-from sgdcli.fit.train import fit
+from sgdcli.fit.scales import problem_for
+from sgdcli.fit.train import Trainer
 from sgdcli.model.history import Epoch
-from sgdcli.model.model import Inputs, Model
+from sgdcli.model.model import Model
 from sgdcli.progress import Progress
+from sgdcli.read.inputs import Inputs
 from sgdcli.settings.grid import Candidate
+
+# What the choice of alpha depends on: these flags, and whether the schedule is one of these.
+OBJECTIVE = ("loss", "epsilon", "quantile", "penalty", "l1_ratio", "class_weight", "intercept", "scale", "seed")
+SCHEDULES = ("auto", "optimal")
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,8 @@ def tune(
         raise UsageError("--grid mixes losses that classify with losses that regress. Add --task classify.")
     # The rows must be stored and checked for the most demanding candidate.
     reading = replace(
-        max(everyone, key=lambda settings: settings.loss == "poisson"),
-        solver=min(settings.solver for settings in everyone),
+        max(everyone, key=lambda settings: bool(settings.loss and settings.loss_info.logarithmic)),
+        solver="exact" if any(settings.solver == "exact" for settings in everyone) else "sgd",
         scale=any(settings.scale for settings in everyone),
         typed=everyone[0].typed & {"class_weight"},
     )
@@ -53,8 +59,8 @@ def tune(
         if data.rows.store.rows < 2 * folds:
             raise DataError(f"{data.rows.store.rows} rows are too few for --folds {folds}")
         task = str(data.settings.task)
-        settled = [replace(settings, target=data.target.name).for_task(task) for settings in everyone]
-        problems = _with_alphas([Problem.of(data, settings) for settings in settled], progress)
+        everyone = [replace(settings, target=data.target.name).for_task(task) for settings in everyone]
+        problems = _with_alphas([problem_for(data, settings) for settings in everyone], progress)
         metric, measure = _metric(problems)
         figures: list[list[float]] = [[] for _ in problems]
         for fold in range(folds):
@@ -65,7 +71,7 @@ def tune(
         ranking = sorted(range(len(results)), key=lambda place: results[place].mean)
         if math.isinf(results[ranking[0]].mean):
             raise DivergedError("training diverged with every setting in the grid, so no model was saved")
-        model = fit(problems[ranking[0]], None, progress, on_epoch)
+        model = Trainer(progress=progress, on_epoch=on_epoch).fit(problems[ranking[0]])
     return Tuned(metric, [results[place] for place in ranking], model)
 
 
@@ -79,18 +85,17 @@ def _with_alphas(problems: list[Problem], progress: Progress) -> list[Problem]:
     """Candidates that differ only in how they optimise share one search."""
     chosen: dict[str, float] = {}
 
-    def settled(problem: Problem) -> Problem:
+    def with_alpha(problem: Problem) -> Problem:
         settings = problem.settings
         if settings.alpha != "auto" or settings.solver == "exact":
             return problem
-        objective = replace(searching(problem).settings, eta0=1, power_t=1, init_scale=1, max_epochs=1, average_from=1)
-        key = repr((replace(objective, typed=frozenset()), settings.schedule == "optimal"))
+        key = repr([getattr(settings, name) for name in OBJECTIVE] + [settings.schedule == name for name in SCHEDULES])
         if key not in chosen:
             baseline = Baseline.of(problem, sample_of(problem, problem.deck()))
             chosen[key] = float(with_chosen_alpha(problem, baseline, progress).settings.alpha)
         return problem.with_alpha(chosen[key])
 
-    return [settled(problem) for problem in problems]
+    return [with_alpha(problem) for problem in problems]
 
 
 def _vary(problems: Sequence[Problem], *names: str) -> bool:
@@ -99,8 +104,8 @@ def _vary(problems: Sequence[Problem], *names: str) -> bool:
 
 def _metric(problems: Sequence[Problem]) -> tuple[str, Callable[[Tally], float]]:
     """The held-out loss, unless the candidates' losses cannot be compared."""
-    loss = problems[0].settings.loss
-    if loss != "perceptron" and not _vary(problems, "loss", "epsilon", "quantile", "class_weight"):
+    by_errors = problems[0].settings.loss_info.judged_by_errors
+    if not (by_errors or _vary(problems, "loss", "epsilon", "quantile", "class_weight")):
         return "loss", lambda tally: tally.loss * tally.problem.loss_unit
     if problems[0].target.classes:
         return "error rate", lambda tally: tally.summed_error / tally.weight
@@ -112,14 +117,14 @@ def _judged(problems: Sequence[Problem], fold: int, folds: int, progress: Progre
     groups = defaultdict(list)
     for place, problem in enumerate(problems):
         s = problem.settings
-        scaling = s.scale or s.schedule == "auto", s.intercept, problem.target.centre, problem.target.scale
+        scaling = s.standardises, s.intercept, problem.target.centre, problem.target.scale
         order = s.solver, s.batch_size, s.schedule == "auto", s.shuffle, s.seed, s.early_stopping, s.validation_fraction
         groups[scaling, order, bool(problem.rotation), repr(s.class_weight), s.loss == "softmax"].append(place)
     at_once = max(problems[0].settings.budget // 4 // (WEIGHT_BYTES * math.prod(problems[0].shape)), 1)
     for group in groups.values():
         first = problems[group[0]]
         split = Split(first, fold_lots(fold, folds))
-        fair = Problem.of(first.data, replace(first.settings, class_weight=None))
+        fair = problem_for(first.data, replace(first.settings, class_weight=None))
         deck = (fair if _vary(problems, "class_weight") else first).deck()
         for start in range(0, len(group), at_once):
             wave = [problems[place] for place in group[start : start + at_once]]

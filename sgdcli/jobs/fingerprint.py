@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from sgdcli.model.model import Model
 from sgdcli.read.paths import Input, Part, read_errors
 from sgdcli.read.stream import Bytes
 
@@ -59,3 +60,8 @@ def unlearned(files: Iterable[Input], learned: Iterable[str]) -> tuple[list[Inpu
             known.update(own)
             marks += own
     return new, marks
+
+
+def having_learned(model: Model, marks: Iterable[str]) -> Model:
+    model.outcome = replace(model.outcome, learned=list(dict.fromkeys([*model.outcome.learned, *marks])))
+    return model

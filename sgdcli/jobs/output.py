@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sgdcli import atomic, threads
-from sgdcli.errors import WorseError, quoted
+from sgdcli import atomic
+from sgdcli.errors import WorseError
 from sgdcli.jobs.lock import holding
 from sgdcli.jobs.log import default_path, logging_to
-from sgdcli.model.evaluate import Evaluation
+from sgdcli.model.evaluate import evaluate
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
@@ -19,6 +19,8 @@ from sgdcli.read.paths import Input
 from sgdcli.settings.job import Writing
 from sgdcli.settings.output import Deciding
 from sgdcli.settings.reading import Reading
+from sgdcli.signals import uninterrupted
+from sgdcli.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,8 @@ class Output:
         return not atomic.is_stream(self.path) and self.path.exists()
 
     @contextmanager
-    def holding(self, inputs: Sequence[str], validation: str | None) -> Iterator[list[Input]]:
-        """Locks the output, and gives the input's files."""
-        start = getattr(self.job, "warm_start", None)
+    def holding(self, inputs: Sequence[str], validation: str | None, start: str | None = None) -> Iterator[list[Input]]:
+        """Locks the output, and gives the input's files. `start` is the path of a model to go on from."""
         atomic.refuse_overwriting([self.log], [start] if start else [])
         with holding(self.path):
             files = paths.find(inputs)
@@ -64,7 +65,7 @@ class Output:
                     if not self.comparison.new <= self.comparison.old:
                         raise WorseError(f"{self.path} stays as it was: the new model has {self.comparison}")
                 if not atomic.is_stream(self.path):  # a pipe may block for ever
-                    ending.enter_context(threads.uninterrupted())
+                    ending.enter_context(uninterrupted())
                 if self.job.backup and self.exists and not self._backed_up:
                     with atomic.replacing(f"{self.path}.bak", like=self.path) as copy, self.path.open("rb") as old:
                         shutil.copyfileobj(old, copy)
@@ -81,8 +82,9 @@ def _compare(old: Model, new: Model) -> Comparison:
     if old.settings.loss == new.settings.loss:  # a default epsilon follows each run's rows
         old = replace(old, settings=replace(old.settings, epsilon=new.settings.epsilon, quantile=new.settings.quantile))
     options = Deciding.of({name: getattr(new.settings, name) for name in Reading.declared()})
-    reports = [Evaluation(model, new.settings.validation, options, Progress()).report() for model in (old, new)]
-    if old.settings.loss == new.settings.loss != "perceptron" and old.target.lanes == new.target.lanes:
+    reports = [evaluate(model, str(new.settings.validation), options, Progress()).report() for model in (old, new)]
+    same_loss = old.settings.loss == new.settings.loss and old.target.lanes == new.target.lanes
+    if same_loss and not new.settings.loss_info.judged_by_errors:
         return Comparison("loss", *(report["loss"] for report in reports))
     if new.classes:
         return Comparison("error rate", *(1 - report["accuracy"] for report in reports))

@@ -45,7 +45,7 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
     elif loss.number == SQUARED_ERROR and loss.first_class < 0:
         constants = np.array([(targets * weights).sum() / weights.sum()])
     else:  # the losses are convex: bisect on the slope
-        logarithmic = loss.first_class >= 0 or list(LOSSES.values())[loss.number].link == "exp"
+        logarithmic = loss.first_class >= 0 or list(LOSSES.values())[loss.number].logarithmic
         bounds = (-64.0, 64.0) if logarithmic else (targets.min(), targets.max())
         low, high = (np.full(len(loss.favour), bound) for bound in bounds)
         for _ in range(44):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli.features.arrow import Texts
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category, DatePart, FreeText, Pair, Slopes
 from sgdcli.features.numbers import Number, Product, Trend
 from sgdcli.features.sparse import Bins, Indexed
+from sgdcli.features.views import Texts
 from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.model.file import Tensors
 

@@ -1,84 +1,90 @@
 """A model's metrics on labelled rows, beside those of the best constant prediction."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sgdcli.features.target import with_target
-from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
 from sgdcli.metrics.regression import RegressionMetrics
-from sgdcli.model.model import Inputs, Model
+from sgdcli.model.model import Model
 from sgdcli.model.predict import score_cut
-from sgdcli.model.scoring import Strangeness
+from sgdcli.model.seen import Seen
 from sgdcli.progress import Progress
-from sgdcli.read.batch import Batch, doubts, plain_notes
+from sgdcli.read.batch import Batch, plain_notes
+from sgdcli.read.inputs import Inputs
 from sgdcli.settings.output import Deciding
 
 
-class Evaluation:
-    def __init__(
-        self, model: Model, inputs: Inputs, options: Deciding, progress: Progress, may_be_empty: bool = False
-    ) -> None:
-        self.model = model
-        self.metrics = ClassificationMetrics(model.target.names) if model.classes else RegressionMetrics()
-        self._cut, self._loss = score_cut(model, options.threshold), kernel_loss(model.settings, model.target)
-        self._strange = model.scorer.no_rows()
-        self._summed_loss, self._skipped = 0.0, 0
-        with model.open(inputs, options, [model.target.name]) as source:
-            progress.stage("evaluating", source.size, "B")
-            for whole, scored in source.batches([model.target.request, *model.encoder.requests()], self._score):
-                if scored:
-                    self._add(*scored)
-                self._skipped += whole.rows - (scored[-1].rows if scored else 0)
-                progress.advance(whole.size)
-        self.notes = source.notes
-        if not (self.rows or may_be_empty):
-            raise model.target.absent(source.label)
+@dataclass
+class Totals:
+    metrics: ClassificationMetrics | RegressionMetrics
+    seen: Seen
+    loss: float = 0.0
 
-    @property
-    def rows(self) -> int:
-        return self._strange.rows
-
-    def merge(self, other: "Evaluation") -> None:
-        """Adds an evaluation of the same model on other rows."""
+    def merge(self, other: "Totals") -> None:
         self.metrics.merge(other.metrics)  # type: ignore[arg-type]
-        self._strange.add(other._strange)
-        self._summed_loss += other._summed_loss
-        self._skipped += other._skipped
-        self.notes += [note for note in other.notes if note not in self.notes]
+        self.seen.merge(other.seen)
+        self.loss += other.loss
 
-    def _score(
-        self, whole: Batch
-    ) -> tuple[Batch, tuple[Doubles, Doubles2, Doubles2 | None, float, Strangeness] | None]:
+
+class Evaluation:
+    def __init__(self, model: Model, options: Deciding) -> None:
+        self.model, self._options = model, options
+        self._cut, self._loss = score_cut(model, options.threshold), kernel_loss(model.settings, model.target)
+        metrics = ClassificationMetrics(model.target.names) if model.classes else RegressionMetrics()
+        self.totals = Totals(metrics, Seen.nothing(model.encoder))
+
+    def read(self, inputs: Inputs, progress: Progress) -> str:
+        """Returns a name for the input."""
+        model, totals = self.model, self.totals
+        with model.open(inputs, self._options, [model.target.name]) as source:
+            progress.stage("evaluating", source.size, "B")
+            for size, seen, loss, answers in source.batches(
+                [model.target.request, *model.encoder.requests()], self._score
+            ):
+                if seen.rows:
+                    totals.metrics.add(*answers)
+                totals.seen.merge(seen)
+                totals.loss += loss
+                progress.advance(size)
+        totals.seen.notes = source.notes
+        return source.label
+
+    def _score(self, whole: Batch) -> tuple[int, Seen, float, tuple[Any, ...]]:
+        """The batch's size, what it held, its summed loss, and what the metrics take."""
         batch, model = with_target(whole), self.model
-        if not batch.rows:
-            return whole, None
         targets = model.target.read(batch.columns[0], batch)
-        scores, strange = model.scorer.scores(batch, 1)
+        scores, seen, *_ = model.scorer.score(batch, 1)
+        seen.skipped = whole.rows - seen.rows
         loss = summed_loss(self._loss, scores, targets, np.ones(batch.rows))[0]
-        return whole, (targets, scores, model.probabilities(scores) if model.has_probabilities else None, loss, strange)
-
-    def _add(
-        self, targets: Doubles, scores: Doubles2, probabilities: Doubles2 | None, loss: float, strange: Strangeness
-    ) -> None:
-        if isinstance(self.metrics, RegressionMetrics):
-            self.metrics.add(targets, self.model.values(scores))
-        else:
-            self.metrics.add(targets.astype(int), predicted_classes(scores, self._cut), scores, probabilities)
-        self._summed_loss += loss
-        self._strange.add(strange)
+        if not model.classes:
+            return whole.size, seen, loss, (targets, model.values(scores))
+        shares = model.probabilities(scores) if model.has_probabilities else None
+        return whole.size, seen, loss, (targets.astype(int), predicted_classes(scores, self._cut), scores, shares)
 
     def report(self) -> dict[str, Any]:
-        rows, (own, constant) = self.rows, self.metrics.report()
+        metrics, seen = self.totals.metrics, self.totals.seen
+        own, constant = metrics.report()
         return {
-            "rows": rows,
-            "rows_skipped": self._skipped,
-            "loss": self._summed_loss / rows,
+            "rows": seen.rows,
+            "rows_skipped": seen.skipped,
+            "loss": self.totals.loss / seen.rows,
             **own,
             **({"classes": self.model.classes} if self.model.classes else {}),
-            "baseline": {"loss": best_constant(self._loss, *self.metrics.targets())[1], **constant},
-            "notes": plain_notes(self.notes),
-            "warnings": doubts(self.notes) + self.model.scorer.drift_warnings(self._strange),
+            "baseline": {"loss": best_constant(self._loss, *metrics.targets())[1], **constant},
+            "notes": plain_notes(seen.notes),
+            "warnings": seen.warnings(self.model.encoder),
         }
+
+    def having_rows(self, label: str) -> "Evaluation":
+        if not self.totals.seen.rows:
+            raise self.model.target.absent(label)
+        return self
+
+
+def evaluate(model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> Evaluation:
+    evaluation = Evaluation(model, options)
+    return evaluation.having_rows(evaluation.read(inputs, progress))

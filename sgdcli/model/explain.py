@@ -1,18 +1,17 @@
 """Each row's score, split by the columns that it came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.features.arrow import doubles_of
-from sgdcli.features.encoder import Encoded
 from sgdcli.features.numbers import Number
 from sgdcli.features.sparse import Entries, Group, Indexed
 from sgdcli.features.vocabulary import unseen
 from sgdcli.kernels.arrays import UNSEEN, Doubles, Doubles2, Ints, Ints2
-from sgdcli.model.scoring import Scorer
+from sgdcli.model.scoring import Scored, Scorer
 from sgdcli.read import arrays
+from sgdcli.read.arrays import doubles_of
 
 Ranks = Iterator[tuple[pa.Array, Doubles]]  # each row's reason and contribution, from the largest down
 
@@ -36,28 +35,28 @@ class Explainer:
     def no_rows(self) -> list[pa.Array]:
         return [arrays.strings([]), arrays.from_numpy(np.empty(0))] * self._most + [arrays.from_numpy(np.empty(0))]
 
-    def columns(self, inputs: Sequence[pa.Array], scores: Doubles2) -> list[pa.Array]:
-        """From the encoder's columns and scores[lane, row]. Of many classes, the predicted one is explained."""
+    def columns(self, scored: Scored) -> list[pa.Array]:
+        """Of many classes, the predicted one is explained."""
+        scores = scored.scores
         lanes = scores.argmax(axis=0) if len(scores) > 1 else np.zeros(1, np.int64)
         ranking = self._by_index if self._indexed else self._by_column
         columns, remainder = [], scores.max(axis=0)
-        for reasons, amounts in ranking(self._scorer.encode(inputs), lanes, scores.shape[1]):
+        for reasons, amounts in ranking(scored, lanes, scores.shape[1]):
             columns += [reasons, arrays.from_numpy(amounts)]
             remainder -= amounts
         return [*columns, arrays.from_numpy(remainder)]
 
-    def _by_column(self, encoded: Encoded, lanes: Ints, rows: int) -> Ranks:
+    def _by_column(self, scored: Scored, lanes: Ints, rows: int) -> Ranks:
         scorer, contributions = self._scorer, np.zeros((len(self._labels), rows))
-        for place, array in enumerate(encoded.numbers):
+        for place, array in enumerate(scored.numbers):
             values = doubles_of(array)
             values -= self._means[place]
             values *= scorer.slopes[place][lanes]
             np.copyto(values, self._gap_scores[place][lanes], where=np.isnan(values))
             contributions[self._sources[place]] += values
-        sources = self._sources[len(encoded.numbers) :]
-        parts = zip(scorer.encoder.groups, encoded.groups, scorer.group_coefs, sources, strict=True)
-        for group, own, coef, source in parts:
-            owners, amounts = _amounts(group.entries(own, False), coef, lanes)
+        sources = self._sources[len(scored.numbers) :]
+        for entries, coef, source in zip(scored.entries, scorer.group_coefs, sources, strict=True):
+            owners, amounts = _amounts(entries, coef, lanes)
             contributions[source] += np.bincount(owners, amounts, rows)
         for places in _largest(contributions, self._most):
             reasons = pa.DictionaryArray.from_arrays(
@@ -65,9 +64,9 @@ class Explainer:
             )
             yield reasons, contributions[places, np.arange(rows)]
 
-    def _by_index(self, encoded: Encoded, lanes: Ints, rows: int) -> Ranks:
+    def _by_index(self, scored: Scored, lanes: Ints, rows: int) -> Ranks:
         """A row that runs out of known features gets empty reasons."""
-        entries = self._scorer.encoder.groups[0].entries(encoded.groups[0], False)
+        (entries,) = scored.entries
         owners, amounts = _amounts(entries, self._scorer.group_coefs[0], lanes)
         order = np.append(np.lexsort((-np.abs(amounts), owners)), -1)
         codes, amounts = np.append(entries.codes, np.uint32(UNSEEN)), np.append(amounts, 0)

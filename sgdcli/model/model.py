@@ -9,25 +9,24 @@ from typing import Any
 import numpy as np
 
 from sgdcli import __version__, atomic
-from sgdcli.errors import UsageError, counted, listing, quoted
+from sgdcli.errors import UsageError
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import columns, file
 from sgdcli.model.history import Epoch, Outcome
-from sgdcli.model.inputs import Inputs, PathsOrTable, open_source
 from sgdcli.model.scoring import Scorer, probabilities
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
 from sgdcli.read.batch import Batch
+from sgdcli.read.inputs import Inputs, PathsOrTable, open_source
 from sgdcli.read.source import Source
 from sgdcli.settings.losses import LOSSES, losses_where
 from sgdcli.settings.output import Deciding
 from sgdcli.settings.reading import Reading
 from sgdcli.settings.training import CARRIED, UNSAVED, Settings
-
-Path = str | os.PathLike[str]
+from sgdcli.wording import counted, listing, quoted
 
 
 @dataclass
@@ -89,7 +88,7 @@ class Model:
 
     @property
     def link(self) -> str | None:
-        return LOSSES[str(self.settings.loss)].link
+        return self.settings.loss_info.link
 
     @property
     def has_probabilities(self) -> bool:
@@ -105,9 +104,9 @@ class Model:
     def need_probabilities(self, flag: str) -> None:
         if not self.has_probabilities:
             losses = [name for name in losses_where(task="classify") if LOSSES[name].link]
+            advice = " Use --scores." if self.classes and flag == "--proba" else ""
             raise UsageError(
-                f"{flag} needs a model of --loss {' or '.join(losses)}; this one is of {self.settings.loss}."
-                + " Use --scores." * bool(self.classes and flag == "--proba")
+                f"{flag} needs a model of --loss {' or '.join(losses)}; this one is of {self.settings.loss}.{advice}"
             )
 
     def values(self, scores: Doubles2) -> Doubles:
@@ -117,6 +116,7 @@ class Model:
     def open(self, inputs: Inputs, reading: Reading, more_columns: Sequence[str] = ()) -> Source:
         """Reads as in training, but for the flags that `reading` sets."""
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
+        carried["na"] = self.settings.na + reading.na
         return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
 
     def scores(self, inputs: PathsOrTable, **flags: Any) -> Doubles2:
@@ -126,7 +126,7 @@ class Model:
         return (parts[0] if len(parts) == 1 else np.hstack([np.empty((self.target.lanes, 0)), *parts])).T
 
     def _scores_or_gaps(self, batch: Batch) -> Doubles2:
-        scores = self.scorer.scores(batch)[0]
+        scores = self.scorer.score(batch).scores
         if batch.bad is not None:
             scores[:, arrays.true_at(batch.bad)] = np.nan
         return scores
@@ -147,14 +147,14 @@ class Model:
 
     def evaluate(self, inputs: PathsOrTable, **flags: Any) -> dict[str, Any]:
         """The metrics on labelled rows, as `sgd evaluate --json` gives them."""
-        from sgdcli.model.evaluate import Evaluation  # which imports this module
+        from sgdcli.model.evaluate import evaluate  # which imports this module
 
-        return Evaluation(self, inputs, Deciding.of(flags), Progress()).report()
+        return evaluate(self, inputs, Deciding.of(flags), Progress()).report()
 
     def saved_settings(self) -> dict[str, Any]:
         return {name: getattr(self.settings, name) for name in Settings.declared() if name not in UNSAVED}
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces the file whole, or not at all."""
         tensors = {"weights": self.weights} | {f"state.{name}": array for name, array in self.state.items()}
         description = {
@@ -170,7 +170,7 @@ class Model:
             output.writelines(file.serialised(description, tensors))
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
         description, tensors = file.read(path)
         return cls(
             Settings(**description["settings"]),

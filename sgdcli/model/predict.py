@@ -7,16 +7,18 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import UsageError, quoted
+from sgdcli.errors import UsageError
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model.explain import Explainer
-from sgdcli.model.model import Inputs, Model
-from sgdcli.model.scoring import Strangeness
+from sgdcli.model.model import Model
+from sgdcli.model.seen import Seen
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
-from sgdcli.read.batch import Batch, Kind, doubts
+from sgdcli.read.batch import Batch, Kind
+from sgdcli.read.inputs import Inputs
 from sgdcli.settings.output import Answering, Predicting
+from sgdcli.wording import counted, quoted
 
 Rendered = TypeVar("Rendered")
 
@@ -51,9 +53,7 @@ def output_names(model: Model, options: Answering, more: Sequence[str] = ()) -> 
 class Predictions:
     def __init__(self, model: Model, options: Predicting) -> None:
         self.model, self.options = model, options
-        self.rows = self.bad_rows = 0
-        self.notes: list[str] = []
-        self._strange = model.scorer.no_rows()
+        self.seen = Seen.nothing(model.encoder)
         self._cut = score_cut(model, options.threshold)
         self._labels = model.target.labels_array() if model.classes else None
         self._explainer = Explainer(model.scorer, options.explain) if options.explain else None
@@ -82,26 +82,29 @@ class Predictions:
         """`render` gets each batch's columns, on a worker thread."""
         kept = len(self.options.keep)
 
-        def work(batch: Batch) -> tuple[Rendered, Strangeness, int, int]:
-            scores, strange = self.model.scorer.scores(batch, kept)
-            columns = self.columns(scores)
+        def work(batch: Batch) -> tuple[Rendered, Seen, int]:
+            scored = self.model.scorer.score(batch, kept)
+            columns = self.columns(scored.scores)
             if self._explainer:
-                columns += self._explainer.columns(batch.columns[kept:], scores)
+                columns += self._explainer.columns(scored)
             if batch.bad is not None:
                 columns = [arrays.blanked(arrays.decoded(column), batch.bad) for column in columns]
-            return render(batch.columns[:kept] + columns), strange, batch.rows, batch.size
+            return render(batch.columns[:kept] + columns), scored.seen, batch.size
 
         with self.model.open(inputs, self.options, self.options.keep) as source:
             progress.stage("predicting", source.size, "B")
             requests = [(name, Kind.RAW) for name in self.options.keep] + self.model.encoder.requests()
-            for rendered, strange, rows, size in source.batches(requests, work):
-                self._strange.add(strange)
-                self.rows, self.bad_rows = self.rows + rows, self.bad_rows + rows - strange.rows
+            for rendered, seen, size in source.batches(requests, work):
+                self.seen.merge(seen)
                 progress.advance(size)
                 yield rendered
-            self.notes = source.notes
+            self.seen.notes = source.notes
+
+    @property
+    def rows(self) -> int:
+        return self.seen.rows + self.seen.skipped
 
     @property
     def warnings(self) -> list[str]:
-        skipped = [f"{self.bad_rows:,} bad rows got an empty prediction"] if self.bad_rows else []
-        return doubts(self.notes) + skipped + self.model.scorer.drift_warnings(self._strange)
+        skipped = [f"{counted(self.seen.skipped, 'bad row')} got an empty prediction"] if self.seen.skipped else []
+        return self.seen.warnings(self.model.encoder) + skipped

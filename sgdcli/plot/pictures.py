@@ -5,24 +5,26 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sgdcli.errors import DataError, counted
-from sgdcli.features.arrow import doubles_of
+from sgdcli.errors import DataError
 from sgdcli.features.target import with_target
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.classification import ClassificationMetrics
-from sgdcli.model.evaluate import Evaluation
-from sgdcli.model.influence import score_meaning, shortened, top_features, top_heading
-from sgdcli.model.inputs import Inputs
+from sgdcli.model.evaluate import evaluate
+from sgdcli.model.influence import score_meaning, top_features, top_heading
 from sgdcli.model.model import Model
 from sgdcli.model.predict import score_cut
+from sgdcli.model.seen import Seen
 from sgdcli.plot.panels import Bars, Chart, Confusion, Panel, Series
 from sgdcli.progress import Progress
-from sgdcli.read.batch import Batch, Kind
+from sgdcli.read.arrays import doubles_of
+from sgdcli.read.batch import Batch, Kind, plain_notes
+from sgdcli.read.inputs import Inputs
 from sgdcli.settings.output import Deciding
+from sgdcli.wording import counted, shortened
 
 MOST_POINTS = 2000
 MOST_CURVES = 6
-MOST_CLASSES = 12  # in a confusion matrix
+MOST_CONFUSED = 12  # in a confusion matrix
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ def fit(model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> 
 
 
 def _classifier_fit(model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> Picture:
-    evaluation = Evaluation(model, inputs, options, progress)
-    report, metrics = evaluation.report(), evaluation.metrics
+    evaluation = evaluate(model, inputs, options, progress)
+    report, metrics = evaluation.report(), evaluation.totals.metrics
     assert isinstance(metrics, ClassificationMetrics)
     names, rows = [shortened(name, 16) for name in model.target.names], metrics.confusion.sum(axis=1)
     commonest = np.argsort(-rows, kind="stable")
@@ -73,9 +75,9 @@ def _classifier_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
     title = "ROC" + (f" of the {MOST_CURVES} commonest classes" if len(names) > MOST_CURVES else "")
     roc = Chart(title, "false positive rate", "true positive rate", [Series("chance", steps, steps, "guide"), *curves])
 
-    shown = np.sort(commonest[:MOST_CLASSES])
+    shown = np.sort(commonest[:MOST_CONFUSED])
     title = f"Accuracy {report['accuracy']:.1%} on {counted(report['rows'], 'row')}"
-    title += f"; the {MOST_CLASSES} commonest classes" if len(names) > MOST_CLASSES else ""
+    title += f"; the {MOST_CONFUSED} commonest classes" if len(names) > MOST_CONFUSED else ""
     confusion = Confusion(title, [names[each] for each in shown], metrics.confusion[np.ix_(shown, shown)].tolist())
     return Picture([roc, confusion] if curves else [confusion], report["notes"], report["warnings"])
 
@@ -85,26 +87,27 @@ def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
     requests, target = model.encoder.requests(), shortened(model.target.name, 30)
     one_number = [kind for _, kind in requests] == [Kind.NUMBER]
 
-    def points(whole: Batch) -> tuple[Doubles2, int]:
+    def points(whole: Batch) -> tuple[Doubles2, Seen, int]:
         """[x, actual, predicted] for each row. Without a lone feature, x is the prediction."""
-        if not (batch := with_target(whole)).rows:
-            return np.empty((0, 3)), whole.size
-        predicted = model.values(model.scorer.scores(batch, 1)[0])
+        batch = with_target(whole)
+        scored = model.scorer.score(batch, 1)
+        predicted = model.values(scored.scores)
         x = doubles_of(batch.columns[1]) if one_number else predicted
         table = np.column_stack([x, doubles_of(batch.columns[0]), predicted])
-        return table[np.isfinite(table).all(axis=1)], whole.size
+        return table[np.isfinite(table).all(axis=1)], scored.seen, whole.size
 
-    sample = Sample(3)
+    sample, seen = Sample(3), Seen.nothing(model.encoder)
     with model.open(inputs, options, [model.target.name]) as source:
         progress.stage("sampling", source.size, "B")
-        for table, size in source.batches([model.target.request, *requests], points):
+        for table, own, size in source.batches([model.target.request, *requests], points):
             sample.add(table)
+            seen.merge(own)
             progress.advance(size)
     if not sample.seen:
         raise model.target.absent(source.label)
 
     x, actual, predicted = sample.rows[sample.rows[:, 0].argsort()].T
-    rows = f"{len(x):,} of " * (sample.seen > len(x)) + counted(sample.seen, "row")
+    rows = (f"{len(x):,} of " if sample.seen > len(x) else "") + counted(sample.seen, "row")
     if one_number:
         series = [Series("rows", x, actual, "points"), Series("fitted", x, predicted)]
         chart = Chart(f"The fit to {rows}", shortened(requests[0][0], 30), target, series)
@@ -112,7 +115,8 @@ def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
         ends = np.array([actual.min(), actual.max()])
         series = [Series("perfect", ends, ends, "guide"), Series("rows", actual, predicted, "points")]
         chart = Chart(f"Predicted against actual, {rows}", f"actual {target}", "predicted", series)
-    return Picture([chart], source.notes)
+    seen.notes = source.notes
+    return Picture([chart], plain_notes(seen.notes), seen.warnings(model.encoder))
 
 
 class Sample:

@@ -9,7 +9,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import _compute as compute
+
+DTYPES = {
+    pa.from_numpy_dtype(dtype): np.dtype(dtype)
+    for dtype in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+}
 
 
 def call(function: str, *arguments: Any, options: Any = None) -> Any:
@@ -39,6 +45,32 @@ def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
+
+
+def values_of(array: pa.Array) -> NDArray[Any]:
+    """A numeric array's values. Those under a null are arbitrary."""
+    dtype = DTYPES[array.type]
+    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
+
+
+def nulls_of(array: pa.Array) -> NDArray[np.bool_]:
+    if not array.null_count:
+        return np.zeros(len(array), bool)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)] == 0
+
+
+def doubles_of(array: pa.Array) -> NDArray[np.float64]:
+    """A copy in which every gap is NaN."""
+    values = values_of(array).astype(np.float64)
+    if array.null_count:
+        values[nulls_of(array)] = np.nan
+    return values
+
+
+def places_of(indices: pa.Array, for_null: int) -> NDArray[Any]:
+    places = values_of(indices)
+    return np.where(nulls_of(indices), np.int64(for_null), places) if indices.null_count else places
 
 
 def true_at(mask: pa.Array) -> np.ndarray:

@@ -34,6 +34,15 @@ class Batch:
     size: int  # the bytes of input that it stands for, for progress
     bad: pa.BooleanArray | None = None  # rows that --on-bad-rows skip passes over; their cells are gaps, unless RAW
 
+    @property
+    def bad_rows(self) -> int:
+        return 0 if self.bad is None else self.bad.true_count
+
+    def part(self, first: int, rows: int) -> "Batch":
+        bad = None if self.bad is None else self.bad.slice(first, rows)
+        columns = [column.slice(first, rows) for column in self.columns]
+        return Batch(min(rows, self.rows - first), columns, lambda row: self.locate(first + row), 0, bad)
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -65,7 +74,7 @@ class Chunk:
     faults: Sequence[Fault] = ()
 
 
-Job = Callable[[], Chunk]  # the part of reading a chunk that a worker thread can do
+ChunkReader = Callable[[], Chunk]  # the part of reading a chunk that a worker thread can do
 
 
 def doubts(notes: Sequence[str]) -> list[str]:

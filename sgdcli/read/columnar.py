@@ -6,8 +6,8 @@ from functools import partial
 import pyarrow as pa
 
 from sgdcli.read import arrays, nested
-from sgdcli.read.batch import Chunk, Job
-from sgdcli.read.names import settled
+from sgdcli.read.batch import Chunk, ChunkReader
+from sgdcli.read.names import matched_names
 from sgdcli.read.paths import Input
 from sgdcli.settings.reading import Reading
 
@@ -23,9 +23,9 @@ class ColumnarFile:
 
     def __init__(self, source: Input, schema: pa.Schema, rows: int, reading: Reading, expected: Sequence[str]) -> None:
         self.source, self.label, self.rows, self.reading = source, source.label, rows, reading
-        settled(schema.names, (), self.label)
+        matched_names(schema.names, (), self.label)
         found = list(nested.leaves(schema, lambda name: self._first([name], nested.LIST_ROWS)[name]))
-        self.names = settled([name for name, _ in found], expected, self.label)
+        self.names = matched_names([name for name, _ in found], expected, self.label)
         self.leaves = dict(zip(self.names, (leaf for _, leaf in found), strict=True))
         # A whole struct or list can be asked for too, to be passed through.
         for name in set(schema.names) - {name for name, _ in found}:
@@ -45,7 +45,7 @@ class ColumnarFile:
 
     def cuts(self, offsets: Sequence[int]) -> list[int]:
         """The places nearest to the offsets at which the file can be cut."""
-        return []
+        raise NotImplementedError
 
     def _offset(self, row: int) -> int:
         return (self.source.size or 0) * row // (self.rows or 1)
@@ -53,7 +53,7 @@ class ColumnarFile:
     def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
         return self._chunk(self._first(self._roots(names), rows), names, 0, min(rows, self.rows))
 
-    def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
+    def readers(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[ChunkReader | None]:
         roots, start = self._roots(names), self.skipped
         for rows, columns in self._all(roots, self._batch_rows(roots, len(names))):
             yield partial(self._chunk, columns, names, start, rows)

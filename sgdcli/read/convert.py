@@ -13,11 +13,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import quoted
 from sgdcli.read import arrays, spelling
 from sgdcli.read.arrays import call, cast, compute
 from sgdcli.read.batch import PAIRS, Fault, Kind
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import quoted
 
 TIMESTAMP = pa.timestamp("us")
 EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
@@ -58,7 +58,7 @@ def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Con
     if kind is Kind.RAW or (kind is Kind.PAIRS and column.type == PAIRS):
         return column, []
     if kind is Kind.NUMBER and column.type.id in _READY_NUMBERS:
-        return _without_na(column, reading.na), []
+        return _without_na(column, reading), []
     stored = stored_kind(column.type)
     if kind is Kind.PAIRS or (not (stored and Kind.TEXT in (stored, kind)) and stored is not kind):
         rows = arrays.true_at(call("is_valid", column))
@@ -70,7 +70,7 @@ def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Con
     if stored is Kind.TEXT:
         return (_parse_numbers if kind is Kind.NUMBER else _parse_times)(filled_cells(column, reading), style, reading)
     column = cast(column, _TYPES[kind])
-    return (_without_na(column, reading.na) if kind is Kind.NUMBER else column), []
+    return (_without_na(column, reading) if kind is Kind.NUMBER else column), []
 
 
 def trimmed(column: pa.Array) -> pa.Array:
@@ -125,17 +125,8 @@ def _gap_words(na: tuple[str, ...]) -> pa.Array:
     return arrays.strings([*spelling.GAPS, *na])
 
 
-@cache
-def _gap_numbers(na: tuple[str, ...]) -> tuple[float, ...]:
-    numbers = []
-    for word in na:
-        with suppress(ValueError):
-            numbers.append(float(word))
-    return tuple(numbers)
-
-
-def _without_na(numbers: pa.Array, na: tuple[str, ...]) -> pa.Array:
-    for gap in _gap_numbers(na):
+def _without_na(numbers: pa.Array, reading: Reading) -> pa.Array:
+    for gap in reading.na_numbers:
         precision = pa.float32() if numbers.type == pa.float32() else pa.float64()  # -999.9 differs between them
         value = cast(arrays.from_numpy(np.array([gap])), precision)[0]
         numbers = arrays.blanked(numbers, call("equal", cast(numbers, precision), value))
@@ -155,13 +146,13 @@ def _text(column: pa.Array, reading: Reading) -> pa.Array:
     if len(words) > len(column) or words.null_count:
         return _text(call("take", words, indices), reading)
     if reading.na:
-        indices = arrays.blanked(indices, call("take", _is_na(words, reading.na), indices))
+        indices = arrays.blanked(indices, call("take", _is_na(words, reading), indices))
     return pa.DictionaryArray.from_arrays(indices, words, safe=False)
 
 
-def _is_na(words: pa.Array, na: tuple[str, ...]) -> pa.Array:
-    gaps = list(na)
-    if numbers := _gap_numbers(na):
+def _is_na(words: pa.Array, reading: Reading) -> pa.Array:
+    gaps = list(reading.na)
+    if numbers := reading.na_numbers:
         numeric = call("filter", words, arrays.matches(words, r"^[-+]?\d+([.,]\d*)?$")).to_pylist()
         gaps += [word for word in numeric if float(word.replace(",", ".")) in numbers]
     return arrays.is_in(words, arrays.strings(gaps))
@@ -172,7 +163,7 @@ def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted
     faults: list[Fault] = []
     if numbers is None:
         numbers, faults = _cell_by_cell(cells, lambda cell: spelling.number(cell, style.decimal), np.float64)
-    return _without_na(numbers, reading.na), faults
+    return _without_na(numbers, reading), faults
 
 
 def _parse_times(cells: pa.Array, style: Style, reading: Reading) -> Converted:

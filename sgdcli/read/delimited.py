@@ -10,14 +10,15 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, counted, quoted
+from sgdcli.errors import DataError
 from sgdcli.read import layout, libsvm, totals
-from sgdcli.read.batch import Chunk, Doubt, Job
+from sgdcli.read.batch import Chunk, ChunkReader, Doubt
 from sgdcli.read.parse import Parser, Slice
 from sgdcli.read.paths import Part
 from sgdcli.read.records import LINE, MAX_ROW_BYTES, count_lines, last_line_end
 from sgdcli.read.stream import Bytes, Text
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import counted, quoted
 
 FIRST_READ = 1 << 18
 MAX_HEAD_BYTES = 32 << 20
@@ -59,9 +60,11 @@ class DelimitedFile:
 
     def cuts(self, offsets: Sequence[int]) -> Iterator[int]:
         """Starts of rows, soon after the offsets. One in a very long quoted cell is caught by the shard before it."""
+        if not self.text.plain:
+            return
         # The top of the table, or a place below it: recoded text has another length.
         top = self.text.raw.position - (0 if self.reading.encoding else len(self.pending))
-        for offset in offsets if self.text.plain else ():
+        for offset in offsets:
             start = max(offset - 1, top)
             with Bytes.of(replace(self.source, part=Part(start, min(start + CUT_WINDOW, self.source.bytes)))) as raw:
                 if found := self.syntax.row_start(raw.readall(), self.layout.width):
@@ -79,7 +82,7 @@ class DelimitedFile:
                 return chunk
             lines *= 2
 
-    def jobs(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Job | None]:
+    def readers(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[ChunkReader | None]:
         """`numbers` maps columns that may be parsed as floats to their decimal mark. None means: input has paused."""
         # Small slices stay in the cache, but each costs some Python time per column.
         size = max(1 << 16, min(max(2 << 20, self.layout.width << 13), self.reading.budget // (8 * self.reading.cores)))

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise, zip_longest
 
-from sgdcli.errors import DataError, counted
+from sgdcli.errors import DataError
 from sgdcli.read import spelling
 from sgdcli.read.batch import Doubt
-from sgdcli.read.names import check_count, settled
+from sgdcli.read.names import check_count, matched_names
 from sgdcli.read.records import Record, Syntax
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import counted
 
 ROWS = 40  # that decide the layout
 QUOTE_ROWS = 1000  # that decide whether a TSV file uses quoting
@@ -67,7 +68,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
     else:
         names, width = [""] * len(first), len(first)
         start = records[top].start if skipped else 0
-    names = settled([name or str(place) for place, name in enumerate(names, 1)], expected, label)
+    names = matched_names([name or str(place) for place, name in enumerate(names, 1)], expected, label)
     return Layout(
         syntax if reading.quote else replace(syntax, width=width, numeric=_numeric_fields(body, width)),
         width,

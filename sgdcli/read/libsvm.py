@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from sgdcli.errors import quoted
 from sgdcli.read import arrays
 from sgdcli.read.batch import PAIRS, Chunk, Fault
 from sgdcli.read.layout import ROWS, Layout
 from sgdcli.read.parse import Parser, Slice
 from sgdcli.read.records import CR, LF, LINE, Record, Syntax
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import quoted
 
 MAX_INDEX = 50_000_000
 MAX_VALUE = float(np.finfo(np.float32).max)

@@ -4,7 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from sgdcli.errors import DataError, quoted
+from sgdcli.errors import DataError
+from sgdcli.wording import quoted
 
 MAX_COLUMNS = 50_000
 
@@ -14,7 +15,7 @@ def check_count(columns: int, label: str) -> None:
         raise DataError(f"{label} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Are its line ends missing?")
 
 
-def settled(names: Sequence[str], expected: Sequence[str], label: str) -> list[str]:
+def matched_names(names: Sequence[str], expected: Sequence[str], label: str) -> list[str]:
     """The names, with one that differs from an expected name only in case or accent form spelled as expected."""
 
     def folded(name: str) -> str:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import quoted
 from sgdcli.read import arrays
 from sgdcli.read.arrays import call
 from sgdcli.read.batch import Fault, Kind
 from sgdcli.read.convert import stored_kind
+from sgdcli.wording import quoted
 
 LIST_ROWS = 256  # that decide whether lists are equally long
 

@@ -93,11 +93,13 @@ class ParquetFile(ColumnarFile):
             self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
         for index in self._own:
             group, bands, rows = self.groups[index], self._bands(roots, index), 0
+            if not group.num_rows:
+                continue
             if len(bands) > 1:
                 pieces = self._spilled(index, bands, batch_rows)
             else:
                 pieces = ([batch] for batch in self._batches(index, roots, batch_rows))
-            for batches in pieces if group.num_rows else ():
+            for batches in pieces:
                 rows += batches[0].num_rows
                 columns = (zip(batch.schema.names, batch.columns, strict=True) for batch in batches)
                 yield batches[0].num_rows, {name: column for band in columns for name, column in band}

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from sgdcli.errors import DataError, quoted
+from sgdcli.errors import DataError
 from sgdcli.read import arrays, spelling
 from sgdcli.read.batch import Chunk, Fault
 from sgdcli.read.layout import Layout
 from sgdcli.read.records import Record, count_lines
+from sgdcli.wording import counted, quoted
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,12 @@ class Parser:
     def _reason(self, record: Record, fields: int) -> str:
         text = quoted(record.text.decode(errors="replace"))
         if record.broken:
+            more = """; if a cell does hold several rows, set --quote '"'""" if self.syntax.width else ""
             return (
-                f"a quote does not close at the end of its cell in {text}. If quotes are plain text, set --quote none"
-                + """; if a cell does hold several rows, set --quote '"'""" * bool(self.syntax.width)
+                f"a quote does not close at the end of its cell in {text}."
+                f" If quotes are plain text, set --quote none{more}"
             )
-        return f"{fields} {'field' if fields == 1 else 'fields'} instead of {self.layout.width} in {text}"
+        return f"{counted(fields, 'field')} instead of {self.layout.width} in {text}"
 
     def _check_utf8(self, piece: Slice) -> None:
         try:

@@ -21,7 +21,7 @@ _S3_ACCESS = "the AWS credentials, and AWS_REGION"
 _S3_SETTINGS = {"NETWORK_CONNECTION": "the network, and AWS_ENDPOINT_URL", "NO_SUCH_BUCKET": "the bucket's name"}
 
 MODELS = (".sgd", ".sgd.bak", "checkpoint.safetensors")
-LOGS = (".log.csv", ".partial", ".jsonl")
+LOG_OPENINGS = (b"epoch,rows,loss,objective,val_loss,", b'{"epoch": ')
 
 
 class Part(NamedTuple):
@@ -144,10 +144,12 @@ def _hidden(name: str) -> bool:
 
 def _is_ours(path: Path) -> bool:
     """What training writes, perhaps beside its input. A log is known by its first line."""
-    if path.name.endswith(LOGS) and path.is_file():
-        with path.open("rb") as file:
-            return file.read(40).startswith((b"epoch,rows,loss,objective,val_loss,", b'{"epoch": '))
-    return path.name.endswith(MODELS)
+    if path.name.endswith(MODELS):
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb", buffering=0) as file:
+        return file.read(40).startswith(LOG_OPENINGS)
 
 
 def _walk(path: Path, fixed: int) -> Iterator[Input]:

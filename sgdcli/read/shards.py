@@ -12,8 +12,6 @@ from sgdcli.read.layout import Layout
 from sgdcli.read.paths import Input, Part, read_errors
 from sgdcli.read.source import Shard, Source
 
-__all__ = ["Shard", "split"]
-
 
 def split(source: Source, count: int) -> list[Shard]:
     """At most `count` shards of similar size, in input order. The source must not have been read past its survey."""

@@ -9,9 +9,9 @@ from typing import Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, UsageError, counted, listing, quoted
+from sgdcli.errors import DataError, UsageError
 from sgdcli.read import arrays, paths
-from sgdcli.read.batch import Batch, Chunk, Fault, Job, Kind, Request, Survey, doubts
+from sgdcli.read.batch import Batch, Chunk, ChunkReader, Fault, Kind, Request, Survey
 from sgdcli.read.columnar import ColumnarFile, MemoryTable
 from sgdcli.read.convert import Style, convert, stored_kind
 from sgdcli.read.delimited import DelimitedFile
@@ -21,6 +21,7 @@ from sgdcli.read.paths import Input, read_errors
 from sgdcli.read.survey import Sample, styles_of, survey_rows
 from sgdcli.settings.reading import Reading
 from sgdcli.threads import in_order
+from sgdcli.wording import counted, listing, quoted
 
 FEW_ROWS = 1000
 
@@ -79,10 +80,8 @@ class Source:
         others = len(self.inputs) - 1
         self.label = first.label + (f" and {counted(others, 'more file')}" if others else "")
 
-    @property
-    def warnings(self) -> list[str]:
-        """Those of the notes that must not go unseen."""
-        return doubts(self.notes)
+    def note(self, notes: Sequence[str]) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
 
     def __enter__(self) -> Self:
         return self
@@ -103,12 +102,12 @@ class Source:
     def batches(self, requests: Sequence[Request], work: Callable[[Batch], T]) -> Iterator[T]:
         """`work(batch)` for each batch, in input order, computed on worker threads."""
 
-        def run(task: tuple[File, Job] | None) -> list[T]:
+        def run(task: tuple[File, ChunkReader] | None) -> list[T]:
             if task is None:
                 return []
-            file, job = task
+            file, reader = task
             with read_errors(file.label):
-                batch = self._batch(file, job(), requests)
+                batch = self._batch(file, reader(), requests)
             return [work(batch)] if batch.rows else []
 
         first = self.files.opened[0]
@@ -172,7 +171,7 @@ class Source:
     def _style(self, name: str) -> Style:
         return self._styles.get(name, self._unknown_style)
 
-    def _tasks(self, requests: Sequence[Request]) -> Iterator[tuple[File, Job] | None]:
+    def _tasks(self, requests: Sequence[Request]) -> Iterator[tuple[File, ChunkReader] | None]:
         names = list(dict(requests))
         as_text = {name for name, kind in requests if kind is not Kind.NUMBER}
         numbers = {name: self._style(name).decimal for name in names if name not in as_text and self._style(name).plain}
@@ -183,10 +182,10 @@ class Source:
             if Kind.PAIRS in dict(requests).values() and isinstance(file, ColumnarFile):
                 raise DataError(f"{file.label} is not in LIBSVM format")
             with read_errors(file.label):
-                for job in file.jobs(present, numbers):
+                for reader in file.readers(present, numbers):
                     # While a pipe is silent, empty tasks push out the results that `in_order` is holding.
-                    yield from [(file, job)] if job else [None] * self.reading.cores
-            self.notes += [note for note in file.notes if note not in self.notes]
+                    yield from [(file, reader)] if reader else [None] * self.reading.cores
+            self.note(file.notes)
             self.files.opened.popleft().close()
 
     def _batch(self, file: File, chunk: Chunk, requests: Sequence[Request]) -> Batch:

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from sgdcli.errors import listing
 from sgdcli.read import arrays, spelling
 from sgdcli.read.arrays import call
 from sgdcli.read.batch import PAIRS, Doubt, Kind
 from sgdcli.read.convert import TIMESTAMP, Style, convert, filled_cells, iso_times, plain_numbers, stored_kind
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import listing
 
 STRAY_SHARE = 0.1  # up to this share of other cells are mistakes in a column of numbers or dates, not categories
 MANY_VALUES = 20  # more distinct numbers than this are measurements, not the names of levels
@@ -131,10 +131,10 @@ def styles_of(
     if reading.decimal:
         marks = dict.fromkeys(numbers, reading.decimal)
     elif commas:
-        marks = _settled({name: sample.decimal_mark() for name, sample in numbers.items()})
+        marks = _following_others({name: sample.decimal_mark() for name, sample in numbers.items()})
     else:
         marks = dict.fromkeys(numbers, ".") if any(numbers[name].decimal_mark() for name in points) else {}
-    orders = _settled({name: sample.date_order() for name, sample in times.items()})
+    orders = _following_others({name: sample.date_order() for name, sample in times.items()})
 
     styles = {name: Style(first=orders.get(name), plain=False) for name in times}
     for name, sample in numbers.items():
@@ -174,7 +174,7 @@ def _first_clear(readings: Iterable[Mapping[str, object]]) -> str | None:
     return next((next(iter(options)) for options in readings if len(options) == 1), None)
 
 
-def _settled(shown: dict[str, str | None]) -> dict[str, str]:
+def _following_others(shown: dict[str, str | None]) -> dict[str, str]:
     choices = set(filter(None, shown.values()))
     common = choices.pop() if len(choices) == 1 else None
     return {name: choice for name, own in shown.items() if (choice := own or common)}

@@ -3,11 +3,12 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from sgdcli.errors import UsageError, quoted
+from sgdcli.errors import UsageError
+from sgdcli.wording import quoted
 
 Parser = Callable[[Any], Any]  # takes typed text or a Python value; raises ValueError with what it wants
 
@@ -37,7 +38,7 @@ def choice(default: str | None, options: tuple[str, ...], help: str) -> Any:
     return flag(default, help, parse, "|".join(options) if len(options) <= 5 else "NAME")
 
 
-def spelled(name: str) -> str:
+def flag_name(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -54,7 +55,7 @@ class Flags:
     def of(cls, flags: Mapping[str, Any]) -> Self:
         """None stands for a flag that was not set."""
         if unknown := sorted(set(flags) - set(cls.declared())):
-            raise UsageError(f"there is no flag {spelled(unknown[0])}")
+            raise UsageError(f"there is no flag {flag_name(unknown[0])}")
         return cls(**{name: value for name, value in flags.items() if value is not None})
 
     def __post_init__(self) -> None:
@@ -65,7 +66,7 @@ class Flags:
             try:
                 object.__setattr__(self, name, declared.parse(value))
             except ValueError as wanted:
-                raise UsageError(f"{spelled(name)} takes {wanted}, not {quoted(value)}") from None
+                raise UsageError(f"{flag_name(name)} takes {wanted}, not {quoted(value)}") from None
 
 
 def _boolean(value: Any) -> bool:
@@ -98,7 +99,7 @@ whole = number("a whole number, 0 or more", lambda value: 0 <= value < 2**53, in
 
 def names(value: Any) -> tuple[str, ...]:
     """`A,B`, or a list of names, which may then hold commas."""
-    parts = value.split(",") if isinstance(value, str) else value
+    parts = str(value).split(",") if isinstance(value, str) or not isinstance(value, Iterable) else value
     return tuple(dict.fromkeys(str(part).strip() for part in parts if str(part).strip()))
 
 

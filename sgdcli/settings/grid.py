@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from sgdcli.errors import UsageError, quoted
-from sgdcli.settings.flag import spelled
+from sgdcli.errors import UsageError
+from sgdcli.settings.flag import flag_name
 from sgdcli.settings.training import SHAPE_ROWS, Settings
+from sgdcli.wording import quoted
 
 MOST_CANDIDATES = 10_000
 
@@ -36,9 +37,9 @@ def candidates(flags: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> l
     """A flag that applies to only some combinations is dropped from the others."""
     for name in grid:
         if name in SHAPE_ROWS:
-            raise UsageError(f"--grid cannot vary {spelled(name)}: the input is read only once")
+            raise UsageError(f"--grid cannot vary {flag_name(name)}: the input is read only once")
         if name in flags:
-            raise UsageError(f"{spelled(name)} is both set and in the --grid")
+            raise UsageError(f"{flag_name(name)} is both set and in the --grid")
     if math.prod(map(len, grid.values())) > MOST_CANDIDATES:
         raise UsageError(f"--grid has more than {MOST_CANDIDATES:,} combinations")
     combinations = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sgdcli.errors import UsageError
 from sgdcli.settings.cluster import Clustering, refuse_sequential
-from sgdcli.settings.flag import Flags, count, flag, number, spelled, switch
+from sgdcli.settings.flag import Flags, count, flag, flag_name, number, switch
 from sgdcli.settings.training import Settings
 
 
@@ -44,9 +44,9 @@ class Job(Clustering, Writing):
             raise UsageError("--save-every needs --online")
         for name, others in CLASHES.items():
             if name in typed and (clashes := [other for other in others.split() if other in typed]):
-                raise UsageError(f"{spelled(name)} cannot be used with {spelled(clashes[0])}")
+                raise UsageError(f"{flag_name(name)} cannot be used with {flag_name(clashes[0])}")
             if name in typed and (settings.solver == "exact" or settings.batch_size == "full"):
-                raise UsageError(f"{spelled(name)} learns row by row: leave out --solver exact and --batch-size full")
+                raise UsageError(f"{flag_name(name)} learns row by row: leave out --solver exact and --batch-size full")
         if self.checkpoint and settings.solver == "exact":
             raise UsageError("--checkpoint needs --solver sgd")
 

@@ -12,7 +12,13 @@ class LossInfo:
     link: str | None = None  # how a score becomes a probability or a prediction
     steep: bool = False  # its slope has no bound, so plain SGD can diverge
     can_classify: bool = True
+    judged_by_errors: bool = False  # weights of zero give its least value, so that value says nothing
     curvature: float = math.inf  # a bound on its second derivative, which saves the default learner some work
+
+    @property
+    def logarithmic(self) -> bool:
+        """Its score is the logarithm of the prediction, so its target cannot be negative."""
+        return self.link == "exp"
 
 
 LOSSES = {
@@ -20,7 +26,7 @@ LOSSES = {
     "hinge": LossInfo("classify"),
     "modified_huber": LossInfo("classify", link="clipped"),
     "squared_hinge": LossInfo("classify", steep=True),
-    "perceptron": LossInfo("classify"),
+    "perceptron": LossInfo("classify", judged_by_errors=True),
     "softmax": LossInfo("classify", link="softmax", curvature=0.5),
     "squared_error": LossInfo("regress", degree=2, steep=True, curvature=1.0),
     "huber": LossInfo("regress", degree=2, parameter="epsilon"),

@@ -1,8 +1,9 @@
 """The flags of every command that reads rows."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from sgdcli import machine
@@ -25,10 +26,6 @@ def _delimiter(value: Any) -> str:
 
 def _quote(value: Any) -> str:
     return value if value == "none" else _character(value, "one character, or none")
-
-
-def _gaps(value: Any) -> tuple[str, ...]:
-    return names(str(value) if isinstance(value, int | float) else value)
 
 
 def _date_format(value: Any) -> str:
@@ -57,7 +54,7 @@ class Reading(Flags):
     decimal: str | None = choice(None, (".", ","), "Decimal mark. Default: recognised.")
     quote: str | None = flag(None, 'Quote character, or none. Default: ".', _quote, "CHAR|none")
     skip_rows: int | None = flag(None, "Lines above the table. Default: title rows are recognised.", whole, "N")
-    na: tuple[str, ...] = flag((), "More values that mean a gap. Numbers match by value.", _gaps, "A,B")
+    na: tuple[str, ...] = flag((), "More values that mean a gap. Numbers match by value.", names, "A,B")
     date_format: str | None = flag(None, "How dates are written, such as %d/%m/%Y.", _date_format, "FORMAT")
     encoding: str | None = flag(None, "Encoding of text files. Default: UTF-8.", _encoding, "NAME")
     on_bad_rows: str = choice("error", ("error", "skip"), "What to do with a row that cannot be read.")
@@ -76,6 +73,14 @@ class Reading(Flags):
         super().__post_init__()
         if self.delimiter == (self.quote or '"'):
             raise UsageError("--delimiter and --quote must differ")
+
+    @cached_property
+    def na_numbers(self) -> list[float]:
+        numbers = []
+        for word in self.na:
+            with suppress(ValueError):
+                numbers.append(float(word))
+        return numbers
 
     @property
     def cores(self) -> int:

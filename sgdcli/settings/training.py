@@ -9,16 +9,16 @@ from sgdcli.settings.flag import (
     choice,
     count,
     flag,
+    flag_name,
     fraction,
     names,
     not_negative,
     number,
     positive,
-    spelled,
     switch,
     whole,
 )
-from sgdcli.settings.losses import DEFAULT_LOSS, LOSSES, losses_where
+from sgdcli.settings.losses import DEFAULT_LOSS, LOSSES, LossInfo, losses_where
 from sgdcli.settings.reading import Reading
 
 SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
@@ -146,7 +146,7 @@ class Settings(Reading):
         for name, implied in settings._implications():
             for other, value in implied.items():
                 if other in settings.typed and getattr(settings, other) != value:
-                    raise UsageError(f"{spelled(name)} contradicts {spelled(other)}")
+                    raise UsageError(f"{flag_name(name)} contradicts {flag_name(other)}")
             settings = replace(settings, **implied, typed=settings.typed | set(implied))
         settings = replace(settings, learning_rate=None, typed=settings.typed - {"learning_rate"})
         if settings.loss and not settings.task:
@@ -175,7 +175,7 @@ class Settings(Reading):
         for flags, holds, needed in NEEDS:
             for name in flags.split():
                 if name in self.typed and not holds(self):
-                    raise UsageError(f"{spelled(name)} needs {needed}")
+                    raise UsageError(f"{flag_name(name)} needs {needed}")
         roles = [*self.ignore, *self.numeric, *self.categorical, *self.text, *filter(None, (self.target, self.weight))]
         if twice := [name for name in roles if roles.count(name) > 1]:
             raise UsageError(f"column {twice[0]!r} is named by two flags that contradict each other")
@@ -189,14 +189,28 @@ class Settings(Reading):
         for name in sorted(self.typed & fixed):
             mine, theirs = getattr(self, name), getattr(saved, name)
             if mine != theirs and (name, mine) != ("alpha", "auto"):
-                raise UsageError(
-                    f"{spelled(name)} {mine} conflicts with the model, which has {'none' if theirs is None else theirs}"
-                )
+                theirs = "none" if theirs is None else theirs
+                raise UsageError(f"{flag_name(name)} {mine} conflicts with the model, which has {theirs}")
         inherited = fixed | ({"seed", "shuffle", *CARRIED} - self.typed)
-        return replace(self, **{name: getattr(saved, name) for name in inherited}).checked()
+        merged: dict[str, Any] = {name: getattr(saved, name) for name in inherited} | {"na": saved.na + self.na}
+        return replace(self, **merged).checked()
 
     def deciding_weights(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.declared() if name not in ("threads", "memory", "temp_dir")}
+
+    @property
+    def loss_info(self) -> LossInfo:
+        return LOSSES[str(self.loss)]
+
+    @property
+    def standardises(self) -> bool:
+        """`auto` does so even under --no-scale, and adjusts the penalty instead."""
+        return self.scale or self.schedule == "auto"
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the learner is our own, rather than a textbook one."""
+        return self.schedule == "auto" and self.batch_size != "full"
 
     @property
     def l1_share(self) -> float:
@@ -237,17 +251,18 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ("l1_ratio", lambda s: s.penalty == "elasticnet", "--penalty elasticnet"),
     ("eta0", lambda s: s.schedule not in ("auto", "optimal"), "--schedule constant, invscaling or adaptive"),
     ("power_t", lambda s: s.schedule == "invscaling", "--schedule invscaling"),
-    ("average_from", lambda s: s.average, "--average"),
     ("average", lambda s: s.batch_size != "full", "a --batch-size other than full"),
     ("batch_size", lambda s: (s.batch_size, s.loss) != ("full", "perceptron"), "to be a number, for a perceptron"),
     ("init_scale", lambda s: s.init != "zeros", "--init normal or uniform"),
     ("max_epochs tol patience", lambda s: s.epochs is None, "a run that stops by itself: leave out --epochs"),
-    ("validation_fraction", lambda s: s.early_stopping and not s.validation, "rows to hold out: drop --validation"),
+    ("validation_fraction", lambda s: not s.validation, "rows to hold out: drop --validation"),
 ]
 
 CARRIED = ("na", "decimal", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
 UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes"} - set(CARRIED)
 PER_RUN = {"epochs", "max_epochs", "tol", "patience", "early_stopping", "validation_fraction"}
-_ORDER = list(Settings.declared())
-# These decide what is stored of the input.
-SHAPE_ROWS = {*_ORDER[: _ORDER.index("class_weight")], "validation", "new_classes"}
+SHAPE_ROWS = {  # these decide what is stored of the input
+    *Reading.declared(),
+    *("target", "task", "ignore", "numeric", "categorical", "text", "ngrams", "cross", "bins", "max_categories"),
+    *("weight", "validation", "new_classes"),
+}

@@ -125,6 +125,7 @@ class Store:
         return store
 
     def __sizeof__(self) -> int:
+        """By which Dask weighs a worker's memory."""
         return 4 * self.size
 
     @property

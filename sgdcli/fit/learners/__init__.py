@@ -12,7 +12,7 @@ from sgdcli.model.model import Model
 
 def new_learner(problem: Problem, start: Model | None = None) -> Learner:
     settings = problem.settings
-    kind = FullBatch if settings.batch_size == "full" else Adaptive if settings.schedule == "auto" else Textbook
+    kind = Adaptive if settings.adapts else FullBatch if settings.batch_size == "full" else Textbook
     learner = kind(problem)
     if start:
         _resume(learner, start)

@@ -50,7 +50,7 @@ class Adaptive(Learner):
         """However many epochs the old rows had, each now counts once, like a new one, in a plain mean."""
         seen, weights = self.state["mean"][0], self.state["weights"]
         kept = round(min(remembered, seen) * (1 - forget))
-        before, after = adaptive.mass(*self.state["mean"].tolist()), adaptive.mass(kept, 0, 1)
+        before, after = self._mass, adaptive.mass(kept, 0, 1)
         weights[..., adaptive.LAG] *= after / before if before else 0
         weights[..., [adaptive.SQUARES, adaptive.L1_PAID]] *= kept / seen
         self.state["lanes"] *= kept / seen
@@ -69,16 +69,17 @@ class Adaptive(Learner):
         self._set_means(old_means + (self._means() - old_means) * (seen / (past + rows)))
         self.state["before"] = np.empty(0, np.float32)
 
+    @property
+    def _mass(self) -> float:
+        return adaptive.mass(*self.state["mean"].tolist())
+
     def _means(self) -> np.ndarray:
         last, lag = (self.state["weights"][:, :, part] for part in (adaptive.WEIGHT, adaptive.LAG))
-        mass = adaptive.mass(*self.state["mean"].tolist())
-        return last - lag / np.float32(mass) if mass else last.copy()
+        return last - lag / np.float32(self._mass) if self._mass else last.copy()
 
     def _set_means(self, means: np.ndarray) -> None:
         weights = self.state["weights"]
-        weights[..., adaptive.LAG] = (weights[..., adaptive.WEIGHT] - means) * adaptive.mass(
-            *self.state["mean"].tolist()
-        )
+        weights[..., adaptive.LAG] = (weights[..., adaptive.WEIGHT] - means) * self._mass
 
     def jump_to(self, weights: np.ndarray, features: list[int] | slice) -> None:
         """Moves the iterate, and leaves its mean so far."""

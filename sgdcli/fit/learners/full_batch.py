@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
-from sgdcli.fit.learners.textbook import schedule
+from sgdcli.fit.learners.textbook import last_rate
 from sgdcli.fit.measure import scores_of
 from sgdcli.fit.problem import Problem
 from sgdcli.kernels.arrays import Block, Doubles2
@@ -57,7 +57,7 @@ class FullBatch(Learner):
             return
 
         objective = loss + self.problem.penalty(trial)
-        same_rows = self.state["fingerprint"][0] == self.problem.data.rows.fingerprint
+        same_rows = self.state["fingerprint"][0] == self.problem.data.rows.sums.fingerprint
         least, *recent = self.state["objectives"] if same_rows else [np.inf]
         if objective <= least * (1 + 1e-7):  # float32 scores hide less than this
             best[:] = trial
@@ -66,7 +66,7 @@ class FullBatch(Learner):
             if recent and (bend := (moved * (gradient - anchor_gradient)).sum()) > 0:
                 self.state["eta0"][0] = (moved * moved).sum() / bend
             self.state["objectives"] = np.array([min(least, objective), *recent[-9:], objective])
-            self.state["fingerprint"][0] = self.problem.data.rows.fingerprint
+            self.state["fingerprint"][0] = self.problem.data.rows.sums.fingerprint
             anchor[:], anchor_gradient[:] = trial, gradient
         else:
             self.state["eta0"] /= 2
@@ -77,8 +77,7 @@ class FullBatch(Learner):
 
     @property
     def eta(self) -> float:
-        eta0, delay, power = schedule(self.problem, self.state["eta0"][0])
-        return eta0 / (max(self.updates, 1) + delay) ** power
+        return last_rate(self)
 
 
 def _shrunk(weights: Doubles2, amount: np.ndarray) -> Doubles2:

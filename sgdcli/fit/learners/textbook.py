@@ -19,6 +19,11 @@ def schedule(problem: Problem, eta0: float) -> tuple[float, float, float]:
     return float(eta0), 0.0, settings.power_t or 0.0 if settings.schedule == "invscaling" else 0.0
 
 
+def last_rate(learner: Learner) -> float:
+    eta0, delay, power = schedule(learner.problem, learner.state["eta0"][0])
+    return eta0 / (max(learner.updates, 1) + delay) ** power
+
+
 class Textbook(Learner):
     signs = (-1, -1, -1)
 
@@ -78,5 +83,4 @@ class Textbook(Learner):
 
     @property
     def eta(self) -> float:
-        eta0, delay, power = schedule(self.problem, self.state["eta0"][0])
-        return eta0 / (max(self.updates, 1) + delay) ** power
+        return last_rate(self)

@@ -1,4 +1,4 @@
-"""Arrow arrays as NumPy sees them. These go through buffers: pyarrow's converters import pandas."""
+"""Arrow arrays as kernels see them, where Arrow left them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,42 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sgdcli.kernels.arrays import Bytes, Doubles, Ints, Ints2
+from sgdcli.kernels.arrays import Bytes, Ints, Ints2
 from sgdcli.kernels.columns import TYPES
 from sgdcli.kernels.words import join_text
-from sgdcli.read.arrays import from_numpy
+from sgdcli.read.arrays import doubles_of, from_numpy, nulls_of, places_of
 
-DTYPES = {
-    pa.from_numpy_dtype(dtype): np.dtype(dtype)
-    for dtype in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
-}
 TYPE_NUMBERS = {pa.from_numpy_dtype(dtype): number for number, dtype in enumerate(TYPES)}
-
-
-def values_of(array: pa.Array) -> NDArray[Any]:
-    """A numeric array's values. Those under a null are arbitrary."""
-    dtype = DTYPES[array.type]
-    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
-
-
-def nulls_of(array: pa.Array) -> NDArray[np.bool_]:
-    if not array.null_count:
-        return np.zeros(len(array), bool)
-    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)] == 0
-
-
-def doubles_of(array: pa.Array) -> Doubles:
-    """A copy in which every gap is NaN."""
-    values = values_of(array).astype(np.float64)
-    if array.null_count:
-        values[nulls_of(array)] = np.nan
-    return values
-
-
-def places_of(indices: pa.Array, for_null: int) -> NDArray[Any]:
-    places = values_of(indices)
-    return np.where(nulls_of(indices), np.int64(for_null), places) if indices.null_count else places
 
 
 class Numbers:

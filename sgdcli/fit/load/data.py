@@ -7,23 +7,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgdcli.errors import DataError, NoRowsError, UsageError, listing, quoted
-from sgdcli.features import plan
-from sgdcli.features.arrow import doubles_of
+from sgdcli.errors import DataError, NoRowsError, UsageError
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category
 from sgdcli.features.numbers import Number
-from sgdcli.features.roles import FEWEST_IDS, plan_encoder, wake
+from sgdcli.features.roles import FEWEST_IDS, check_names, plan_encoder, wake
 from sgdcli.features.sparse import Bins, bin_edges
-from sgdcli.features.target import Label, Target, label_value, spelled, typed_labels
-from sgdcli.fit.load import Rows
+from sgdcli.features.target import Label, Target, label_text, label_value, typed_labels
+from sgdcli.features.task import are_classes, choose_target, distinct, may_be_classes, named_target, no_target
+from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels import native
-from sgdcli.model.model import Inputs, Model, open_source
+from sgdcli.model.model import Model
 from sgdcli.progress import Progress
 from sgdcli.read import paths
+from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Survey
+from sgdcli.read.inputs import Inputs, open_source
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
+from sgdcli.wording import listing, quoted
 
 
 @dataclass
@@ -56,24 +58,34 @@ def loaded(
             stores.callback(rows.store.close)
             progress.stage("reading", source.size, "B")
             read(rows, source, progress.advance)
-            data = settled(rows, surveys, source, start)
+            data = data_of(rows, surveys, source, start)
         if settings.validation:
             data.validation = _validation_rows(data, settings.validation)
             stores.callback(data.validation.store.close)
         yield data
 
 
+def stays_dormant(rows: Rows, place: int) -> bool:
+    """Whether this one of the encoder's numbers has yet to have a value."""
+    number = rows.encoder.numbers[place]
+    return type(number) is Number and not (number.present or rows.moments(place).count)
+
+
 def _validation_rows(data: Data, path: str) -> Rows:
     classify, target = data.settings.task == "classify", data.target
     settings = replace(data.settings, weight=None, memory=data.settings.budget // 4)
-    rows = Rows(settings, data.encoder, target, labels=classify, values=not classify, grow=False)
-    rows.set_units(dict(zip(data.rows.names, data.rows.units, strict=True)).__getitem__)
-    with open_source(path, settings, [target.name, *dict(data.encoder.requests())]) as source:
+    numbers = [
+        replace(number, dormant=stays_dormant(data.rows, place)) for place, number in enumerate(data.encoder.numbers)
+    ]
+    encoder = replace(data.encoder, numbers=numbers)
+    rows = Rows(settings, encoder, target, labels=classify, values=not classify, grow=False)
+    rows.set_units(dict(zip(data.rows.names, data.rows.sums.units, strict=True)).__getitem__)
+    with open_source(path, settings, [target.name, *dict(encoder.requests())]) as source:
         try:
             rows.read(source, lambda size: None)
         except NoRowsError as error:  # it is not the training input that has none
             raise DataError(str(error)) from None
-    if strangers := target.strangers(rows.label_names()):
+    if strangers := target.strangers(rows.labels.names()):
         raise target.unknown(strangers, path)
     return rows
 
@@ -87,8 +99,8 @@ def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings
         encoder, target = copy.deepcopy(start.encoder), start.target
         wake(encoder, settings, surveys)
     else:
-        plan.check_names(settings, list(surveys))
-        name = plan.choose_target(settings, surveys)
+        check_names(settings, list(surveys))
+        name = choose_target(settings, surveys)
         encoder, target = plan_encoder(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
         settings = _with_evident_task(settings, target, surveys[name])
         if settings.task == "classify" and _typical_size(surveys[name]) >= 2**53:
@@ -99,11 +111,11 @@ def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings
     return rows
 
 
-def settled(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Model | None) -> Data:
+def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Model | None) -> Data:
     settings, encoder, target = rows.settings, rows.encoder, rows.target
-    labels = labels_of(rows, surveys)
-    if not start and not plan.named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
-        raise plan.no_target(surveys)
+    labels = typed_labels(rows.labels.names(), surveys[target.name].stored)
+    if not start and not named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
+        raise no_target(surveys)
     settings = replace(settings.for_task(settings.task or _task_of(rows, labels)), target=target.name)
     if settings.task == "classify":
         target = _with_classes(target, labels, settings, source.label, start)
@@ -118,10 +130,6 @@ def settled(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
     return Data(rows, settings, encoder, target, labels, list(source.notes))
 
 
-def labels_of(rows: Rows, surveys: Mapping[str, Survey]) -> list[Label]:
-    return typed_labels(rows.label_names(), surveys[rows.target.name].stored)
-
-
 def _typical_size(survey: Survey | None) -> float:
     if survey is None or survey.kind is not Kind.NUMBER:
         return 0.0
@@ -132,21 +140,21 @@ def _with_evident_task(settings: Settings, target: Target, survey: Survey) -> Se
     """Leaves the task open only if later rows could still change it."""
     if not target.numeric:
         if settings.task == "regress":
-            example = f", such as {quoted(values[0])}" if (values := plan.distinct(survey)) else ""
+            example = f", such as {quoted(values[0])}" if (values := distinct(survey)) else ""
             raise UsageError(f"regression needs numbers, but column {quoted(target.name)} holds text{example}")
         return settings.for_task("classify")
     if settings.task:
         return settings.for_task(settings.task)
     if "class_weight" in settings.typed:
         return settings.for_task("classify")
-    if settings.solver == "exact" or not plan.may_be_classes([float(value) for value in plan.distinct(survey)]):
+    if settings.solver == "exact" or not may_be_classes([float(value) for value in distinct(survey)]):
         return settings.for_task("regress")
     return settings
 
 
 def _task_of(rows: Rows, labels: list[Label]) -> str:
     values = sorted({label_value(label) for label in labels})
-    return "classify" if plan.are_classes(values, rows.count) else "regress"
+    return "classify" if are_classes(values, rows.count) else "regress"
 
 
 def _with_classes(target: Target, labels: list[Label], settings: Settings, where: str, start: Model | None) -> Target:
@@ -155,13 +163,13 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
         if new and not settings.new_classes:
             raise target.unknown(new, where, " Add --new-classes to learn them.")
         if len({type(label) for label in [*target.classes, *new]}) > 1:
-            return target.with_classes(spelled(label) for label in [*target.classes, *new])
+            return target.with_classes(label_text(label) for label in [*target.classes, *new])
         return target.with_classes([*target.classes, *new])
     target = target.with_classes(labels)
     if len(target.classes) < 2:
         raise DataError(
             f"{where}: column {quoted(target.name)} has one class, {listing(target.names)}, and training needs two."
-            " Is it the right --target?" + " To predict a number, use --task regress." * target.numeric
+            + target.advice
         )
     return target
 
@@ -184,6 +192,6 @@ def _add_bins(rows: Rows, encoder: Encoder, settings: Settings) -> None:
     count = min(store.rows, 1 << 16, max((1 << 23) // store.words, 4096))
     records, spans, _ = store.read(np.linspace(0, store.rows - 1, count).astype(np.int64), 1)
     for word, number in enumerate(encoder.numbers, start=len(rows.head)):
-        values = records[spans[:, 0] + word].astype(float) * rows.units[word] + rows.offsets[word]
+        values = records[spans[:, 0] + word].astype(float) * rows.sums.units[word] + rows.sums.offsets[word]
         if type(number) is Number and (edges := bin_edges(values, settings.bins)):
             encoder.groups.append(Bins(number.name, edges))

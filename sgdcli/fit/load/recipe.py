@@ -5,7 +5,7 @@ import numpy as np
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.sparse import Bins
 from sgdcli.features.target import Target
-from sgdcli.fit.load import Rows
+from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.arrays import Codes2, Doubles, Floats2
 from sgdcli.kernels.deal import CENTRE, FILL, DenseRecipe, SparseRecipe
 
@@ -15,7 +15,7 @@ VECTOR = 8  # float32 values
 def dense_recipe(
     rows: Rows, encoder: Encoder, target: Target, intercept: bool, class_weights: Doubles, mean_weight: float
 ) -> DenseRecipe:
-    classes = np.array(target.class_numbers(rows.label_names()) if target.classes else [], int)
+    classes = np.array(target.class_numbers(rows.labels.names()) if target.classes else [], int)
     value, weight = rows.word("value"), rows.word("weight")
     return DenseRecipe(
         target_at=rows.word("label") if target.classes else value,
@@ -23,9 +23,9 @@ def dense_recipe(
         numbers_at=len(rows.head),
         class_of_label=classes.astype(float),
         weight_of_label=class_weights[classes],
-        target_centre=(target.centre - rows.offsets[value]) / rows.units[value],
-        target_factor=rows.units[value] / target.scale,
-        weight_factor=rows.units[weight] / mean_weight,
+        target_centre=(target.centre - rows.sums.offsets[value]) / rows.sums.units[value],
+        target_factor=rows.sums.units[value] / target.scale,
+        weight_factor=rows.sums.units[weight] / mean_weight,
         features=encoder.dense_features,
         scaling=_scaling(rows, encoder, intercept),
         gapped=np.array(encoder.gapped, np.uint32) + np.uint32(len(rows.head)),
@@ -52,7 +52,7 @@ def _scaling(rows: Rows, encoder: Encoder, intercept: bool) -> Floats2:
     scaling = np.zeros((3, -(-encoder.dense_features // VECTOR) * VECTOR))
     scaling[CENTRE], scaling[FILL, 0] = np.nan, intercept
     mean, centre, factor = encoder.scaling()
-    offsets, units = rows.offsets[len(rows.head) :], rows.units[len(rows.head) :]
+    offsets, units = rows.sums.offsets[len(rows.head) :], rows.sums.units[len(rows.head) :]
     scaling[:, 1 : 1 + len(mean)] = (centre - offsets) / units, factor * units, (mean - centre) * factor
     return scaling.astype(np.float32)
 
@@ -68,5 +68,5 @@ def _edges(rows: Rows, binned: list[Bins]) -> Floats2:
     edges = np.full((len(binned), width), np.inf, np.float32)
     for own, bins in zip(edges, binned, strict=True):
         word = rows.word_of(bins)
-        own[: len(bins.edges)] = (np.array(bins.edges) - rows.offsets[word]) / rows.units[word]
+        own[: len(bins.edges)] = (np.array(bins.edges) - rows.sums.offsets[word]) / rows.sums.units[word]
     return edges

@@ -1,16 +1,15 @@
 """From the first rows and the flags: which column is the target, and whether it holds classes."""
 
-import difflib
 from collections.abc import Mapping
 
 import numpy as np
 
-from sgdcli.errors import DataError, UsageError, listing, quoted
-from sgdcli.features.arrow import doubles_of
+from sgdcli.errors import DataError, UsageError
 from sgdcli.features.vocabulary import Words
+from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Survey
-from sgdcli.settings.flag import spelled
 from sgdcli.settings.training import Settings
+from sgdcli.wording import listing, quoted
 
 MOST_INTEGER_CLASSES = 20
 
@@ -24,16 +23,6 @@ def distinct(survey: Survey) -> list[float] | list[str]:
         words = Words.of(survey.values)
         return sorted(set(words.spelling(np.arange(len(survey.values))).strings()) - {""})
     return []
-
-
-def check_names(settings: Settings, columns: list[str]) -> None:
-    for flag in ("target", "weight", "ignore", "numeric", "categorical", "text"):
-        value = getattr(settings, flag)
-        for name in [value] if isinstance(value, str) else value or ():
-            if name not in columns:
-                close = difflib.get_close_matches(name, columns, 1)
-                hint = f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(columns, 20)}."
-                raise UsageError(f"{spelled(flag)}: there is no column {quoted(name)}. {hint}")
 
 
 def named_target(settings: Settings, columns: list[str]) -> str | None:

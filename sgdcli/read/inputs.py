@@ -7,12 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, UsageError, quoted
-from sgdcli.features.arrow import DTYPES
+from sgdcli.errors import DataError, UsageError
 from sgdcli.read import arrays
+from sgdcli.read.arrays import DTYPES
 from sgdcli.read.paths import Input
-from sgdcli.read.source import Source
+from sgdcli.read.source import Shard, Source
 from sgdcli.settings.reading import Reading
+from sgdcli.wording import quoted
 
 
 class Table(Protocol):
@@ -22,13 +23,15 @@ class Table(Protocol):
 
 
 PathsOrTable = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Mapping[str, Any]
-Inputs = Any  # that, or whatever else a subclass's `Model.open` takes
+Inputs = PathsOrTable | Sequence[Input] | Shard
 PLAIN = {*DTYPES.values(), np.dtype(bool)}
 UNFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)  # how Arrow refuses Python's values
 
 
 def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = (), only_expected: bool = False) -> Source:
     """With `only_expected`, no other column will be asked for, so a table's others are not converted."""
+    if isinstance(inputs, Shard):
+        return Source(inputs, reading, expected)
     paths: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike | Input) for each in paths):
         return Source(paths, reading, expected)

@@ -1,0 +1,33 @@
+"""Every weight of a model, as a table."""
+
+import numpy as np
+
+from sgdcli import atomic
+from sgdcli.model.influence import ranked
+from sgdcli.model.model import Model
+from sgdcli.read import arrays
+from sgdcli.wording import printable
+from sgdcli.write import TableWriter
+
+ROWS_AT_ONCE = 1 << 16
+
+
+def write_weights(model: Model, path: str) -> None:
+    """The intercept, then every feature, most influential first."""
+    writer = TableWriter(["feature", *map(printable, model.score_names("weight")), "influence"], path)
+    order, influences = ranked(model)
+    order = np.append(0, order)
+    names = model.encoder.names_at(order)
+    if writer.format in ("csv", "tsv"):
+        names = [_inert(name) for name in names]
+    figures = [*np.column_stack([model.intercept, model.coef]).take(order, axis=1), influences[order]]
+    columns = [arrays.strings(names), *map(arrays.from_numpy, figures)]
+    starts = range(0, len(order), ROWS_AT_ONCE)
+    rendered = (writer.render([column.slice(start, ROWS_AT_ONCE) for column in columns]) for start in starts)
+    with atomic.replacing(path, durable=False) as file:
+        writer.write_all(rendered, file, [])
+
+
+def _inert(name: str) -> str:
+    """So that a spreadsheet does not take it for a formula, nor a terminal for a command."""
+    return ("'" if name.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(name)

@@ -1,0 +1,214 @@
+"""Batches into records."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import DataError
+from sgdcli.features.encoder import Encoded, Encoder, refuse_extremes
+from sgdcli.features.sparse import Bins, Entries, Group
+from sgdcli.features.target import Target, only_rows, with_target
+from sgdcli.features.views import Numbers
+from sgdcli.features.vocabulary import Words
+from sgdcli.fit.load.labels import Labels
+from sgdcli.fit.load.sums import Moments, Sums
+from sgdcli.kernels.arrays import Codes, Doubles
+from sgdcli.kernels.columns import ABREAST, TILE, pack_codes
+from sgdcli.kernels.native import address_of
+from sgdcli.kernels.order import draw_lots
+from sgdcli.kernels.tails import pack_pairs
+from sgdcli.read.arrays import doubles_of, from_numpy
+from sgdcli.read.batch import Batch, Kind, Request
+from sgdcli.read.source import Source
+from sgdcli.settings.training import Settings
+from sgdcli.spool.store import TAIL_WORDS, Store
+from sgdcli.threads import in_order
+from sgdcli.wording import quoted
+
+
+class Prepared(NamedTuple):
+    whole: Batch
+    batch: Batch  # its rows that have a target
+    encoded: Encoded
+    labels: Words | None
+    weightless: int
+
+
+class Rows:
+    """Stored rows.
+
+    A record is: a draw, [a label's code], [the target's value], [a weight], the numbers, then a word for each group.
+    While the task is open, it holds both the label and the value.
+    """
+
+    def __init__(
+        self, settings: Settings, encoder: Encoder, target: Target, *, labels: bool, values: bool, grow: bool = True
+    ) -> None:
+        self.settings, self.encoder, self.target, self.grow = settings, encoder, target, grow
+        head = {"draw": "", "label": target.name, "value": target.name, "weight": settings.weight or ""}
+        wanted = {"draw": True, "label": labels, "value": values, "weight": bool(settings.weight)}
+        self.head = [part for part in head if wanted[part]]
+        self.names = [head[part] for part in self.head] + [number.name for number in encoder.numbers]
+        self.groups = [group for group in encoder.groups if group.stored_as != "nothing"]
+        words, tail_at = len(self.names) + len(self.groups), 0
+        if any(group.stored_as == "pairs" for group in self.groups):
+            words, tail_at = words + TAIL_WORDS, words
+        self.doubles_at = words
+        if settings.solver == "exact":  # it needs every digit, so it gets the numbers again, as float64
+            words += 2 * len(self.names)
+        self.store = Store(words, tail_at, settings.budget, settings.temp_dir)
+
+        self.requests: list[Request] = [target.request]
+        if labels and target.numeric:
+            self.requests.append((target.name, Kind.TEXT))
+        self._label_column = len(self.requests) - 1
+        if settings.weight:
+            self.requests.append((settings.weight, Kind.NUMBER))
+        self._first_feature_column = len(self.requests)
+        self.requests += encoder.requests()
+        self._encode = encoder.encoding(grow, self.groups)
+
+        # Rows that will not be standardised must stay exactly the user's.
+        self.sums = Sums(np.full(len(self.names), np.nan if settings.standardises else 0.0))
+        self.sums.offsets[[word for word, part in enumerate(self.head) if part != "value"]] = 0
+        self.labels = Labels(target, may_regress=values)
+        self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
+        self.without_target = self.bad = self.weightless = 0
+        self.elsewhere = 0  # rows that are in the sums but not in the store: a cluster keeps only a sample here
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The sums travel, and the rows stay."""
+        kept = {name: value for name, value in vars(self).items() if name != "_encode"}
+        return kept | {"store": Store.of([], self.store.words, self.store.tail_at), "elsewhere": self.count}
+
+    @property
+    def count(self) -> int:
+        return self.store.rows + self.elsewhere
+
+    def word(self, part: str) -> int:
+        """Where a record has this part of its head; 0 if it has none."""
+        return self.head.index(part) if part in self.head else 0
+
+    def word_of(self, group: Group) -> int:
+        if isinstance(group, Bins):
+            return self.names.index(group.name, len(self.head))
+        return len(self.names) + next(place for place, each in enumerate(self.groups) if each is group)
+
+    def moments(self, place: int) -> Moments:
+        """Of one of the encoder's numbers."""
+        if self.encoder.numbers[place].dormant:
+            return Moments(0, 0, 0)
+        return self.sums.moments(len(self.head) + place)
+
+    @property
+    def mean_weight(self) -> float:
+        return self.sums.moments(self.word("weight")).mean if self.settings.weight else 1.0
+
+    @property
+    def typical_weight(self) -> float:
+        """As a share of the mean weight, which a few heavy rows can make large."""
+        if not self.settings.weight:
+            return 1.0
+        zeros, roots = self._root_weights
+        return min((roots / (self.count - zeros)) ** 2 / self.mean_weight, 1.0)
+
+    def set_units(self, typical_size: Callable[[str], float]) -> None:
+        for word, name in enumerate(self.names):
+            if word not in (self.word("draw"), self.word("label")):
+                self.sums.set_unit(word, typical_size(name))
+
+    def read(self, source: Source, progress: Callable[[int], None]) -> None:
+        # One more thread stores the batches, in order, while this one reads on.
+        for size in in_order(self.add, source.batches(self.requests, self.prepare), min(self.settings.cores - 1, 1)):
+            progress(size)
+        self.check(source.label)
+
+    def prepare(self, whole: Batch) -> Prepared:
+        """Takes a batch of `requests`. Changes nothing, so it runs on the reading threads."""
+        batch, weightless = with_target(whole), 0
+        if self.settings.weight:
+            weights = doubles_of(batch.columns[self._first_feature_column - 1])
+            _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
+            if self.settings.standardises:  # rows of weight 0 must not move the scales
+                batch, weightless = only_rows(batch, weights > 0), int((weights == 0).sum())
+        if self.settings.loss and self.settings.loss_info.logarithmic:
+            values, rule = doubles_of(batch.columns[0]), f"--loss {self.settings.loss} needs a target of 0 or more"
+            _refuse(batch, self.target.name, values, values < 0, rule)
+        labels = Words.of(batch.columns[self._label_column]) if "label" in self.head else None
+        return Prepared(whole, batch, self._encode(batch.columns[self._first_feature_column :]), labels, weightless)
+
+    def add(self, prepared: Prepared) -> int:
+        """Returns the bytes of input that the batch stood for."""
+        whole, batch, encoded, labels, weightless = prepared
+        self.weightless += weightless
+        self.bad += whole.bad_rows
+        self.without_target += whole.rows - batch.rows - whole.bad_rows - weightless
+        if not batch.rows:
+            return whole.size
+        if self.grow:
+            for number, values in zip(self.encoder.numbers, encoded.numbers, strict=True):
+                number.learn(values)
+        numbers = Numbers(self._head_columns(batch, labels) + encoded.numbers)
+        entries = [group.entries(each, self.grow) for group, each in zip(self.groups, encoded.groups, strict=True)]
+        self._pack(batch.rows, numbers, entries)
+        if words := self.sums.overflowed():
+            raise refuse_extremes([self.names[words[0]]], [numbers.arrays[words[0]]], batch.locate)
+        return whole.size
+
+    def _head_columns(self, batch: Batch, labels: Words | None) -> list[pa.Array]:
+        codes, draws = self.labels.codes(labels, batch.columns[0]), np.empty(batch.rows)
+        draw_lots(codes, self.labels.counts, self.settings.seed * 0.7548776662466927 % 1, draws)
+        head = {"draw": from_numpy(draws), "label": from_numpy(codes.view(np.int32)), "value": batch.columns[0]}
+        if self.settings.weight:
+            head["weight"] = batch.columns[self._first_feature_column - 1]
+            weights = doubles_of(head["weight"])
+            np.add.at(self.labels.weights, codes, weights)
+            np.add.at(self._root_weights, (weights > 0).view(np.uint8), np.where(weights > 0, np.sqrt(weights), 1))
+        return [head[part] for part in self.head]
+
+    def _pack(self, rows: int, numbers: Numbers, entries: list[Entries]) -> None:
+        """A group's word is its code, or its count of pairs in the tail."""
+        words = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
+        addresses = np.array([address_of(each) for each in words], np.int64)
+        paired = [each for each in entries if len(each.starts)]
+        bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
+        with self.store.appending(rows, np.diff(bounds) if paired else None) as (records, tails):
+            self.sums.pack(numbers, records)
+            pack_codes(addresses, records, len(self.names), np.empty((ABREAST, TILE), np.float32))
+            for each in paired:
+                pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))
+            if self.store.words > self.doubles_at:
+                doubles = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
+                records.view(np.uint32)[:, self.doubles_at :] = doubles.view(np.uint32)
+
+    def check(self, where: str) -> None:
+        if (self.count or self.weightless) and not self.mean_weight:
+            raise DataError(f"{where}: every weight in column {quoted(self.settings.weight)} is 0")
+        if not self.count:
+            raise self.target.absent(where)
+
+    def merge(self, later: "Rows") -> Codes:
+        """Adds the sums of rows that were read apart, in the same units. Returns our code for each of their labels."""
+        self.sums.merge(later.sums)
+        self._root_weights += later._root_weights
+        self.elsewhere += later.count
+        self.without_target += later.without_target
+        self.bad += later.bad
+        self.weightless += later.weightless
+        return self.labels.merge(later.labels)
+
+    def clear(self) -> None:
+        """Drops the rows, and what was added up over them."""
+        for part in (self.store, self.sums, self.labels):
+            part.clear()
+        self._root_weights[:] = self.weightless = 0
+
+
+def _refuse(batch: Batch, column: str, values: Doubles, wrong: np.ndarray, rule: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        found = "a gap" if math.isnan(values[row]) else f"{values[row]:g}"
+        raise DataError(f"{batch.locate(row)}, column {quoted(column)}: {rule}, not {found}")

@@ -1,0 +1,72 @@
+"""From fitted weights to a model, with the account of how its run went."""
+
+from sgdcli.errors import DivergedError
+from sgdcli.features.named import Category
+from sgdcli.fit.run import Fitted
+from sgdcli.fit.start import Start
+from sgdcli.fit.stopping import sampling_error
+from sgdcli.model.history import Epoch, Outcome
+from sgdcli.model.model import Model
+from sgdcli.read.batch import doubts, plain_notes
+from sgdcli.settings.training import Settings
+from sgdcli.wording import counted, quoted
+
+
+def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str) -> Model:
+    problem, rows = fitted.problem, fitted.problem.data.rows
+    if stop_reason == "diverged" or fitted.diverged:
+        raise DivergedError(
+            f"training diverged by epoch {len(epochs)}, so no model was saved.{_cures(problem.settings)}"
+        )
+    outcome = Outcome(
+        rows=rows.count + rows.weightless,
+        rows_without_target=rows.without_target,
+        bad_rows=rows.bad,
+        epochs=len(epochs),
+        kept_epoch=fitted.record.epoch,
+        loss=fitted.tally.loss * problem.loss_unit,
+        constant_loss=fitted.baseline.loss * problem.loss_unit,
+        score=fitted.tally.score,
+        stop_reason=stop_reason,
+        remembered=start.rows_after(rows.count),
+        chose_alpha=problem.chose_alpha,
+        learned=start.learned,
+        notes=plain_notes(problem.data.notes),
+        warnings=_warnings(fitted, stop_reason),
+    )
+    return Model(
+        problem.settings,
+        problem.encoder,
+        problem.target,
+        problem.in_target_units(fitted.weights),
+        fitted.state | (problem.rotation._asdict() if problem.rotation else {}),
+        fitted.updates,
+        start.history + epochs,
+        outcome,
+    )
+
+
+def _cures(settings: Settings) -> str:
+    if settings.schedule == "auto":
+        return ""
+    cures = {"a lower --eta0": settings.applies("eta0"), "leaving out --no-scale": not settings.scale}
+    return f" Try {', or '.join([*filter(cures.get, cures), '--schedule auto'])}."
+
+
+def _warnings(fitted: Fitted, stop_reason: str) -> list[str]:
+    problem = fitted.problem
+    warnings = doubts(problem.data.notes)
+    by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.badness), 0.01)
+    too_few = stop_reason == "one_pass" and fitted.record.rows < 1000  # to judge what the model learned before
+    if fitted.tally.badness >= fitted.baseline.badness * (1 - by_chance) and not too_few:
+        warnings.append("the model is no better than a constant prediction")
+    if stop_reason == "max_epochs":
+        warnings.append(f"stopped at --max-epochs {problem.settings.max_epochs} while the loss was still falling")
+    warnings += [
+        f"column {quoted(column.name)} has more than --max-categories {column.limit:,} values; later ones share weights"
+        for column in problem.encoder.groups
+        if isinstance(column, Category) and column.hashed
+    ]
+    if problem.data.rows.bad:
+        warnings.append(f"skipped {counted(problem.data.rows.bad, 'bad row')}")
+    return warnings

@@ -1,0 +1,27 @@
+"""Users' text and counts, as messages show them."""
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's text, safe to show on a terminal: quoted, escaped and cut short."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def listing(values: list[str] | tuple[str, ...], limit: int = 8) -> str:
+    shown = ", ".join(quoted(value) for value in values[:limit])
+    return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, so that a terminal does not obey them."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def shortened(name: str, width: int = 48) -> str:
+    """A name that is fit to show. It loses its middle, for a category's value is at its end."""
+    name = printable(name)
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-(width // 2) :]}"
