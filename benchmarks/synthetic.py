@@ -83,3 +83,44 @@ def sparse(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
     values = pl.Series(rng.uniform(0.1, 0.2, len(cells)).round(4))
     cells = cells.with_columns(pairs=pl.format("{}:{}", pl.col("ids") + 1, values))
     return cells.group_by("index", maintain_order=True).agg(pl.first("label"), pl.col("pairs").str.join(" "))[:, 1:]
+
+
+def measurements(rng: Generator, rows: int, columns: int) -> tuple[np.ndarray, pl.DataFrame]:
+    """Standard normal values, [column, row], and the same as a table of float64 in mixed units."""
+    x = rng.standard_normal((columns, rows))
+    return x, pl.DataFrame({f"x{i}": ((column + i % 7) * 10.0 ** (i % 5 - 2)).round(4) for i, column in enumerate(x)})
+
+
+def readings(truth: Generator, rng: Generator, rows: int, columns: int = 45) -> pl.DataFrame:
+    x, table = measurements(rng, rows, columns)
+    return table.with_columns(noisy_labels(rng, truth.normal(0, 2 / columns**0.5, columns) @ x - 1))
+
+
+def broad(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    return readings(truth, rng, rows, 2000)
+
+
+def weighted(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    return readings(truth, rng, rows).with_columns(weight=rng.exponential(size=rows))
+
+
+def amounts(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """The label is a count."""
+    x, table = measurements(rng, rows, 45)
+    return table.with_columns(label=rng.poisson(np.exp(3 + truth.normal(0, 0.05, 45) @ x)).astype(float))
+
+
+def hundred(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """Of classes."""
+    x, table = measurements(rng, rows, 60)
+    return table.with_columns(label=(truth.normal(0, 0.4, (100, 60)) @ x + rng.gumbel(size=(100, rows))).argmax(axis=0))
+
+
+def visits(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """8 numbers and 5 categories. The first two categories matter together."""
+    x, table = measurements(rng, rows, 8)
+    codes = [zipf(rng, values, rows) for values in (40, 300, 5, 2000, 50_000)]
+    logits = truth.normal(0, 0.3, 8) @ x + truth.normal(0, 1, (40, 300))[codes[0], codes[1]]
+    logits += truth.normal(0, 0.5, 50_000)[codes[4]]
+    names = {f"c{i}": "v" + pl.Series(each).cast(pl.String) for i, each in enumerate(codes)}
+    return table.with_columns(noisy_labels(rng, logits), **names)

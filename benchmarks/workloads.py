@@ -1,6 +1,8 @@
 """The benchmark's input files, generated once into `.bench/`."""
 
+import gzip
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,6 +26,7 @@ def once(path: Path, write: Callable[[Path], object]) -> Path:
             write(partial)
             partial.replace(path)
         finally:
+            shutil.rmtree(partial, ignore_errors=True)
             partial.unlink(missing_ok=True)
     return path
 
@@ -63,6 +66,13 @@ class Workload:
             arrow = table.to_arrow()  # has 64-bit string offsets, which pyarrow itself would not choose
             plain = pa.schema((f.name, pa.string() if f.type == pa.large_string() else f.type) for f in arrow.schema)
             pq.write_table(arrow.cast(plain), path, row_group_size=len(table) if self.one_row_group else None)
+        elif self.format.endswith("-parts"):
+            path.mkdir()
+            for number, part in enumerate(table.iter_slices(len(table) // 1000)):
+                suffix = self.format.removesuffix("-parts")
+                replace(self, format=suffix)._write(part, path / f"{number:04}.{suffix}")
+        elif self.format == "csv.gz":
+            path.write_bytes(gzip.compress(table.write_csv().encode(), compresslevel=3))
         elif self.format == "libsvm":
             table.write_csv(path, include_header=False, separator=" ", quote_style="never")
         else:

@@ -5,7 +5,8 @@ import math
 import os
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -51,6 +52,17 @@ def scratch_file(folder: str | None) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=folder)
     except OSError as error:
         raise DataError(f"cannot make a scratch file in {folder}: {error.strerror}. Set --temp-dir.") from None
+
+
+@contextmanager
+def writing_scratch(folder: str | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(
+            f"cannot write the scratch file in {folder or scratch_folder()}: {error.strerror}."
+            " Set --temp-dir to a folder with more room, or raise --memory."
+        ) from None
 
 
 def claim(memory: memoryview) -> None:

@@ -21,7 +21,7 @@ import sgdcli
 from sgdcli.cluster import load, score, workers
 from sgdcli.errors import DataError, SgdError, UsageError
 from sgdcli.jobs.train import train_into
-from sgdcli.model.evaluate import Evaluation
+from sgdcli.model.evaluate import evaluate
 from sgdcli.progress import Progress
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.job import Job
@@ -176,7 +176,7 @@ def test_more_shards_than_rows_and_shards_without_a_target(cluster, sgd):
     model = cluster.train(path, shards=6, epochs=5)
     assert (model.outcome.rows, model.outcome.rows_without_target, model.outcome.score) == (4, 20, 1)
     with cluster.connected(6) as connection:
-        assert score.evaluate(connection, model, [str(path)], Deciding(), Progress()).report()["rows"] == 4
+        assert score.evaluate_shards(connection, model, [str(path)], Deciding(), Progress()).report()["rows"] == 4
 
 
 class At(Progress):
@@ -234,8 +234,8 @@ def test_evaluation_merges_to_one_machines_metrics(cluster, sgd, classes):
     path = str(sgd.save("rows.csv", mixed(classes=classes).sort_values("label")))
     model = sgdcli.train(path, epochs=1)
     with cluster.connected(5) as connection:
-        shared = score.evaluate(connection, model, [path], Deciding(), Progress()).report()
-    alone = Evaluation(model, path, Deciding(), Progress()).report()
+        shared = score.evaluate_shards(connection, model, [path], Deciding(), Progress()).report()
+    alone = evaluate(model, path, Deciding(), Progress()).report()
     assert shared.pop("confusion", 0) == alone.pop("confusion", 0)
     assert figures(shared) == pytest.approx(figures(alone))
 
@@ -261,7 +261,7 @@ def test_predict_writes_parts_in_order_whole_or_not_at_all(cluster, sgd):
             (path, bad, DataError, "not a folder of parts"),
         ]:
             with pytest.raises(error, match=words):
-                score.predict(connection, model, [str(source)], Predicting(), folder, Progress())
+                score.predict_shards(connection, model, [str(source)], Predicting(), folder, Progress())
     assert sorted(out.iterdir()) == parts
     assert not list(sgd.folder.glob(".out*"))
 

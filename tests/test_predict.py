@@ -188,6 +188,6 @@ def test_more_gap_words_join_those_that_the_model_was_trained_with(sgd):
     rows = "size,age,flag,city\n500000,{},True,city 1\n500000,{},True,city 1\n"
     expected = sgd("predict", "--scores", input=rows.format("", "")).stdout
     assert sgd("predict", "--scores", "--na", "n.a.", input=rows.format(-999, "n.a.")).stdout == expected
-    sgd.save("b.csv", mixed(400, seed=1).fillna("n.a."))
+    sgd.save("b.csv", mixed(400, seed=1), na_rep="n.a.")
     sgd("train", "b.csv", "--update", "--na", "n.a.")
     assert sgd.model().settings.na == ("-999", "n.a.")

@@ -165,10 +165,12 @@ def test_splitting_changes_neither_survey_nor_rows(save):
 
 
 def test_wide_file_goes_through_a_scratch_file(save, monkeypatch):
-    monkeypatch.setattr(parquet, "MIN_OPEN_BYTES", 1)
+    monkeypatch.setattr(parquet, "MIN_OPEN_BYTES", 100_000)
+    monkeypatch.setattr(parquet, "SMALL_FILE_BYTES", 0)
     columns = {f"c{place}": list(range(place, place + 500)) for place in range(100)} | {"s": ["a", "b"] * 250}
     path = save(columns, row_group_size=300)
-    assert read([path], memory="64kB") == columns
+    for memory in ("64kB", "500kB", "1500kB"):  # which holds none of the bands, some, and all
+        assert read([path], memory=memory) == columns
     with pytest.raises(DataError, match="--temp-dir"):
         read([path], memory="64kB", temp_dir=str(path / "nowhere"))
 
@@ -190,3 +192,27 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         return int(subprocess.check_output([sys.executable, "-c", script, path])) >> 10
 
     assert peak(10_000_000) < peak(1_000_000) + 50
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_small_files_share_batches_yet_keep_their_partitions_and_their_own_lines(tmp_path, suffix):
+    def write(number, cells):
+        path = tmp_path / f"day={number // 20}" / f"{number:02}.{suffix}"
+        path.parent.mkdir(exist_ok=True)
+        table = pd.DataFrame({"x": cells, "file": number})[["file", "x"] if number == 7 else ["x", "file"]]
+        if suffix == "parquet":
+            table.to_parquet(path)
+        else:  # every third file lacks its last line end
+            path.write_text(table.to_csv(index=False)[: -1 if number % 3 == 0 else None])
+
+    for number in range(40):
+        write(number, [f"{number}.{row}5" for row in range(number % 5 + 1)])
+    requests = [("x", NUMBER), ("file", NUMBER), ("day", NUMBER)]
+    rows = [(float(f"{number}.{row}5"), number, number // 20) for number in range(40) for row in range(number % 5 + 1)]
+    assert list(zip(*read([tmp_path], requests).values(), strict=True)) == rows
+    with Source([tmp_path], Reading()) as source:
+        assert len(list(source.batches(requests, lambda batch: batch))) < 30
+
+    write(26, ["1.5", "oops", "2.5"])
+    with pytest.raises(DataError, match=rf"26\.{suffix}, {'row 2' if suffix == 'parquet' else 'line 3'}, column 'x'"):
+        read([tmp_path], requests)

@@ -1,5 +1,7 @@
 """The Polars script that feeds Snap ML and scikit-learn: read, standardise in float32, hash the categories."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -11,8 +13,11 @@ Scaling = dict[str, tuple[float, float]]
 
 
 def read(path: str) -> pl.DataFrame:
-    if path.endswith(".parquet"):
+    if path.endswith((".parquet", ".parquet-parts")):
         return pl.read_parquet(path)
+    if path == "-" or path.endswith(".gz"):
+        return pl.read_csv(sys.stdin.buffer.read() if path == "-" else path)
+    path += "/*.csv" if path.endswith("-parts") else ""
     guessed = pl.scan_csv(path).collect_schema()
     floats = dict.fromkeys(cs.expand_selector(guessed, NUMBERS), pl.Float32)
     return pl.read_csv(path, schema_overrides=floats)

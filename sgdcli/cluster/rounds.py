@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.fit.epochs import Blocks
 from sgdcli.fit.learners.adaptive import Adaptive
 from sgdcli.fit.measure import tallies
+from sgdcli.fit.sample import Sample
 from sgdcli.kernels.adaptive import LAG, SQUARES, WEIGHT
 from sgdcli.kernels.arrays import Doubles2, Floats3, Ints
 from sgdcli.spool.deck import Deck
@@ -63,7 +63,7 @@ def add(*changes: Change) -> Change:
     return Change(features, sums, np.sum([change.clocks for change in changes], axis=0))
 
 
-def combine(learner: Adaptive, change: Change, rows: int, sample: Blocks) -> None:
+def combine(learner: Adaptive, change: Change, rows: int, sample: Sample) -> None:
     """Moves each weight about as far as the piles would have, had they taken turns.
 
     A pile closes the share 1 - exp(-pull) of a weight's distance to its optimum, where the pull is the sum over

@@ -137,7 +137,7 @@ class Indexed(Group):
 
     def encode(self, columns: Arrays) -> Entries:
         rows = columns[self.name, Kind.PAIRS]
-        starts = values_of(rows.sums.offsets).astype(np.int64)
+        starts = values_of(rows.offsets).astype(np.int64)
         pairs: pa.StructArray = rows.values[int(starts[0]) : int(starts[-1])]
         return Entries(values_of(pairs.field(0)).view(np.uint32), starts - starts[0], values_of(pairs.field(1)))
 

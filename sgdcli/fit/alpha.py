@@ -103,8 +103,9 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
     tried = dict(zip([-1, 0, 1], losses([-1, 0, 1]), strict=True))
 
     def better(new: int, old: int) -> bool:
-        if new not in tried:
-            (tried[new],) = losses([new])
+        if new not in tried:  # a second strength shares the passes, so it costs little more
+            pair = [new, new + (1 if new > old else -1)]
+            tried.update(zip(pair, losses(pair), strict=True))
         gains, total = tried[old] - tried[new], tried[old].sum()
         # A few lucky rows can make a weaker penalty look good.
         noise = gains.std(ddof=1) * math.sqrt(len(gains)) if len(gains) > 2 else 0.0

@@ -2,44 +2,24 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 
 from sgdcli.fit.measure import Tally, tallies
-from sgdcli.fit.problem import BATCH_ROWS, SAMPLE_ROWS, Problem
 from sgdcli.fit.run import Run
-from sgdcli.fit.stopping import CHEAP_WORK
+from sgdcli.fit.sample import Sample
 from sgdcli.kernels.arrays import Block
 from sgdcli.model.history import Epoch
-from sgdcli.spool.deck import DEALERS, Deck, Window
+from sgdcli.spool.deck import Deck, Window
 from sgdcli.threads import relay
 
-KEPT_WORDS = 1 << 22
-
-Blocks = Callable[[], Iterator[Block]]
-
-
-def repeatable(deck: Deck, threads: int) -> Blocks:
-    """The same blocks, time after time. If they are few, they are dealt only once."""
-    if min(deck.store.rows, deck.most_rows or deck.store.rows) * deck.row_words > KEPT_WORDS:
-        return lambda: deck.blocks(0, threads)
-    blocks = list(deck.blocks(0, threads))
-    return lambda: iter(blocks)
-
-
-def sample_of(problem: Problem, deck: Deck) -> Blocks:
-    """The rows that the training loss is measured on: all of them, if they are few."""
-    rows = deck.most_rows or deck.store.rows
-    if rows > SAMPLE_ROWS:
-        rows = SAMPLE_ROWS // (4 if SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16 else 1)
-    return repeatable(replace(deck, most_rows=rows, batch_rows=BATCH_ROWS), problem.settings.cores)
+DEALERS = 3  # threads that keep any one stage of learning busy
 
 
 def epochs(
     runs: Sequence[Run],
     deck: Deck,
-    sample: Blocks,
-    validation: Blocks | None = None,
+    sample: Sample,
+    validation: Sample | None = None,
     epochs_before: int = 0,
     progress: Callable[[int], None] = lambda rows: None,
     elsewhere: Callable[[int], int] | None = None,
@@ -63,7 +43,7 @@ def epochs(
         yield
 
 
-def _one_pass(runs: Sequence[Run], deck: Deck, epoch: int, sample: Blocks, progress: Callable[[int], None]) -> int:
+def _one_pass(runs: Sequence[Run], deck: Deck, epoch: int, sample: Sample, progress: Callable[[int], None]) -> int:
     """Returns how many rows it had."""
     windows, half = iter(deck.windows(epoch)), deck.window_count // 2
     rows = 0

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from sgdcli.errors import DataError
-from sgdcli.fit.epochs import sample_of
 from sgdcli.fit.measure import Baseline, tallies
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, logged
+from sgdcli.fit.sample import sample_of
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.model.history import Epoch
 from sgdcli.spool.deck import Deck, Window

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from sgdcli.fit.alpha import for_more_rows, searching
-from sgdcli.fit.epochs import sample_of
 from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import Learner, new_learner
 from sgdcli.fit.learners.adaptive import Adaptive
 from sgdcli.fit.problem import SAMPLE_ROWS, Problem
+from sgdcli.fit.sample import sample_of
 from sgdcli.fit.start import Start
 
 FEWEST_ROWS = 30  # that can show a change
@@ -48,7 +48,7 @@ def folding_in(problem: Problem, start: Start) -> Learner:
 def _widened(problem: Problem, past: float) -> list[int]:
     """The numbers whose typical new values are so far out that their variance doubles. Outliers don't count."""
     numbers, rows = len(problem.encoder.numbers), problem.data.rows.count
-    scaled = next(sample_of(problem, problem.deck())()).dense[:, 1 : 1 + numbers]
+    scaled = next(sample_of(problem, problem.deck()).each(lambda block: block.dense[:, 1 : 1 + numbers]))
     squares = np.median(np.square(scaled, dtype=float), axis=0) / 0.455  # 1 for a standard normal
     return np.flatnonzero((past + rows * squares > 2 * (past + rows)) & (squares > 4)).tolist()
 

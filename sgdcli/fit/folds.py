@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sgdcli.errors import DataError
-from sgdcli.fit.epochs import epochs, repeatable, sample_of
+from sgdcli.fit.epochs import epochs
 from sgdcli.fit.learners import new_learner
 from sgdcli.fit.measure import Baseline, Tally, tallies
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Fitted, Run
+from sgdcli.fit.sample import Sample, sample_of
 from sgdcli.spool.deck import EVERY_ROW, Deck, Lots
 from sgdcli.wording import counted
 
@@ -29,8 +30,8 @@ class Split:
             validation, unused = replace(problem.deck(), lots=lots), fold._replace(width=fold.width + lots.width)
         self.deck, self.rows = replace(problem.training_deck(), lots=unused, most_rows=most_rows).counted(self._threads)
         self.sample = sample_of(problem, self.deck)
-        self.validation = repeatable(replace(validation, shuffled=False), self._threads) if validation else None
-        if self.validation and not (self.rows and next(self.validation(), None)):
+        self.validation = Sample(replace(validation, shuffled=False), self._threads) if validation else None
+        if self.validation and not (self.rows and any(self.validation.each(lambda block: True))):
             rows_read = counted(self.deck.store.rows, "row")
             raise DataError(f"{rows_read}: too few to hold out --validation-fraction {settings.validation_fraction}")
 
@@ -52,9 +53,7 @@ class Split:
     def judge(self, fitted: Sequence[Fitted], deck: Deck) -> list[Tally]:
         """On the rows of this deck that are in the fold."""
         deck = replace(deck, lots=self.fold._replace(inside=True), most_rows=self._most_rows, shuffled=False)
-        results = tallies(
-            lambda: deck.blocks(0, self._threads), [(each.problem, each.weights) for each in fitted], judging=True
-        )
+        results = tallies(Sample(deck, self._threads), [(each.problem, each.weights) for each in fitted], judging=True)
         for tally, each in zip(results, fitted, strict=True):
             if each.diverged:
                 tally.summed_loss = tally.summed_error = math.inf

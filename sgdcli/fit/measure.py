@@ -1,13 +1,14 @@
 """How well given weights do on a deck."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from sgdcli.fit.problem import Problem
+from sgdcli.fit.sample import Sample
 from sgdcli.kernels.arrays import Block, Doubles2, Floats2
 from sgdcli.kernels.products import score_block
 from sgdcli.metrics.losses import best_constant, predicted_classes, summed_loss
@@ -32,24 +33,31 @@ class Tally:
     summed_target: float = 0.0
     summed_square: float = 0.0
     summed_surprise: float = 0.0  # the log loss of one-vs-rest probabilities, added up only when judging
-    judging: bool = False
 
-    def add(self, block: Block, weights: Floats2) -> None:
-        scores = scores_of(block, weights)
-        self.summed_loss += summed_loss(self.problem.loss, scores, block.targets, block.weights)[0]
-        self.weight += block.weights.sum()
-        scores = scores[:, : len(block.targets)]
-        if self.problem.target.classes:
-            if self.judging and len(scores) > 1 and self.problem.settings.loss == "log_loss":
-                given = probabilities("logistic", scores)[block.targets.astype(int), np.arange(len(block.targets))]
-                self.summed_surprise -= (block.weights * np.log(np.maximum(given, 1e-15))).sum()
-            self.summed_error += block.weights[predicted_classes(scores) != block.targets].sum()
-            return
+    @classmethod
+    def of(cls, problem: Problem, weights: Floats2, block: Block, judging: bool) -> "Tally":
+        targets, row_weights, scores = block.targets, block.weights, scores_of(block, weights)
+        tally = cls(problem, row_weights.sum(), summed_loss(problem.loss, scores, targets, row_weights)[0])
+        scores = scores[:, : len(targets)]
+        if problem.target.classes:
+            if judging and len(scores) > 1 and problem.settings.loss == "log_loss":
+                given = probabilities("logistic", scores)[targets.astype(int), np.arange(len(targets))]
+                tally.summed_surprise = -(row_weights * np.log(np.maximum(given, 1e-15))).sum()
+            tally.summed_error = row_weights[predicted_classes(scores) != targets].sum()
+            return tally
         with np.errstate(all="ignore"):  # weights that have diverged are reported later
-            predicted = np.exp(scores[0]) if self.problem.settings.loss_info.logarithmic else scores[0]
-            self.summed_error += (block.weights * (predicted - block.targets) ** 2).sum()
-        self.summed_target += (block.weights * block.targets).sum()
-        self.summed_square += (block.weights * block.targets**2).sum()
+            predicted = np.exp(scores[0]) if problem.settings.loss_info.logarithmic else scores[0]
+            tally.summed_error = (row_weights * (predicted - targets) ** 2).sum()
+        tally.summed_target, tally.summed_square = (row_weights * targets).sum(), (row_weights * targets**2).sum()
+        return tally
+
+    @property
+    def sums(self) -> dict[str, float]:
+        return {name: float(value) for name, value in vars(self).items() if name != "problem"}
+
+    def merge(self, other: "Tally") -> None:
+        for name, value in other.sums.items():
+            setattr(self, name, getattr(self, name) + value)
 
     @property
     def loss(self) -> float:
@@ -76,16 +84,14 @@ class Tally:
         return float(self.summed_surprise / self.weight) if self.summed_surprise else self.badness
 
 
-def tallies(
-    blocks: Callable[[], Iterable[Block]], candidates: Sequence[tuple[Problem, np.ndarray]], judging: bool = False
-) -> list[Tally]:
+def tallies(sample: Sample, candidates: Sequence[tuple[Problem, np.ndarray]], judging: bool = False) -> list[Tally]:
     with np.errstate(over="ignore"):
-        weights = [np.ascontiguousarray(each, np.float32) for _, each in candidates]
-    results = [Tally(problem, judging=judging) for problem, _ in candidates]
-    for block in blocks():
-        for tally, own in zip(results, weights, strict=True):
-            tally.add(block, own)
-    return results
+        narrowed = [(problem, np.ascontiguousarray(weights, np.float32)) for problem, weights in candidates]
+    totals = [Tally(problem) for problem, _ in candidates]
+    for parts in sample.each(lambda block: [Tally.of(*candidate, block, judging) for candidate in narrowed]):
+        for total, part in zip(totals, parts, strict=True):
+            total.merge(part)
+    return totals
 
 
 class Baseline(NamedTuple):
@@ -95,8 +101,8 @@ class Baseline(NamedTuple):
     badness: float
 
     @classmethod
-    def of(cls, problem: Problem, blocks: Callable[[], Iterable[Block]]) -> "Baseline":
-        parts = [(block.targets, block.weights) for block in blocks()]
+    def of(cls, problem: Problem, sample: Sample) -> "Baseline":
+        parts = list(sample.each(lambda block: (block.targets, block.weights)))
         if not any(weights.any() for _, weights in parts):
             return cls(math.nan, math.nan)
         targets, weights = map(np.concatenate, zip(*parts, strict=True))

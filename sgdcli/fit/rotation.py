@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.kernels.arrays import Block, Doubles, Doubles2
 from sgdcli.spool.deck import Deck
 
 MOST_NUMBERS = 256
@@ -31,10 +31,12 @@ def rotation_for(deck: Deck, numbers: int, threads: int) -> Rotation | None:
     """None where it would cost too much, or gain too little."""
     if not 2 <= numbers <= MOST_NUMBERS or deck.store.rows * max(numbers, 64) ** 2 > MOST_PRODUCTS:
         return None
-    products = np.zeros((numbers, numbers))
-    for block in deck.blocks(0, threads):
+
+    def cross_products(block: Block) -> Doubles2:
         scaled = block.dense[:, 1 : 1 + numbers].astype(float)
-        products += scaled.T @ scaled
+        return scaled.T @ scaled
+
+    products = sum(deck.each(cross_products, threads), start=np.zeros((numbers, numbers)))
     variances, axes = np.linalg.eigh(products / deck.store.rows)
     real = variances > NO_VARIANCE
     if not real.any() or variances[-1] < WELL_CONDITIONED * variances[real][0]:

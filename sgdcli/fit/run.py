@@ -94,7 +94,7 @@ class Run:
             "stop_reason": self.stop_reason,
             "kept_updates": self.kept.updates,
             "kept_epoch": self.kept.record.epoch,
-            "tally": {name: float(value) for name, value in vars(self.kept.tally).items() if name != "problem"},
+            "tally": self.kept.tally.sums,
             "plateaus": [(plateau.best, plateau.stalled) for plateau in (self._plateau, self._validation)],
             "convergence": (list(self._convergence.values.items()), self._convergence.stalled),
         }

@@ -111,7 +111,7 @@ def _centre_and_spread(problem: Problem) -> tuple[float, float]:
     centre, spread = moments.mean, moments.spread
     if settings.loss != "squared_error":
         sample = replace(problem.deck(), most_rows=SAMPLE_ROWS)
-        values = np.sort(np.concatenate([block.targets for block in sample.blocks(0, 1)]))
+        values = np.sort(np.concatenate(list(sample.each(lambda block: block.targets, settings.cores))))
         low, middle, high = values[(np.array([0.16, 0.5, 0.84]) * len(values)).astype(int)]
         if 0 < (high - low) < spread:  # for a normal target this is twice the deviation
             centre, spread = float(middle), float(high - low) / 2

@@ -15,6 +15,7 @@ from sgdcli.fit.measure import tallies
 from sgdcli.fit.outcome import model_of
 from sgdcli.fit.problem import Problem
 from sgdcli.fit.run import Run
+from sgdcli.fit.sample import Sample
 from sgdcli.fit.scales import problem_for
 from sgdcli.fit.start import AFRESH, Start
 from sgdcli.model.history import Epoch
@@ -50,7 +51,9 @@ class Trainer:
             learner = new_learner(self._with_alpha(problem, split), self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem))
         if self.progressive:
-            run.loss_before = tallies(lambda: split.deck.blocks(0, 1), [(run.problem, learner.weights())])[0].loss
+            run.loss_before = tallies(Sample(split.deck, run.settings.cores), [(run.problem, learner.weights())])[
+                0
+            ].loss
         epochs = self._run(run, split)
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
         return model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason)

@@ -9,12 +9,12 @@ from typing import Any
 
 from sgdcli.errors import DataError, DivergedError, UsageError
 from sgdcli.fit.alpha import with_chosen_alpha
-from sgdcli.fit.epochs import sample_of
 from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.folds import Split, fold_lots
 from sgdcli.fit.load.data import loaded
 from sgdcli.fit.measure import Baseline, Tally
 from sgdcli.fit.problem import WEIGHT_BYTES, Problem
+from sgdcli.fit.sample import sample_of
 from sgdcli.fit.scales import problem_for
 from sgdcli.fit.train import Trainer
 from sgdcli.model.history import Epoch

@@ -9,10 +9,11 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.cpython import slicing
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from sgdcli.kernels import native
 from sgdcli.kernels.lowering import make_array
@@ -28,6 +29,7 @@ OPTIONS = {
     "error_model": "numpy",  # no exceptions
     "_nrt": False,  # no allocation or reference counts, so the code needs no Numba runtime
     "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
 }
 
 
@@ -51,23 +53,25 @@ def unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any
 
 def compiled(function: Callable[..., float]) -> Any:
     """An LLVM module whose one public function is `double sgd_NAME(int64 *arguments)`."""
-    arguments = types.Tuple([numba_type(hint) for hint in native.parameter_hints(function)])
+    kinds = tuple(numba_type(hint) for hint in native.parameter_hints(function))
+    body = numba.njit(types.float64(*kinds), **OPTIONS)(function).overloads[kinds]
 
-    @intrinsic
-    def unpack(typing_context: Any, pointer: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            words = (builder.load(cgutils.gep(builder, values[0], word)) for word in count())
-            return unpacked(context, builder, arguments, words)
+    context, word = body.target_context, ir.IntType(64)
+    wrapper = context.create_module("wrapper")
+    entry = ir.Function(wrapper, ir.FunctionType(ir.DoubleType(), [word.as_pointer()]), f"sgd_{function.__name__}")
+    builder = ir.IRBuilder(entry.append_basic_block())
+    words = (builder.load(cgutils.gep(builder, entry.args[0], place)) for place in count())
+    arguments = [unpacked(context, builder, kind, words) for kind in kinds]
+    callee = context.declare_function(wrapper, body.fndesc)
+    status, result = context.call_conv.call_function(builder, callee, types.float64, kinds, arguments)
+    with builder.if_then(status.is_error):
+        builder.call(ir.Function(wrapper, ir.FunctionType(ir.VoidType(), []), "numba_raise"), [])
+    builder.ret(result)
 
-        return arguments(pointer), generate
-
-    body = numba.njit(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    entry = numba.cfunc(types.float64(types.CPointer(types.int64)), **OPTIONS)(lambda words: body(*unpack(words)))
-    module = llvm.parse_assembly(entry.inspect_llvm())
+    module = llvm.parse_assembly(body.library.get_llvm_str())
+    module.link_in(llvm.parse_assembly(str(wrapper)))
     for symbol in [*module.functions, *module.global_variables]:
-        if symbol.name == entry.native_name:
-            symbol.name = f"sgd_{function.__name__}"
-        elif not symbol.is_declaration:
+        if not symbol.is_declaration and symbol.name != entry.name:
             symbol.linkage = "internal"
     return module
 
@@ -80,7 +84,7 @@ def machine_code(part: int) -> bytes:
     slicing.fix_index = lambda builder, index, size: index
     modules = [importlib.import_module(f"sgdcli.kernels.{name}").__name__ for name in MODULES[part]]
     for function in native.HELPERS:
-        register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+        register_jitable(**OPTIONS)(function)
     linked = llvm.parse_assembly("")
     for function in native.KERNELS.values():
         if function.__module__ in modules:

@@ -127,6 +127,17 @@ def pack_codes(addresses: Ints, records: Floats2, at: int, narrow: Floats2) -> f
     return 0.0
 
 
+@helper
+def score_gaps(values: Doubles, gap_scores: Doubles, sums: Doubles2) -> None:
+    """Adds what the gaps are worth, and makes their values 0."""
+    for lane in range(len(sums)):
+        gap_score = gap_scores[lane]
+        for row in range(len(values)):
+            sums[lane, row] += gap_score if math.isnan(values[row]) else 0.0
+    for row in range(len(values)):
+        values[row] = 0.0 if math.isnan(values[row]) else values[row]
+
+
 @kernel
 def score_numbers(
     columns: Ints2,
@@ -135,21 +146,35 @@ def score_numbers(
     gap_scores: Doubles2,
     scores: Doubles2,
     gaps: Ints,
-    tile: Doubles,
+    tiles: Doubles2,
+    sums: Doubles2,
 ) -> float:
-    """scores[lane, row] += slopes[j, lane] * (value - centres[j]), or gap_scores[j, lane] for a gap. Counts gaps[j]."""
-    rows = scores.shape[1]
-    for first in range(0, rows, TILE):
-        values = tile[: min(TILE, rows - first)]
-        for j in range(len(columns)):
-            expect(columns[min(j + 1, len(columns) - 1)], first)
-            load(columns[j], first, values)
-            centre, missing = centres[j], 0
-            for row in range(len(values)):
-                missing += math.isnan(values[row])
-            gaps[j] += missing
+    """scores[lane, row] += slopes[j, lane] * (value - centres[j]), or gap_scores[j, lane] for a gap. Counts gaps[j].
+
+    `slopes` is padded with zeros to whole sets of ABREAST columns.
+    `tiles` is scratch space for ABREAST columns of a tile, and `sums` for its lanes. They start as zeros.
+    """
+    last = len(columns) - 1
+    for first in range(0, scores.shape[1], TILE):
+        rows = min(TILE, scores.shape[1] - first)
+        padded = (rows + 15) // 16 * 16  # in whole vectors, so that a row's last digit does not depend on its place
+        for lead in range(0, len(columns), ABREAST):
+            for j in range(lead, min(lead + ABREAST, len(columns))):
+                values, centre, missing = tiles[j - lead, :rows], centres[j], 0
+                expect(columns[min(j + 1, last)], first)
+                load(columns[j], first, values)
+                for row in range(rows):
+                    missing += math.isnan(values[row])
+                    values[row] -= centre
+                if missing:
+                    gaps[j] += missing
+                    score_gaps(values, gap_scores[j], sums)
             for lane in range(len(scores)):
-                out, slope, gap_score = scores[lane, first:], slopes[j, lane], gap_scores[j, lane]
-                for row in range(len(values)):
-                    out[row] += gap_score if math.isnan(values[row]) else slope * (values[row] - centre)
+                a, b, c, d = slopes[lead, lane], slopes[lead + 1, lane], slopes[lead + 2, lane], slopes[lead + 3, lane]
+                for row in range(padded):
+                    sums[lane, row] += a * tiles[0, row] + b * tiles[1, row] + c * tiles[2, row] + d * tiles[3, row]
+        for lane in range(len(scores)):
+            for row in range(rows):
+                scores[lane, first + row] += sums[lane, row]
+                sums[lane, row] = 0
     return 0.0

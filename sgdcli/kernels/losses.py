@@ -117,30 +117,47 @@ class Loss(NamedTuple):
 
 
 @helper
-def softmax(scores: Doubles2, row: int, label: int, weight: float, slopes: Doubles2) -> float:
-    """log(sum(exp(scores))) - scores[label]"""
-    top = scores[0, row]
-    for lane in range(len(scores)):
-        top = max(top, scores[lane, row])
-    total = 0.0
-    for lane in range(len(scores)):
-        slopes[lane, row] = math.exp(scores[lane, row] - top)
-        total += slopes[lane, row]
-    for lane in range(len(scores)):
-        slopes[lane, row] *= weight / total
-    slopes[label, row] -= weight
-    return weight * (math.log(total) + top - scores[label, row])
+def quick_exp(x: float) -> float:
+    """For x <= 0. Right to seven digits, in arithmetic that runs on vector lanes: exp(x) = exp(x / 128) ** 128."""
+    x = max(x, -40.0) * (1 / 128)
+    power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(7):
+        power *= power
+    return power
 
 
 @helper
 def quick_log_loss_slope(y: float, score: float) -> float:
-    """Right to seven digits, in arithmetic that runs on vector lanes: exp(x) = exp(x / 128) ** 128."""
     z = y * score
-    x = -min(abs(z), 40.0) * (1 / 128)
-    small = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
-    for _ in range(7):
-        small *= small
+    small = quick_exp(-abs(z))
     return -y * (small if z > 0 else 1.0) / (1 + small)
+
+
+@helper
+def softmax(scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles) -> None:
+    """log(sum(exp(scores))) - the score of the row's class"""
+    lanes, rows = len(scores), len(targets)
+    for row in range(rows):
+        top = scores[0, row]
+        for lane in range(lanes):
+            top = max(top, scores[lane, row])
+        for lane in range(lanes):
+            slopes[lane, row] = math.exp(scores[lane, row] - top) if len(totals) else scores[lane, row] - top
+        if len(totals):
+            totals[0] += weights[row] * (top - scores[int(targets[row]), row])
+    if not len(totals):
+        for lane in range(lanes):
+            for row in range(rows):
+                slopes[lane, row] = quick_exp(slopes[lane, row])
+    for row in range(rows):
+        total = 0.0
+        for lane in range(lanes):
+            total += slopes[lane, row]
+        for lane in range(lanes):
+            slopes[lane, row] *= weights[row] / total
+        slopes[int(targets[row]), row] -= weights[row]
+        if len(totals):
+            totals[0] += weights[row] * math.log(total)
 
 
 @helper
@@ -149,10 +166,7 @@ def fill_slopes(
 ) -> None:
     """Fills slopes[lane, row], times the row's weight. Adds the weighted losses to totals[lane], unless it is empty."""
     if loss.number == SOFTMAX:
-        for row in range(len(targets)):
-            value = softmax(scores, row, int(targets[row]), weights[row], slopes)
-            if len(totals):
-                totals[0] += value
+        softmax(scores, targets, weights, slopes, totals)
         return
     for lane in range(len(scores)):
         if loss.number == LOG_LOSS and not len(totals):  # the default learner's commonest case

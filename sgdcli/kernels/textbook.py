@@ -7,10 +7,12 @@ L1: Tsuruoka, Tsujii and Ananiadou (2009), "Stochastic Gradient Descent Training
 Log-linear Models with Cumulative Penalty".
 """
 
+import math
 from typing import NamedTuple
 
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles2, Doubles3
 from sgdcli.kernels.losses import Loss, fill_slopes
+from sgdcli.kernels.memory import prefetch
 from sgdcli.kernels.native import helper, kernel
 
 V, LAG, L1_PAID = range(3)  # for each weight; the sum of its iterates is V * SCALE_SUM - LAG
@@ -28,6 +30,16 @@ class Rule(NamedTuple):
     l1: float
     steps: int  # taken before this block
     average_from: int  # the first step that counts towards the mean; 0 for none
+
+
+@helper
+def power_of(base: float, power: float) -> float:
+    """The general case takes as long as the rest of a step."""
+    if power == 0 or power == 1:
+        return base if power else 1.0
+    if power == 0.5 or power == 0.25:
+        return math.sqrt(base if power == 0.5 else math.sqrt(base))
+    return base**power
 
 
 @helper
@@ -65,22 +77,14 @@ def shrink(state: Doubles2, totals: Doubles, factor: float) -> None:
 
 
 @helper
-def after_l1(w: float, paid: float, owed: float) -> float:
-    """A weight pays what it still owes, but never crosses zero."""
-    if w > 0:
-        return max(0.0, w - (owed + paid))
-    return min(0.0, w + (owed - paid)) if w < 0 else 0.0
-
-
-@helper
-def pay_l1(state: Doubles2, totals: Doubles, dense_features: int, features: Codes) -> None:
+def pay_l1(state: Doubles2, first: int, end: int, totals: Doubles) -> None:
+    """Each of these weights pays what it still owes, but never crosses zero."""
     v, lag, paid = state[V], state[LAG], state[L1_PAID]
-    scale, scale_sum, owed = totals[SCALE], totals[SCALE_SUM], totals[L1_OWED]
-    inverse = 1 / scale
-    for place in range(1, dense_features + len(features)):
-        j = place if place < dense_features else features[place - dense_features]
+    scale, inverse, scale_sum, owed = totals[SCALE], 1 / totals[SCALE], totals[SCALE_SUM], totals[L1_OWED]
+    for j in range(first, end):
         before = v[j] * scale
-        after = after_l1(before, paid[j], owed)
+        size = max(abs(before) - owed - paid[j] * math.copysign(1.0, before), 0.0)
+        after = math.copysign(size, before) if before != 0 else 0.0
         paid[j] += after - before
         lag[j] += (after * inverse - v[j]) * scale_sum
         v[j] = after * inverse
@@ -95,13 +99,17 @@ def learn_textbook(
     rows[2, lanes, batch rows] is scratch space for scores and slopes.
     """
     scores, slopes = rows[0], rows[1]
-    for batch in range(len(block.batch_starts) - 1):
+    batches = len(block.batch_starts) - 1
+    for batch in range(batches):
         first = batch * block.batch_rows
         end = min(first + block.batch_rows, len(block.targets))
         features = block.features[block.batch_starts[batch] : block.batch_starts[batch + 1]]
         step = rule.steps + batch + 1
-        eta = rule.eta0 / ((step + rule.delay) if rule.power == 1 else (step + rule.delay) ** rule.power)
+        eta = rule.eta0 / power_of(step + rule.delay, rule.power)
+        coming = block.features[block.batch_starts[batch + 1] : block.batch_starts[min(batch + 2, batches)]]
         for lane in range(len(state)):
+            for j in range(len(coming)):
+                prefetch(state[lane, V], coming[j])
             for row in range(first, end):
                 scores[lane, row - first] = totals[lane, SCALE] * dot(block, row, features, state[lane, V])
         fill_slopes(loss, scores, block.targets[first:end], block.weights[first:end], slopes, losses)
@@ -117,7 +125,9 @@ def learn_textbook(
                         add(block, row, features, state[lane, LAG], amount * own[SCALE_SUM])
             if rule.l1 > 0:
                 own[L1_OWED] += eta * rule.l1
-                pay_l1(state[lane], own, block.dense_features, features)
+                pay_l1(state[lane], 1, block.dense_features, own)
+                for j in range(len(features)):
+                    pay_l1(state[lane], int(features[j]), int(features[j]) + 1, own)
             if 0 < rule.average_from <= step:
                 own[SCALE_SUM] += own[SCALE]
     return 0.0

@@ -10,7 +10,7 @@ from sgdcli.features.sparse import Entries
 from sgdcli.features.views import Numbers
 from sgdcli.kernels import native
 from sgdcli.kernels.arrays import Doubles2
-from sgdcli.kernels.columns import TILE, score_numbers
+from sgdcli.kernels.columns import ABREAST, TILE, score_numbers
 from sgdcli.kernels.tails import score_entries
 from sgdcli.model.seen import Seen
 from sgdcli.read.batch import Batch
@@ -31,6 +31,7 @@ class Scorer:
         count = len(encoder.numbers)
         means, self.centres, _ = encoder.scaling()
         self.slopes = np.ascontiguousarray(self.coef[:, 1 : 1 + count].T)  # [number, lane]
+        self._padded_slopes = np.pad(self.slopes, [(0, -count % ABREAST), (0, 0)])
         self.gap_scores = self.slopes * (means - self.centres)[:, None]
         self.gap_scores[encoder.gapped] += weights[:, 1 + count : encoder.dense_features].T
         self.group_coefs = [np.ascontiguousarray(self.coef[:, span]) for span in encoder.spans()]
@@ -41,7 +42,8 @@ class Scorer:
         encoded, seen = self._encode(batch.columns[first_column:]), Seen.nothing(self.encoder)
         scores = np.repeat(self.coef[:, :1], batch.rows, axis=1)
         numbers = Numbers(encoded.numbers)
-        score_numbers(numbers.table, self.centres, self.slopes, self.gap_scores, scores, seen.strange, np.empty(TILE))
+        scratch = np.zeros((ABREAST, TILE)), np.zeros((len(scores), TILE))
+        score_numbers(numbers.table, self.centres, self._padded_slopes, self.gap_scores, scores, seen.strange, *scratch)
         if not np.isfinite(scores).all():
             raise refuse_extremes([number.name for number in self.encoder.numbers], numbers.arrays, batch.locate)
         seen.values[:] = batch.rows

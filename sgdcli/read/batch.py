@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +75,13 @@ class Chunk:
     faults: Sequence[Fault] = ()
 
 
-ChunkReader = Callable[[], Chunk]  # the part of reading a chunk that a worker thread can do
+class Piece(NamedTuple):
+    """Rows that a worker thread will turn into a chunk. Each chunk costs some time, so small files share one."""
+
+    read: Callable[[Sequence[Any]], Chunk]  # takes this piece's content, and that of the pieces that join it
+    content: Any
+    kind: object = None  # pieces of one kind may join
+    size: int = 0  # in bytes, once it is read
 
 
 def doubts(notes: Sequence[str]) -> list[str]:

@@ -1,12 +1,11 @@
 """Inputs whose columns come with types: a table in memory, and the base of Parquet files."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 
 import pyarrow as pa
 
 from sgdcli.read import arrays, nested
-from sgdcli.read.batch import Chunk, ChunkReader
+from sgdcli.read.batch import Chunk, Piece
 from sgdcli.read.names import matched_names
 from sgdcli.read.paths import Input
 from sgdcli.settings.reading import Reading
@@ -23,12 +22,12 @@ class ColumnarFile:
 
     def __init__(self, source: Input, schema: pa.Schema, rows: int, reading: Reading, expected: Sequence[str]) -> None:
         self.source, self.label, self.rows, self.reading = source, source.label, rows, reading
-        matched_names(schema.names, (), self.label)
+        roots = matched_names(schema.names, (), self.label)
         found = list(nested.leaves(schema, lambda name: self._first([name], nested.LIST_ROWS)[name]))
         self.names = matched_names([name for name, _ in found], expected, self.label)
         self.leaves = dict(zip(self.names, (leaf for _, leaf in found), strict=True))
         # A whole struct or list can be asked for too, to be passed through.
-        for name in set(schema.names) - {name for name, _ in found}:
+        for name in set(roots) - {name for name, _ in found}:
             self.leaves[name] = nested.Leaf((name,), schema.field(name).type)
         self.types = {name: leaf.type for name, leaf in self.leaves.items()}
         self.index = nested.pandas_index(schema)
@@ -53,10 +52,10 @@ class ColumnarFile:
     def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
         return self._chunk(self._first(self._roots(names), rows), names, 0, min(rows, self.rows))
 
-    def readers(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[ChunkReader | None]:
+    def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
         roots, start = self._roots(names), self.skipped
         for rows, columns in self._all(roots, self._batch_rows(roots, len(names))):
-            yield partial(self._chunk, columns, names, start, rows)
+            yield Piece(lambda contents: self._chunk(*contents[0]), (columns, names, start, rows))
             start += rows
 
     def _batch_rows(self, roots: list[str], columns: int) -> int:

@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -12,10 +11,10 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError
 from sgdcli.read import layout, libsvm, totals
-from sgdcli.read.batch import Chunk, ChunkReader, Doubt
-from sgdcli.read.parse import Parser, Slice
+from sgdcli.read.batch import Chunk, Doubt, Piece
+from sgdcli.read.parse import Origin, Parser, Slice, joined
 from sgdcli.read.paths import Part
-from sgdcli.read.records import LINE, MAX_ROW_BYTES, count_lines, last_line_end
+from sgdcli.read.records import LF, LINE, MAX_ROW_BYTES, count_lines, last_line_end
 from sgdcli.read.stream import Bytes, Text
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import counted, quoted
@@ -48,7 +47,7 @@ class DelimitedFile:
         self.layout, self.syntax = like, like.syntax
         self.names, self.index, self.notes = like.names, like.index, list(like.notes)
         self.types: dict[str, pa.DataType] = {}  # nothing is stored with a type
-        self.parser = (libsvm.LibsvmParser if like == libsvm.LAYOUT else Parser)(like, self.label, reading.na)
+        self.parser = (libsvm.LibsvmParser if like == libsvm.LAYOUT else Parser)(like, reading.na)
         if not start:
             while len(self.pending) < like.start and not self.text.ended:
                 self._read(FIRST_READ)
@@ -82,18 +81,23 @@ class DelimitedFile:
                 return chunk
             lines *= 2
 
-    def readers(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[ChunkReader | None]:
+    def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
         """`numbers` maps columns that may be parsed as floats to their decimal mark. None means: input has paused."""
         # Small slices stay in the cache, but each costs some Python time per column.
-        size = max(1 << 16, min(max(2 << 20, self.layout.width << 13), self.reading.budget // (8 * self.reading.cores)))
+        size = min(max(4 << 20, self.layout.width << 13), max(self.reading.budget // (8 * self.reading.cores), 1 << 16))
         done, last = 0, b""
+
+        def read(slices: Sequence[Slice]) -> Chunk:
+            return self.parser.parse(joined(slices), names, numbers)
+
         while True:
-            piece = self._cut(len(self.pending), self.text.raw.position - done)
-            if piece.end:
-                done += piece.size
-                self._drop(piece.end)
-                yield partial(self.parser.parse, piece, names, numbers)
-                last = piece.data[_last_line(piece.data, piece.end) : piece.end]
+            part = self._cut(len(self.pending), self.text.raw.position - done)
+            if part.end:
+                done += part.size
+                self._drop(part.end)
+                may_join = part.regular and part.data[part.end - 1] == LF
+                yield Piece(read, part, self.layout if may_join else None, part.end)
+                last = part.data[_last_line(part.data, part.end) : part.end]
             if self.text.ended:
                 if self._goes_on and self.pending:
                     raise DataError(
@@ -167,7 +171,7 @@ class DelimitedFile:
             last = _last_line(data, end)
             if totals.is_totals(data[last:end], self._top, self.syntax):  # unless more rows follow
                 end = self._before_empty_rows(data, last)
-        return Slice(data, end, self.line, regular, size)
+        return Slice(data, end, [Origin(0, self.label, self.line)], regular, size)
 
     def _before_empty_rows(self, data: bytes, end: int) -> int:
         """Spreadsheets leave empty rows below a table, so those count only once a filled row follows."""
@@ -181,7 +185,7 @@ class DelimitedFile:
 
     def _note_the_end(self, last: bytes) -> None:
         """`last` is the last line that was read as data. What is still pending was left out."""
-        left = [row.text for row in self.parser.rows(Slice(self.pending, len(self.pending), self.line, True))]
+        left = [row.text for row in self.parser.rows(Slice(self.pending, len(self.pending), [], True))]
         if sums := list(filter(totals.TITLE.match, left)):
             text = quoted(sums[0].decode(errors="replace"))
             self.notes.append(Doubt(f"left out the last row of {self.label}, which holds totals: {text}"))

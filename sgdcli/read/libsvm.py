@@ -44,24 +44,24 @@ def is_libsvm(data: bytes, end: int, reading: Reading, expected: Sequence[str]) 
 
 
 class LibsvmParser(Parser):
-    def rows(self, piece: Slice) -> Iterator[Record]:
-        return (record for record in self.syntax.records(piece.data, piece.end) if _bare(record.text).strip(b" \t"))
+    def rows(self, part: Slice) -> Iterator[Record]:
+        return (record for record in self.syntax.records(part.data, part.end) if _bare(record.text).strip(b" \t"))
 
-    def parse(self, piece: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
+    def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         faults: list[Fault] = []
         try:
-            labels, features = _columns(_bare(piece.data[: piece.end]))
+            labels, features = _columns(_bare(part.data[: part.end]))
         except ValueError:
-            self._check_utf8(piece)
-            text, faults = self._mended(piece)
+            self._check_utf8(part)
+            text, faults = self._mended(part)
             labels, features = _columns(text)
         columns = {"label": labels, "features": features}
-        return Chunk(len(labels), columns, partial(self._locate, piece), piece.size, faults)
+        return Chunk(len(labels), columns, partial(self._locate, part), part.size, faults)
 
-    def _mended(self, piece: Slice) -> tuple[bytes, list[Fault]]:
+    def _mended(self, part: Slice) -> tuple[bytes, list[Fault]]:
         """Each bad row becomes a gap for a label, with no features."""
         lines, faults = [], []
-        for row, record in enumerate(self.rows(piece)):
+        for row, record in enumerate(self.rows(part)):
             tokens = re.findall(rb"[^ \t]+", _bare(record.text))
             if found := _flaw(tokens):
                 token, flaw, skippable = found

@@ -3,8 +3,10 @@
 import math
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 import pyarrow as pa
@@ -13,14 +15,18 @@ import pyarrow.parquet as pq
 from sgdcli import machine
 from sgdcli.errors import DataError
 from sgdcli.read import arrays
+from sgdcli.read.bands import across_bands
+from sgdcli.read.batch import Chunk, Piece
 from sgdcli.read.columnar import ColumnarFile, Columns
+from sgdcli.read.paths import read_errors
 from sgdcli.read.stream import Bytes
 from sgdcli.settings.reading import Reading
 
 OPEN_COLUMN_BYTES = 2 << 20  # a page and a dictionary
-MIN_OPEN_COLUMNS = 32
+SURVEY_COLUMNS = 32  # open at once
 MIN_OPEN_BYTES = 80 << 20
-SMALL_FILE_BYTES = 1 << 18
+SMALL_FILE_BYTES = 1 << 20
+SMALL_GROUP_BYTES = 1 << 18
 SMALL_DICTIONARY_BYTES = 1 << 16
 
 # Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
@@ -46,7 +52,37 @@ class ParquetFile(ColumnarFile):
         return [min(self._starts, key=lambda start: abs(start - offset)) for offset in offsets]
 
     def close(self) -> None:
-        self.handle.close()
+        if not isinstance(self.handle, pa.BufferReader):  # which a worker may have yet to decode
+            self.handle.close()
+
+    def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
+        roots = self._roots(names)
+        size = self.rows * self._row_bytes(roots)
+        if isinstance(self.handle, pa.BufferReader) and roots and 0 < size <= 4 * SMALL_FILE_BYTES:
+            yield Piece(partial(self._read_small, names), self, (self.schema, self.names), size)
+        else:
+            yield from super().pieces(names, numbers)
+
+    def _read_small(self, names: Sequence[str], files: Sequence["ParquetFile"]) -> Chunk:
+        """Whole files that have this one's columns."""
+        roots, tables = self._roots(names), []
+        for file in files:
+            with read_errors(file.label):
+                tables.append(file.file.read(roots, use_threads=False))
+            file._check_rows(tables[-1].num_rows, file.rows)
+        table = pa.concat_tables(tables)
+        tops = [0, *accumulate(file.rows for file in files)]
+
+        def locate(row: int) -> str:
+            place = bisect_right(tops, row) - 1
+            return f"{files[place].label}, row {row - tops[place] + 1}"
+
+        chunk = self._chunk({name: arrays.whole(table[name]) for name in roots}, names, 0, table.num_rows)
+        return replace(chunk, locate=locate, size=sum(file.source.bytes for file in files))
+
+    def _check_rows(self, found: int, promised: int) -> None:
+        if found != promised:
+            raise DataError(f"{self.label} is damaged: it has {found:,} rows where it promises {promised:,}")
 
     def _reader(self, **options: object) -> pq.ParquetFile:
         # By default Arrow reads a whole row group ahead.
@@ -59,25 +95,29 @@ class ParquetFile(ColumnarFile):
             **options,
         )
 
-    def _batches(self, group: int, roots: list[str], rows: int, threads: bool = True) -> Iterator[pa.RecordBatch]:
+    def _batches(self, group: int, roots: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         """A row group can only be read from its start, so the threads share out its columns."""
-        threads = threads and self.reading.cores > 1 and self.groups[group].total_byte_size > SMALL_FILE_BYTES
+        threads = self.reading.cores > 1 and self.groups[group].total_byte_size > SMALL_GROUP_BYTES
+        if threads:
+            pa.set_cpu_count(self.reading.cores)
         return self.file.iter_batches(rows, [group], roots, use_threads=threads)
 
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
-        """The columns, in sets that can be open at once within the budget."""
+        """The columns: all together if the budget lets them all be open, and else in narrow sets."""
         column_bytes = min(OPEN_COLUMN_BYTES, 2 * self.groups[group].total_byte_size // len(self.schema) + 1)
-        count = max(MIN_OPEN_COLUMNS, max(MIN_OPEN_BYTES, self.reading.budget // 4) // column_bytes)
-        return [roots[start : start + count] for start in range(0, len(roots), count)] or [[]]
+        if len(roots) * column_bytes <= max(MIN_OPEN_BYTES, self.reading.budget // 4):
+            return [roots]
+        count = MIN_OPEN_BYTES // column_bytes
+        return [roots[start : start + count] for start in range(0, len(roots), count)]
 
     def _first(self, roots: list[str], rows: int) -> Columns:
         pieces: dict[str, list[pa.Array]] = {name: [] for name in roots}
         for index, group in enumerate(self.groups):
             if rows <= 0 or not group.num_rows:
                 continue
-            for start in range(0, len(roots), MIN_OPEN_COLUMNS):
-                band = roots[start : start + MIN_OPEN_COLUMNS]
-                batch = next(self._batches(index, band, rows, threads=False), None)
+            for start in range(0, len(roots), SURVEY_COLUMNS):
+                band = roots[start : start + SURVEY_COLUMNS]
+                batch = next(self._batches(index, band, rows), None)
                 for name in band:
                     pieces[name] += [] if batch is None else [batch[name]]
             rows -= group.num_rows
@@ -88,7 +128,6 @@ class ParquetFile(ColumnarFile):
         return max(super()._row_bytes(roots), stored)
 
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
-        pa.set_cpu_count(self.reading.cores)
         if dictionaries := self._small_dictionaries(roots):
             self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
         for index in self._own:
@@ -96,32 +135,14 @@ class ParquetFile(ColumnarFile):
             if not group.num_rows:
                 continue
             if len(bands) > 1:
-                pieces = self._spilled(index, bands, batch_rows)
+                pieces = across_bands((self._batches(index, band, batch_rows) for band in bands), self.reading)
             else:
                 pieces = ([batch] for batch in self._batches(index, roots, batch_rows))
             for batches in pieces:
                 rows += batches[0].num_rows
                 columns = (zip(batch.schema.names, batch.columns, strict=True) for batch in batches)
                 yield batches[0].num_rows, {name: column for band in columns for name, column in band}
-            if rows != group.num_rows:
-                raise DataError(f"{self.label} is damaged: a row group has {rows:,} of its {group.num_rows:,} rows")
-
-    def _spilled(self, group: int, bands: list[list[str]], rows: int) -> Iterator[list[pa.RecordBatch]]:
-        """Decodes one band of columns after another into a scratch file, then reads across the bands."""
-        with machine.scratch_file(self.reading.temp_dir) as scratch:
-
-            def spill(batch: pa.RecordBatch) -> tuple[int, int]:
-                start = scratch.tell()
-                with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
-                    writer.write_batch(batch)
-                with _scratch_errors():
-                    size = scratch.write(sink.getvalue())
-                    scratch.flush()
-                return size, start
-
-            places = [[spill(batch) for batch in self._batches(group, band, rows)] for band in bands]
-            for across in zip(*places, strict=True):
-                yield [pa.ipc.open_stream(os.pread(scratch.fileno(), *place)).read_next_batch() for place in across]
+            self._check_rows(rows, group.num_rows)
 
     def _small_dictionaries(self, roots: list[str]) -> list[str]:
         """String columns with few values, which are cheaper left as dictionaries."""
@@ -149,15 +170,7 @@ def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:
         if size is not None and raw.source.path != "-":
             return pa.OSFile(os.fsencode(raw.source.path))
         # The footer comes last, so a pipe is saved first.
-        with _scratch_errors(), machine.scratch_file(reading.temp_dir) as copy:
+        with machine.writing_scratch(reading.temp_dir), machine.scratch_file(reading.temp_dir) as copy:
             shutil.copyfileobj(raw, copy, 1 << 20)
             copy.flush()
             return pa.OSFile(f"/dev/fd/{copy.fileno()}")
-
-
-@contextmanager
-def _scratch_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DataError(f"cannot write a scratch file: {error.strerror}. Set --temp-dir.") from None

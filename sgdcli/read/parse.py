@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,28 +19,48 @@ from sgdcli.read.records import Record, count_lines
 from sgdcli.wording import counted, quoted
 
 
+class Origin(NamedTuple):
+    offset: int  # in a slice
+    label: str
+    line: int
+
+
 @dataclass(frozen=True)
 class Slice:
     """Whole rows: `data[:end]`, which spares a copy."""
 
     data: bytes
     end: int
-    line: int  # of its first byte
+    origins: list[Origin]  # one for each file that it has rows of
     regular: bool  # in its quoting
     size: int = 0
+
+    def where(self, offset: int) -> str:
+        start, label, line = [origin for origin in self.origins if origin.offset <= offset][-1]
+        return f"{label}, line {line + count_lines(self.data[start:offset], offset - start)}"
+
+
+def joined(slices: Sequence[Slice]) -> Slice:
+    """If there are several, each must be regular, and end with a line end."""
+    if len(slices) == 1:
+        return slices[0]
+    *starts, end = accumulate((each.end for each in slices), initial=0)
+    origins = [each.origins[0]._replace(offset=start) for each, start in zip(slices, starts, strict=True)]
+    data = b"".join(each.data[: each.end] for each in slices)
+    return Slice(data, end, origins, True, sum(each.size for each in slices))
 
 
 class Parser:
     """Holds nothing that changes, so threads share it."""
 
-    def __init__(self, layout: Layout, label: str, na: Sequence[str]) -> None:
-        self.layout, self.syntax, self.label = layout, layout.syntax, label
+    def __init__(self, layout: Layout, na: Sequence[str]) -> None:
+        self.layout, self.syntax = layout, layout.syntax
         self._gaps = [*spelling.GAPS, *na]
         self._places = {name: str(place) for place, name in enumerate(layout.names)}
 
-    def rows(self, piece: Slice) -> Iterator[Record]:
+    def rows(self, part: Slice) -> Iterator[Record]:
         """A blank line is no row, except in a file of one column, where it is how a gap is written."""
-        records = self.syntax.records(piece.data, piece.end)
+        records = self.syntax.records(part.data, part.end)
         return (
             record for record in records if self.layout.width == 1 or record.text.strip(b" \t") or self._full(record)
         )
@@ -47,31 +68,28 @@ class Parser:
     def _full(self, record: Record) -> bool:
         return record.text.count(self.syntax.delimiter) == self.layout.width - 1
 
-    def _where(self, piece: Slice, offset: int) -> str:
-        return f"{self.label}, line {piece.line + count_lines(piece.data, offset)}"
+    def _locate(self, part: Slice, row: int) -> str:
+        return part.where(next(islice(self.rows(part), row, None)).start)
 
-    def _locate(self, piece: Slice, row: int) -> str:
-        return self._where(piece, next(islice(self.rows(piece), row, None)).start)
-
-    def parse(self, piece: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
+    def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         table = None
         faults: list[Fault] = []
-        if piece.regular and piece.end:
+        if part.regular and part.end:
             for typed in [numbers, {}] if numbers else [{}]:
                 with suppress(pa.ArrowInvalid):
-                    table = self._arrow(memoryview(piece.data)[: piece.end], names, typed)
+                    table = self._arrow(memoryview(part.data)[: part.end], names, typed)
                     break
         if table is None:
-            text, faults = self._mended(piece)
+            text, faults = self._mended(part)
             if not text:
-                return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, piece.size)
+                return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, part.size)
             try:
                 table = self._arrow(memoryview(text), names, {})
             except pa.ArrowInvalid:
-                self._check_utf8(piece)
+                self._check_utf8(part)
                 raise
         columns = {name: arrays.whole(column) for name, column in zip(names, table.columns, strict=False)}
-        return Chunk(table.num_rows, columns, partial(self._locate, piece), piece.size, faults)
+        return Chunk(table.num_rows, columns, partial(self._locate, part), part.size, faults)
 
     def _arrow(self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None]) -> pa.Table:
         decimal = "," if "," in numbers.values() else "."
@@ -96,11 +114,11 @@ class Parser:
             ),
         )
 
-    def _mended(self, piece: Slice) -> tuple[bytes, list[Fault]]:
+    def _mended(self, part: Slice) -> tuple[bytes, list[Fault]]:
         """The slice as regular text, in which each bad row has become a row of gaps."""
         width, used, delimiter = self.layout.width, len(self.layout.names), self.syntax.delimiter
         lines, bad, reason = [], [], ""
-        for row, record in enumerate(self.rows(piece)):
+        for row, record in enumerate(self.rows(part)):
             fields = self.syntax.fields(record)
             fits = len(fields) == width or (len(fields) >= used and not any(map(bytes.strip, fields[used:])))
             if record.broken or not (fits or not any(map(bytes.strip, fields))):
@@ -120,9 +138,9 @@ class Parser:
             )
         return f"{counted(fields, 'field')} instead of {self.layout.width} in {text}"
 
-    def _check_utf8(self, piece: Slice) -> None:
+    def _check_utf8(self, part: Slice) -> None:
         try:
-            piece.data[: piece.end].decode()
+            part.data[: part.end].decode()
         except UnicodeDecodeError as error:
-            where = self._where(piece, error.start)
+            where = part.where(error.start)
             raise DataError(f"{where} is not UTF-8 text. Set --encoding, such as cp1252.") from None

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read import arrays, paths
-from sgdcli.read.batch import Batch, Chunk, ChunkReader, Fault, Kind, Request, Survey
+from sgdcli.read.batch import Batch, Chunk, Fault, Kind, Piece, Request, Survey
 from sgdcli.read.columnar import ColumnarFile, MemoryTable
 from sgdcli.read.convert import Style, convert, stored_kind
 from sgdcli.read.delimited import DelimitedFile
@@ -24,8 +24,10 @@ from sgdcli.threads import in_order
 from sgdcli.wording import counted, listing, quoted
 
 FEW_ROWS = 1000
+JOINED_BYTES = 4 << 20
 
 T = TypeVar("T")
+Task = tuple[File, list[Piece]]
 
 
 @dataclass(frozen=True)
@@ -102,12 +104,12 @@ class Source:
     def batches(self, requests: Sequence[Request], work: Callable[[Batch], T]) -> Iterator[T]:
         """`work(batch)` for each batch, in input order, computed on worker threads."""
 
-        def run(task: tuple[File, ChunkReader] | None) -> list[T]:
+        def run(task: Task | None) -> list[T]:
             if task is None:
                 return []
-            file, reader = task
+            file, pieces = task
             with read_errors(file.label):
-                batch = self._batch(file, reader(), requests)
+                batch = self._batch(file, pieces[0].read([piece.content for piece in pieces]), requests)
             return [work(batch)] if batch.rows else []
 
         first = self.files.opened[0]
@@ -171,7 +173,26 @@ class Source:
     def _style(self, name: str) -> Style:
         return self._styles.get(name, self._unknown_style)
 
-    def _tasks(self, requests: Sequence[Request]) -> Iterator[tuple[File, ChunkReader] | None]:
+    def _tasks(self, requests: Sequence[Request]) -> Iterator[Task | None]:
+        """Joins the pieces of small files."""
+        waiting: Task | None = None
+        most = min(JOINED_BYTES, self.reading.budget // (8 * self.reading.cores))
+        for file, piece in self._pieces(requests):
+            if waiting and not (piece and _may_join(waiting, file, piece, most)):
+                yield waiting
+                waiting = None
+            if piece is None:  # while a pipe is silent, empty tasks push out the results that `in_order` is holding
+                yield from [None] * self.reading.cores
+            elif waiting:
+                waiting[1].append(piece)
+            elif piece.kind is None or self.size is None or len(self.inputs) == 1:
+                yield file, [piece]
+            else:
+                waiting = file, [piece]
+        if waiting:
+            yield waiting
+
+    def _pieces(self, requests: Sequence[Request]) -> Iterator[tuple[File, Piece | None]]:
         names = list(dict(requests))
         as_text = {name for name, kind in requests if kind is not Kind.NUMBER}
         numbers = {name: self._style(name).decimal for name in names if name not in as_text and self._style(name).plain}
@@ -182,9 +203,7 @@ class Source:
             if Kind.PAIRS in dict(requests).values() and isinstance(file, ColumnarFile):
                 raise DataError(f"{file.label} is not in LIBSVM format")
             with read_errors(file.label):
-                for reader in file.readers(present, numbers):
-                    # While a pipe is silent, empty tasks push out the results that `in_order` is holding.
-                    yield from [(file, reader)] if reader else [None] * self.reading.cores
+                yield from ((file, piece) for piece in file.pieces(present, numbers))
             self.note(file.notes)
             self.files.opened.popleft().close()
 
@@ -223,6 +242,12 @@ class Source:
             first = min(fatal, key=lambda fault: fault.rows[0])
             mend = ". To leave out such rows, set --on-bad-rows skip." if first.skippable else ""
             raise DataError(f"{chunk.locate(int(first.rows[0]))}, {first.reason}{mend}")
+
+
+def _may_join(task: Task, file: File, piece: Piece, most_bytes: int) -> bool:
+    first, pieces = task
+    alike = piece.kind == pieces[0].kind and file.source.partitions == first.source.partitions
+    return alike and piece.size + sum(each.size for each in pieces) <= most_bytes
 
 
 def _present(file: File, names: Sequence[str]) -> list[str]:

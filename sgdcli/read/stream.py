@@ -60,6 +60,9 @@ class Bytes(io.RawIOBase):
             raise DataError(f"{self.source.label} was cut short while it was being read")
         return b"".join(pieces)
 
+    def readall(self) -> bytes:
+        return b"".join(iter(self.read, b""))
+
     def silent(self) -> bool:
         return not self.ended and not self._ready(PATIENCE)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import pyarrow as pa
@@ -182,6 +183,8 @@ def _following_others(shown: dict[str, str | None]) -> dict[str, str]:
 
 def _joined(pieces: list[pa.Array]) -> pa.Array:
     """One array, of a type that can hold every piece."""
+    with suppress(pa.ArrowInvalid):  # the usual case: they all have one type
+        pieces = [pa.concat_arrays(pieces)] if len(pieces) > 1 else pieces
     pieces = [arrays.decoded(piece) for piece in pieces]
     types = [piece.type for piece in pieces if piece.null_count < len(piece)] or [pieces[0].type]
     kinds = set(map(stored_kind, types))

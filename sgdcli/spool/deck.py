@@ -5,12 +5,12 @@ takes one page at random from every stretch, and shuffles all their rows. So eac
 sample of the whole input, however that was sorted, and a disk reads only whole pages.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import islice
+from itertools import chain, islice
 from operator import iadd
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,7 +25,8 @@ WINDOW_WORDS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_WORDS = (1 << 8, 1 << 13)
 FEWEST_STRETCHES = 64
-DEALERS = 3  # threads that keep any one consumer busy
+
+Result = TypeVar("Result")
 
 
 class Lots(NamedTuple):
@@ -115,13 +116,17 @@ class Deck:
             batch_rows = -(-rows // -(-rows // batch_rows))  # no window ends in a batch of a few rows
         return self.dealer.block(chosen, _permutation(rows, window.seed), batch_rows)
 
-    def _is_small(self) -> bool:
-        return self.store.size <= WINDOW_WORDS
+    def _helpers(self, threads: int) -> int:
+        return 0 if threads == 1 or self.store.size <= WINDOW_WORDS else min(threads, 4)
 
-    def blocks(self, epoch: int, threads: int) -> Iterator[Block]:
-        """One of the threads is left for the consumer."""
-        dealers = 0 if self._is_small() else min(threads - 1, DEALERS)
-        return (block for block in in_order(self.deal, self.windows(epoch), dealers, 2) if len(block.targets))
+    def each(self, work: Callable[[Block], Result], threads: int) -> Iterator[Result]:
+        """`work(block)` for the blocks of the first epoch, in order. The thread that deals a block does the work."""
+
+        def results(window: Window) -> list[Result]:
+            block = self.deal(window)
+            return [work(block)] if len(block.targets) else []
+
+        return chain.from_iterable(in_order(results, self.windows(0), self._helpers(threads), 2))
 
     def counted(self, threads: int) -> "tuple[Deck, int]":
         """This deck, knowing how rare each sparse feature is among its rows; and how many those are."""
@@ -132,7 +137,7 @@ class Deck:
         features = len(self.dealer.rarity)
         if not self.dealer.has_sparse and self.lots == EVERY_ROW and self.most_rows is None:
             return np.pad([self.store.rows], (0, features - 1))
-        parts = 1 if self._is_small() else min(threads, 4)
+        parts = self._helpers(threads) or 1
 
         def count(part: int) -> Ints:
             counts = np.zeros(features, np.int64)
@@ -143,7 +148,7 @@ class Deck:
                     add_counts(self.dealer.sparse_rows(chosen).features, counts)
             return counts
 
-        return reduce(iadd, in_order(count, range(parts), parts if parts > 1 else 0))
+        return reduce(iadd, in_order(count, range(parts), self._helpers(threads)))
 
     def knowing(self, counts: Ints) -> "tuple[Deck, int]":
         rarity = np.divide(counts[0], counts, out=np.zeros(len(counts), np.float32), where=counts > 0)

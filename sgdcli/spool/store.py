@@ -13,7 +13,6 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from sgdcli import machine
-from sgdcli.errors import DataError
 from sgdcli.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
 
 SLACK = 16  # kernels read whole vectors, so up to this many words past the last record
@@ -64,16 +63,11 @@ class Tape:
 
     def _write(self, words: Floats, first: int) -> None:
         assert self.file
-        try:
+        with machine.writing_scratch(self._temp_dir):
             unwritten, at = words.view(np.uint8).data, 4 * first
             while unwritten:
                 unwritten = unwritten[(written := os.pwrite(self.file.fileno(), unwritten[: 1 << 26], at)) :]
                 at += written
-        except OSError as error:
-            raise DataError(
-                f"cannot write the scratch file in {self._temp_dir or machine.scratch_folder()}: {error.strerror}."
-                " Set --temp-dir to a folder with more room, or raise --memory."
-            ) from None
 
     def read(self, spans: Ints2) -> tuple[Floats, Ints2]:
         """An array that holds these spans, and where each starts and ends in it."""
