@@ -78,7 +78,7 @@ class TableWriter:
         if self.format == "jsonl" and (column.null_count or not pa.types.is_integer(column.type)):
             return Texts.from_strings([_json(value) for value in column.to_pylist()])
         try:
-            return Texts.of(column if column.type == pa.string() else column.cast(pa.string()))
+            return Texts.of(arrays.cast(column, pa.string()))
         except pa.ArrowException:  # lists, structs and bytes
             return Texts.from_strings(["" if value is None else _json(value) for value in column.to_pylist()])
 

@@ -177,7 +177,7 @@ def imported(sgd, *words):
         text=True,
         check=True,
     )
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
 def test_help_loads_no_heavy_library_and_runs_load_neither_numba_nor_pandas(sgd):
@@ -191,7 +191,7 @@ def test_help_loads_no_heavy_library_and_runs_load_neither_numba_nor_pandas(sgd)
             ["predict", "--proba", "--keep", "size"],
             ["predict", "-o", "out.parquet"],
         ):
-            assert {"pyarrow", "numba", "pandas"} & imported(sgd, *words, name) == {"pyarrow"}
+            assert {"pyarrow", "pyarrow.compute", "numba", "pandas"} & imported(sgd, *words, name) == {"pyarrow"}
 
 
 def test_a_config_file_may_give_one_number_for_a_list_and_flags_that_a_plot_has_no_use_for(sgd):
