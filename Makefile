@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check docs bench
+.PHONY: demo test check docs bench variety
 
 demo: .venv/installed
 	$(BIN)/sgd train sample_data/cancer_train.csv -o cancer.sgd
@@ -23,9 +23,9 @@ docs: .venv/installed
 	$(BIN)/python docs/reference.py > docs/commands.md
 
 # The peers live in an environment of their own, beside sgd as a user would install it.
-bench: .venv-bench/installed
+bench variety: .venv-bench/installed
 	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
-	.venv-bench/bin/python benchmarks/run.py $(ARGS)
+	.venv-bench/bin/python benchmarks/$(if $(filter bench,$@),run,variety).py $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -83,3 +85,18 @@ def test_wrong_inputs_get_clear_exceptions(model, rows, error, message):
     for call in (sgdcli.train, model.predict):
         with pytest.raises(error, match=message):
             call(rows)
+
+
+def test_a_forked_child_can_train_after_its_parent():
+    script = """
+import multiprocessing, numpy as np, sgdcli
+values = np.random.default_rng(0).random(400_000, np.float32)
+table = {f"x{j}": values for j in range(40)} | {"label": values > 0.5}
+train = lambda: sgdcli.train(table, epochs=1, alpha=1e-4)
+train()
+child = multiprocessing.get_context("fork").Process(target=train, daemon=True)
+child.start()
+child.join(60)
+assert child.exitcode == 0
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

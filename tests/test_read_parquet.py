@@ -216,3 +216,16 @@ def test_small_files_share_batches_yet_keep_their_partitions_and_their_own_lines
     write(26, ["1.5", "oops", "2.5"])
     with pytest.raises(DataError, match=rf"26\.{suffix}, {'row 2' if suffix == 'parquet' else 'line 3'}, column 'x'"):
         read([tmp_path], requests)
+
+
+def test_small_files_may_each_have_their_own_narrow_dictionary(tmp_path):
+    cities = [[f"c{100 * number + row}" for row in range(100)] for number in range(3)]
+    for number, own in enumerate(cities):
+        pd.DataFrame({"city": pd.Categorical(own)}).to_parquet(tmp_path / f"{number}.parquet")
+    assert read([tmp_path]) == {"city": cities[0] + cities[1] + cities[2]}
+
+
+def test_long_strings_that_repeat_are_not_spelled_out(save):
+    path = save({"s": [letter * 4000 for letter in "abcde"] * 4000})
+    with Source([path], Reading()) as source:
+        assert sum(source.batches([("s", TEXT)], lambda batch: batch.columns[0].nbytes)) < 1e6

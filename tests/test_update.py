@@ -252,3 +252,11 @@ def test_a_log_of_any_name_may_lie_in_the_folder_that_is_learned(sgd):
     for day in range(2):
         sgd.save(f"{day}.csv", mixed(300, seed=day))
         assert sgd.json("train", ".", "--update", "--log", "history.csv")["rows"] == 300
+
+
+def test_online_keeps_what_it_saved_before_a_bad_row_in_a_later_file(sgd):
+    for day in range(4):
+        path = sgd.save(f"days/{day}.csv", mixed(4000, seed=day))
+    path.write_text(path.read_text() + "1,2\n")
+    sgd("train", "days", "--online", "--save-every", 5000, code=1)
+    assert sgd.model().outcome.rows == 10_000

@@ -145,7 +145,7 @@ def _machine_code() -> list[bytes]:
     paths = _cache_files()
     if code := _cached(paths):
         return code
-    logging.getLogger("sgdcli").info("Compiling for this machine. It takes a few seconds, and happens only once.")
+    logging.getLogger("sgdcli").info("Compiling for this machine. This takes ten seconds or so, and happens only once.")
     with ExitStack() as turn:
         with suppress(OSError):  # of several first runs, one compiles and the others wait
             paths[0].parent.mkdir(parents=True, exist_ok=True)

@@ -57,18 +57,22 @@ class ParquetFile(ColumnarFile):
 
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
         roots = self._roots(names)
-        size = self.rows * self._row_bytes(roots)
+        size = self.rows * max(self._row_bytes(roots), 64)
         if isinstance(self.handle, pa.BufferReader) and roots and 0 < size <= 4 * SMALL_FILE_BYTES:
-            yield Piece(partial(self._read_small, names), self, (self.schema, self.names), size)
+            # The codes of two files' dictionaries might not fit one type.
+            plain = not any(stored.num_fields or pa.types.is_dictionary(stored) for stored in self.types.values())
+            yield Piece(partial(self._read_small, names), self, (self.schema, self.names) if plain else None, size)
         else:
             yield from super().pieces(names, numbers)
 
     def _read_small(self, names: Sequence[str], files: Sequence["ParquetFile"]) -> Chunk:
-        """Whole files that have this one's columns."""
+        """Whole files that have this one's columns. Strings stay dictionaries: spelled out, they could be any size."""
         roots, tables = self._roots(names), []
+        strings = [name for name in roots if self.schema.field(name).type == pa.string()]
         for file in files:
             with read_errors(file.label):
-                tables.append(file.file.read(roots, use_threads=False))
+                reader = file._reader(metadata=file.file.metadata, read_dictionary=strings) if strings else file.file
+                tables.append(reader.read(roots, use_threads=False))
             file._check_rows(tables[-1].num_rows, file.rows)
         table = pa.concat_tables(tables)
         tops = [0, *accumulate(file.rows for file in files)]

@@ -185,7 +185,7 @@ class Source:
                 yield from [None] * self.reading.cores
             elif waiting:
                 waiting[1].append(piece)
-            elif piece.kind is None or self.size is None or len(self.inputs) == 1:
+            elif piece.kind is None or self.size is None or self.reading.live:
                 yield file, [piece]
             else:
                 waiting = file, [piece]

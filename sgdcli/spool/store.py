@@ -19,8 +19,6 @@ SLACK = 16  # kernels read whole vectors, so up to this many words past the last
 STRIDE, STRIDES_AHEAD = 1 << 22, 3  # words of memory that are claimed at once, and how far ahead of need
 TAIL_WORDS = 3  # in a record: where its tail starts, as a low and a high word, and how long it is
 
-_claimers = ThreadPoolExecutor(2)
-
 
 class Tape:
     """Words that are only ever added to."""
@@ -30,6 +28,7 @@ class Tape:
         self.memory = np.empty(room + SLACK, np.float32)  # costs nothing until it is written to
         self.file: IO[bytes] | None = None
         self._temp_dir = temp_dir
+        self._claimers = ThreadPoolExecutor(2)  # it starts no thread until it has work
         self._claims: dict[int, Future[None]] = {}  # by stride
 
     def spill(self) -> None:
@@ -37,8 +36,13 @@ class Tape:
         self._write(self.memory[: self.size], 0)
         self.memory = np.empty(0, np.float32)
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"memory": self.memory[: self.size + SLACK], "_claims": {}}
+    def __getstate__(self) -> Floats:
+        """Only a tape in memory travels."""
+        return self.memory[: self.size + SLACK]
+
+    def __setstate__(self, memory: Floats) -> None:
+        Tape.__init__(self, 0, None)
+        self.memory, self.size = memory, len(memory) - SLACK
 
     @contextmanager
     def appending(self, size: int) -> Iterator[Floats]:
@@ -57,7 +61,7 @@ class Tape:
         stride = end // STRIDE
         for ahead in range(stride + 1, stride + 1 + min(stride, STRIDES_AHEAD)):
             if ahead not in self._claims:
-                self._claims[ahead] = _claimers.submit(machine.claim, self.memory[ahead * STRIDE :][:STRIDE].data)
+                self._claims[ahead] = self._claimers.submit(machine.claim, self.memory[ahead * STRIDE :][:STRIDE].data)
         if stride in self._claims:
             self._claims[stride].result()
 
@@ -81,6 +85,7 @@ class Tape:
         return words, np.stack([ends - sizes, ends], axis=1)
 
     def close(self) -> None:
+        self._claimers.shutdown(cancel_futures=True)
         self.memory = np.empty(0, np.float32)
         if self.file:
             self.file.close()
