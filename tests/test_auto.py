@@ -1,5 +1,7 @@
 """The default learner against exact solvers, and against the faults that SGD is known for."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -195,3 +197,8 @@ def test_classes_that_can_be_told_apart_end_with_no_warning():
     y = np.arange(400) % 2
     model = sgdcli.train({"x": y + 0.1 * np.sin(np.arange(400)), "y": y})
     assert (model.outcome.score, model.outcome.warnings) == (1, [])
+
+
+def test_a_hinge_on_a_small_file_stops_by_itself_and_without_a_warning():
+    outcome = sgdcli.train(Path(__file__).parents[1] / "sample_data/cancer_train.csv", loss="hinge").outcome
+    assert (outcome.stop_reason, outcome.warnings) == ("converged", [])

@@ -81,9 +81,8 @@ def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], 
     cheap_epochs = CHEAP_WORK / problem.epoch_work(sampled)
     count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / sampled), math.ceil(cheap_epochs / 8))
     trial = searching(problem)
-    trial = replace(
-        trial, settings=replace(trial.settings, max_epochs=min(max(int(cheap_epochs), 8 if sampled == rows else 3), 64))
-    )
+    most_epochs = min(max(int(cheap_epochs / 4), 8 if sampled == rows else 3), 64)
+    trial = replace(trial, settings=replace(trial.settings, max_epochs=most_epochs))
     splits = [split for number in range(count) if (split := Split(trial, fold_lots(number, FOLDS), sampled)).rows]
     deck = problem.deck()
 

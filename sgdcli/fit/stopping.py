@@ -8,6 +8,7 @@ from sgdcli.fit.problem import Problem
 TOL = 1e-3
 FULL_BATCH_TOL = 1e-8
 CHEAP_WORK = 3e8  # products of a feature and a weight: well under a second
+EPOCH_OVERHEAD = 5e5  # what an epoch costs however few its rows, in the same unit
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Convergence:
         problem, settings = self.problem, self.problem.settings
         if settings.batch_size == "full":
             tol, patience = FULL_BATCH_TOL, 5
-        elif self.hurried or epochs * problem.epoch_work(self.rows) > CHEAP_WORK:
+        elif self.hurried or epochs * (problem.epoch_work(self.rows) + EPOCH_OVERHEAD) > CHEAP_WORK:
             tol, patience = min(max(sampling_error(problem, self.rows, value), TOL), 20 * TOL), 1
         else:
             tol, patience = TOL / 4, 3
