@@ -11,7 +11,6 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.cpython import slicing
 from numba.extending import register_jitable
 
@@ -42,12 +41,19 @@ def numba_type(hint: Any) -> Any:
     return types.Array(getattr(types, dtype), dimensions, "C")
 
 
+def word_at(builder: Any, address: Any, offset: int) -> Any:
+    return builder.load(builder.inttoptr(builder.add(address, address.type(offset)), address.type.as_pointer()))
+
+
 def unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     """The reverse of `native._flattened`."""
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(builder, kind, [unpacked(context, builder, part, words) for part in kind])
     if isinstance(kind, types.Array):
-        return make_array(context, builder, kind, next(words), [next(words) for _ in range(kind.ndim)])
+        array = next(words)
+        shape = word_at(builder, array, native.SHAPE_AT)
+        lengths = [word_at(builder, shape, 8 * axis) for axis in range(kind.ndim)]
+        return make_array(context, builder, kind, word_at(builder, array, native.DATA_AT), lengths)
     return builder.bitcast(next(words), context.get_value_type(kind))
 
 
@@ -58,9 +64,9 @@ def compiled(function: Callable[..., float]) -> Any:
 
     context, word = body.target_context, ir.IntType(64)
     wrapper = context.create_module("wrapper")
-    entry = ir.Function(wrapper, ir.FunctionType(ir.DoubleType(), [word.as_pointer()]), f"sgd_{function.__name__}")
+    entry = ir.Function(wrapper, ir.FunctionType(ir.DoubleType(), [word]), f"sgd_{function.__name__}")
     builder = ir.IRBuilder(entry.append_basic_block())
-    words = (builder.load(cgutils.gep(builder, entry.args[0], place)) for place in count())
+    words = (word_at(builder, entry.args[0], offset) for offset in count(0, 8))
     arguments = [unpacked(context, builder, kind, words) for kind in kinds]
     callee = context.declare_function(wrapper, body.fndesc)
     status, result = context.call_conv.call_function(builder, callee, types.float64, kinds, arguments)

@@ -38,6 +38,9 @@ KERNELS: dict[str, Callable[..., Any]] = {}
 HELPERS: list[Callable[..., Any]] = []
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p)  # every kernel: packed arguments -> a number
 
+# Where an array's object points to its data and to its shape, as NumPy's C interface lays down.
+DATA_AT, SHAPE_AT = object.__basicsize__, object.__basicsize__ + 16
+
 _loading = threading.Lock()
 
 
@@ -70,14 +73,14 @@ def parameter_hints(function: Callable[..., Any]) -> list[Any]:
 
 
 def _flattened(values: Sequence[Any], types: Sequence[Any], words: list[Any]) -> list[Any]:
-    """One word for each number; an array is its address and its shape."""
+    """One word for each number, and for each array the address of its object."""
     for value, wanted in zip(values, types, strict=True):
         if wanted is None:
             words.append(value)
         elif type(wanted) is list:
             _flattened(value, wanted, words)
-        elif (value.dtype, value.ndim) == wanted and value.flags.c_contiguous:
-            words += (address_of(value), *value.shape)
+        elif type(value) is np.ndarray and (value.dtype, value.ndim) == wanted and value.flags.c_contiguous:
+            words.append(id(value))
         else:
             raise TypeError(f"a kernel needs a contiguous {wanted[1]}-D array of {wanted[0]}")
     return words
@@ -89,14 +92,14 @@ def _layout(hint: Any) -> tuple[Any, str]:
         return None, "q" if hint is int else "d"
     if hasattr(hint, "__metadata__"):
         dtype, dimensions = hint.__metadata__
-        return (np.dtype(dtype), dimensions), "q" * (1 + dimensions)
+        return (np.dtype(dtype), dimensions), "q"
     types, formats = zip(*map(_layout, parameter_hints(hint)), strict=True)
     return list(types), "".join(formats)
 
 
 def address_of(array: np.ndarray) -> int:
-    """`array.ctypes.data`, in a tenth of the time: in NumPy's C interface it follows the object's header."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+    """`array.ctypes.data`, in a tenth of the time."""
+    return ctypes.c_size_t.from_address(id(array) + DATA_AT).value
 
 
 def target_machine() -> Any:
@@ -124,7 +127,7 @@ def _engine() -> Any:
 
 def _cache_files() -> list[Path]:
     """Where the code for these sources and this processor may be kept, best place first."""
-    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_host_cpu_features().flatten()}".encode())
+    digest = hashlib.sha256(f"{llvmlite.__version__} {DATA_AT} {llvm.get_host_cpu_features().flatten()}".encode())
     for source in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(source.read_bytes())
     name = f"kernels-{digest.hexdigest()[:16]}.zip"

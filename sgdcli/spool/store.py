@@ -172,7 +172,7 @@ class Store:
 
     def read(self, first_rows: Ints, page_rows: int) -> Pages:
         """The pages that start at these rows."""
-        wanted = np.stack([first_rows, np.minimum(first_rows + page_rows, self.rows)], axis=1) * self.words
+        wanted = np.minimum(first_rows[:, None] + (0, page_rows), self.rows) * self.words
         records, spans = self._records.read(wanted)
         if not self._tails.file:
             return Pages(records, spans, self._tails.memory)
