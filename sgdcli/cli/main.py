@@ -5,26 +5,46 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from importlib import import_module
 from types import FrameType
 from typing import NoReturn
 
 import click
 
 from sgdcli import __version__
-from sgdcli.cli import evaluate, export, inspect, plot, predict, train, tune
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError
 from sgdcli.signals import Stopped
 
+VERBS = ("train", "evaluate", "predict", "inspect", "plot", "tune", "export")  # in the order of use
+
+
+class Commands(Mapping[str, click.Command]):
+    """A run imports only its own verb."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in VERBS:
+            raise KeyError(name)
+        return import_module(f"sgdcli.cli.{name}").command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(VERBS)
+
+    def __len__(self) -> int:
+        return len(VERBS)
+
 
 class Verbs(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        """In the order of use, not of the alphabet."""
-        return list(self.commands)
+        return list(VERBS)
 
 
-@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+@click.group(cls=Verbs, commands=Commands(), context_settings=SETTINGS)
 @click.version_option(__version__, prog_name="sgd")
 def sgd() -> None:
     """Train linear models on CSV and Parquet files of any size.
@@ -34,10 +54,6 @@ def sgd() -> None:
       sgd evaluate test.parquet
       sgd predict new.csv --keep id --proba > out.csv
     """
-
-
-for verb in (train, evaluate, predict, inspect, plot, tune, export):
-    sgd.add_command(verb.command)
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:

@@ -32,6 +32,7 @@ class Sample:
 def sample_of(problem: Problem, deck: Deck) -> Sample:
     """The rows that the training loss is measured on: all of them, if they are few."""
     rows = deck.most_rows or deck.store.rows
-    if rows > SAMPLE_ROWS:
-        rows = SAMPLE_ROWS // (4 if SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16 else 1)
+    if rows > SAMPLE_ROWS or rows * problem.row_work > CHEAP_WORK / 4:
+        costly = SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16
+        rows = min(rows, SAMPLE_ROWS // 4 if costly else SAMPLE_ROWS)
     return Sample(replace(deck, most_rows=rows, batch_rows=BATCH_ROWS), problem.settings.cores)

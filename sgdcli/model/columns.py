@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sgdcli import machine
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category, DatePart, FreeText, Pair, Slopes
 from sgdcli.features.numbers import Number, Product, Trend
@@ -12,6 +13,7 @@ from sgdcli.features.sparse import Bins, Indexed
 from sgdcli.features.views import Texts
 from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.model.file import Tensors
+from sgdcli.threads import in_order
 
 KINDS: dict[str, type] = {
     "number": Number,
@@ -26,6 +28,7 @@ KINDS: dict[str, type] = {
     "indexed": Indexed,
 }
 KIND_NAMES = {kind: name for name, kind in KINDS.items()}
+MANY_FEATURES = 100_000  # whose vocabularies are worth building side by side
 
 
 def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
@@ -63,10 +66,12 @@ def restored(description: dict[str, Any], tensors: Tensors) -> Encoder:
             values["scales"] = tensors[f"{key}.scales"]
         return kind(**values)
 
+    groups = [(group, f"group.{place}") for place, group in enumerate(description["groups"])]
+    threads = min(machine.cores(), 4) if tensors["weights"].shape[1] > MANY_FEATURES else 0
     counted_rows = description.get("counted_rows", 0)
     return Encoder(
         [restore(number, "") for number in description["numbers"]],
-        [restore(group, f"group.{place}") for place, group in enumerate(description["groups"])],
+        list(in_order(lambda group: restore(*group), groups, threads, len(groups))),
         description["left_out"],
         description["numbered"],
         [tensors[f"counts.{place}"] for place in range(len(description["groups"])) if counted_rows],

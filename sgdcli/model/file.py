@@ -45,7 +45,11 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Tensors]:
             opening = file.read(8 + len(OPENING))
             if opening[8:] != OPENING:
                 raise DataError(f"{path} is not an sgd model, or is damaged")
-            content = opening + file.readall()
+            if file.seekable():  # which spares a copy of the whole model
+                file.seek(0)
+                content = file.readall()
+            else:
+                content = opening + file.readall()
     except FileNotFoundError:
         raise DataError(f"there is no model at {path}. Train one, or name it with -m.") from None
     except OSError as error:

@@ -62,7 +62,7 @@ class ColumnarFile:
         """Small batches stay in the cache, but each costs some Python time per column."""
         if self.rows <= FEWEST_ROWS:
             return FEWEST_ROWS
-        size = min(max(8 << 20, columns << 15), self.reading.budget // (4 * self.reading.cores))
+        size = min(max(8 << 20, columns << 16), self.reading.budget // (4 * self.reading.cores))
         return max(FEWEST_ROWS, min(1 << 16, size // self._row_bytes(roots)))
 
     def _row_bytes(self, roots: list[str]) -> int:
