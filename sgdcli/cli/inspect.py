@@ -10,7 +10,7 @@ from sgdcli import atomic
 from sgdcli.cli.options import json_option, model_option, output_option, verb
 from sgdcli.cli.summary import describe
 from sgdcli.cli.terminal import Terminal, figure, table
-from sgdcli.wording import counted
+from sgdcli.wording import counted, shortened
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model
@@ -54,7 +54,6 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
 
 def _features(model: "Model", top: int) -> list[str]:
     from sgdcli.model.influence import score_meaning, top_features, top_heading
-    from sgdcli.wording import shortened
 
     if not top:
         return []

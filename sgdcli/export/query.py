@@ -84,7 +84,7 @@ def _exp(dialect: Dialect, power: str) -> str:
 def _prediction(model: Model, dialect: Dialect, scores: list[str], cut: float) -> str:
     labels = [dialect.literal(label) for label in model.classes]
     if not labels:
-        return _exp(dialect, scores[0]) if model.link == "exp" else scores[0]
+        return _exp(dialect, scores[0]) if model.settings.loss_info.logarithmic else scores[0]
     if len(labels) > 2:
         whens = " ".join(f"WHEN {score} THEN {label}" for score, label in zip(scores, labels, strict=True))
         return f"CASE best {whens} END"

@@ -49,8 +49,10 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
 def _cures(settings: Settings) -> str:
     if settings.schedule == "auto":
         return ""
-    cures = {"a lower --eta0": settings.applies("eta0"), "leaving out --no-scale": not settings.scale}
-    return f" Try {', or '.join([*filter(cures.get, cures), '--schedule auto'])}."
+    cures = ["a lower --eta0"] if settings.applies("eta0") else []
+    if not settings.scale:
+        cures.append("leaving out --no-scale")
+    return f" Try {', or '.join([*cures, '--schedule auto'])}."
 
 
 def _warnings(fitted: Fitted, stop_reason: str) -> list[str]:

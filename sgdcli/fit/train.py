@@ -51,9 +51,8 @@ class Trainer:
             learner = new_learner(self._with_alpha(problem, split), self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem))
         if self.progressive:
-            run.loss_before = tallies(Sample(split.deck, run.settings.cores), [(run.problem, learner.weights())])[
-                0
-            ].loss
+            (before,) = tallies(Sample(split.deck, run.settings.cores), [(run.problem, learner.weights())])
+            run.loss_before = before.loss
         epochs = self._run(run, split)
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
         return model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason)

@@ -124,8 +124,10 @@ def _judged(problems: Sequence[Problem], fold: int, folds: int, progress: Progre
     for group in groups.values():
         first = problems[group[0]]
         split = Split(first, fold_lots(fold, folds))
-        fair = problem_for(first.data, replace(first.settings, class_weight=None))
-        deck = (fair if _vary(problems, "class_weight") else first).deck()
+        if _vary(problems, "class_weight"):  # the candidates must be judged alike
+            deck = problem_for(first.data, replace(first.settings, class_weight=None)).deck()
+        else:
+            deck = first.deck()
         for start in range(0, len(group), at_once):
             wave = [problems[place] for place in group[start : start + at_once]]
             if first.settings.solver == "exact":

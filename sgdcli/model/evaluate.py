@@ -42,9 +42,8 @@ class Evaluation:
         model, totals = self.model, self.totals
         with model.open(inputs, self._options, [model.target.name]) as source:
             progress.stage("evaluating", source.size, "B")
-            for size, seen, loss, answers in source.batches(
-                [model.target.request, *model.encoder.requests()], self._score
-            ):
+            requests = [model.target.request, *model.encoder.requests()]
+            for size, seen, loss, answers in source.batches(requests, self._score):
                 if seen.rows:
                     totals.metrics.add(*answers)
                 totals.seen.merge(seen)

@@ -43,4 +43,4 @@ def score_meaning(model: Model) -> str:
         return "the score of its class"
     if model.classes:
         return f"the score of {shortened(model.target.names[1])}"
-    return ("log " if model.link == "exp" else "") + shortened(model.target.name)
+    return ("log " if model.settings.loss_info.logarithmic else "") + shortened(model.target.name)

@@ -111,7 +111,7 @@ class Model:
 
     def values(self, scores: Doubles2) -> Doubles:
         """A regression's predictions."""
-        return np.exp(np.minimum(scores[0], 700)) if self.link == "exp" else scores[0]
+        return np.exp(np.minimum(scores[0], 700)) if self.settings.loss_info.logarithmic else scores[0]
 
     def open(self, inputs: Inputs, reading: Reading, more_columns: Sequence[str] = ()) -> Source:
         """Reads as in training, but for the flags that `reading` sets."""
