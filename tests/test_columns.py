@@ -8,6 +8,8 @@ from sklearn.linear_model import Ridge
 
 import sgdcli
 from sgdcli.features.sparse import bin_edges
+from sgdcli.features.views import Texts
+from sgdcli.features.vocabulary import keys_of
 
 FILLER = [f"w{number}" for number in range(300)]
 
@@ -163,3 +165,19 @@ def test_numbered_categories_match_whether_or_not_they_were_saved_with_a_point(s
     model = sgdcli.train(sgd.save("whole.csv", table), categorical="code", task="regress")
     for name in ("float.csv", "float.parquet"):
         assert (model.predict(sgd.save(name, table.astype(float))) == model.predict(table)).all()
+
+
+def test_the_hash_of_text_never_changes():
+    """Stored models find a late category's weight by it."""
+
+    def expected(text):
+        state = (len(text) + 1) * 0x9E3779B97F4A7C15 % 2**64
+        for at in range(0, len(text), 8):
+            state ^= int.from_bytes(text[at : at + 8], "little")
+            for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+                state = (state ^ state >> shift) * factor % 2**64
+        return state
+
+    for first in range(20):
+        words = ["abcdefghijklmnopqrsé"[-length:][:length] for length in (first, 0, 1, 2, 7, 8, 15, 16, 20, 3)]
+        assert keys_of(Texts.from_strings(words)).tolist() == [expected(word.encode()) for word in words]

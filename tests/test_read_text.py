@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from sgdcli.errors import DataError, UsageError
-from sgdcli.read import stream
+from sgdcli.read import parse, records, stream
 from sgdcli.read.batch import Kind, doubts
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
@@ -321,8 +321,10 @@ def test_random_tables_cut_at_random_places(save, monkeypatch, seed):
         writer.writerow(row)
     path = save(text.getvalue() if seed % 2 else text.getvalue().rstrip("\r\n"))
 
-    real_read = stream.Bytes.read
-    monkeypatch.setattr(stream.Bytes, "read", lambda self, size: real_read(self, rng.randint(1, len(rows) + 9)))
+    extended, most = stream.Text.extended, rng.choice([len(rows) + 9, 20 * len(rows)])
+    monkeypatch.setattr(stream.Text, "extended", lambda self, text, size: extended(self, text, rng.randint(1, most)))
+    monkeypatch.setattr(parse, "BLOCK_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(parse, "FEWEST_BLOCK_BYTES", rng.choice([10, 100, 1000]))
     with Source([path], Reading(quote=quote, threads=rng.randint(1, 3)), names) as source:
         batches = list(source.batches(list(zip(names, kinds, strict=True)), lambda batch: batch))
 
@@ -345,3 +347,25 @@ def test_stray_quotes_never_swallow_rows(save, seed):
         [numbers] = cells(source, [("n", NUMBER)])
     broken = ('"word', '"word" x')
     assert numbers == [None if line.endswith(broken) else row for row, line in enumerate(lines)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lines_are_counted_as_python_splits_them(monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(records, "CACHED_BYTES", rng.randint(1, 9))
+    data, end = bytes(rng.choices(b"a\r\n", k=60)), rng.randint(0, 60)
+    assert records.count_lines(data, end) == len((data[:end] + b"a").splitlines()) - 1
+
+
+@pytest.mark.parametrize("odd_cell", ["x" * 3_000_000, "two\nlines", "S\u00e3o"], ids=["long", "break", "accent"])
+def test_an_odd_cell_deep_in_a_large_file(save, odd_cell):
+    words = ["plain"] * 1_000_000
+    words[900_000] = odd_cell
+    path = save("n,word\n" + "".join(f'{row},"{word}"\n' for row, word in enumerate(words)))
+    assert read(path) == {"n": list(range(len(words))), "word": words}
+
+
+def test_a_stray_byte_deep_in_a_large_file_is_located(save):
+    path = save(b"n,word\n" + b"1,plain\n" * 900_000 + b"2,S\xe3o\n" + b"1,plain\n" * 100_000)
+    with pytest.raises(DataError, match="line 900002 is not UTF-8"):
+        read(path)

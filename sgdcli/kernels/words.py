@@ -7,7 +7,7 @@ from sgdcli.kernels.memory import array_at, prefetch
 from sgdcli.kernels.native import helper, kernel
 
 KEY, CODE = range(2)  # of a table slot; a free slot has key 0
-AHEAD = 12  # how many keys ahead a slot is prefetched
+AHEAD = 48  # how many keys ahead a slot is prefetched
 
 
 @helper
@@ -18,22 +18,27 @@ def mix(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
+@helper
+def last_word(text: Bytes, address: int, at: int, end: int) -> np.uint64:
+    """text[at:end], which is one to eight bytes, as a number."""
+    if end >= 8:
+        return array_at(address + end - 8, 1, np.uint64)[0] >> np.uint64(8 * (at + 8 - end))
+    word = np.uint64(0)
+    while end > at:
+        word, end = word << np.uint64(8) | np.uint64(text[end - 1]), end - 1
+    return word
+
+
 @kernel
 def hash_text(text: Bytes, address: int, starts: Ints, ends: Ints, keys: Keys) -> float:
     """keys[i] = the hash of text[starts[i]:ends[i]], never 0. Models depend on this function: it cannot change."""
     for i in range(len(keys)):
         at, end = starts[i], ends[i]
         state = np.uint64(end - at + 1) * np.uint64(0x9E3779B97F4A7C15)
-        while at < end:
-            if at + 8 <= len(text):
-                word = array_at(address + at, 1, np.uint64)[0]
-                word &= np.uint64(0xFFFFFFFFFFFFFFFF) >> np.uint64(8 * max(at + 8 - end, 0))
-            else:
-                word = np.uint64(0)
-                for byte in range(end - at):
-                    word |= np.uint64(text[at + byte]) << np.uint64(8 * byte)
-            state = mix(state ^ word)
-            at += 8
+        while at + 8 < end:
+            state, at = mix(state ^ array_at(address + at, 1, np.uint64)[0]), at + 8
+        if at < end:
+            state = mix(state ^ last_word(text, address, at, end))
         keys[i] = max(state, np.uint64(1))
     return 0.0
 

@@ -20,6 +20,7 @@ from sgdcli.settings.reading import Reading
 from sgdcli.wording import counted, quoted
 
 FIRST_READ = 1 << 18
+FEWEST_SLICE_BYTES, MOST_SLICE_BYTES = 1 << 20, 8 << 20
 MAX_HEAD_BYTES = 32 << 20
 TOP_BYTES = 1 << 16
 TITLE_LINES = 8
@@ -83,8 +84,9 @@ class DelimitedFile:
 
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
         """`numbers` maps columns that may be parsed as floats to their decimal mark. None means: input has paused."""
-        # Small slices stay in the cache, but each costs some Python time per column.
-        size = min(max(4 << 20, self.layout.width << 13), max(self.reading.budget // (8 * self.reading.cores), 1 << 16))
+        # Each slice costs some Python time per column, but a small file needs small ones to keep the threads busy.
+        fewest = max(FEWEST_SLICE_BYTES, self.layout.width << 13)
+        most = max(min(max(MOST_SLICE_BYTES, fewest), self.reading.budget // (8 * self.reading.cores)), 1 << 16)
         done, last = 0, b""
 
         def read(slices: Sequence[Slice]) -> Chunk:
@@ -95,7 +97,7 @@ class DelimitedFile:
             if part.end:
                 done += part.size
                 self._drop(part.end)
-                may_join = part.regular and part.data[part.end - 1] == LF
+                may_join = part.quoting and part.data[part.end - 1] == LF
                 yield Piece(read, part, self.layout if may_join else None, part.end)
                 last = part.data[_last_line(part.data, part.end) : part.end]
             if self.text.ended:
@@ -108,10 +110,10 @@ class DelimitedFile:
                 return
             if self.text.idle:
                 yield None
-            self._read(size)
+            self._read(min(max(done // 4, fewest), most))
 
     def _read(self, size: int) -> None:
-        self.pending += self.text.read(size)
+        self.pending = self.text.extended(self.pending, size)
         if len(self.pending) - last_line_end(self.pending, len(self.pending)) > MAX_ROW_BYTES:
             line = self.line + count_lines(self.pending, len(self.pending))
             raise DataError(f"{self.label}, line {line} is longer than the limit of {MAX_ROW_BYTES >> 20} MB")
@@ -165,13 +167,13 @@ class DelimitedFile:
     def _cut(self, limit: int, size: int = 0) -> Slice:
         data, final = self.pending, self.text.ended and limit == len(self.pending)
         end = limit if final else last_line_end(data, limit)
-        end, regular = self.syntax.cut(data, end, final and not self._goes_on)
+        end, quoting = self.syntax.cut(data, end, final and not self._goes_on)
         if not (self.text.idle or (final and self._goes_on)) and (final or end < MAX_ROW_BYTES):
             end = self._before_empty_rows(data, end)
             last = _last_line(data, end)
             if totals.is_totals(data[last:end], self._top, self.syntax):  # unless more rows follow
                 end = self._before_empty_rows(data, last)
-        return Slice(data, end, [Origin(0, self.label, self.line)], regular, size)
+        return Slice(data, end, [Origin(0, self.label, self.line)], quoting, size)
 
     def _before_empty_rows(self, data: bytes, end: int) -> int:
         """Spreadsheets leave empty rows below a table, so those count only once a filled row follows."""
@@ -185,7 +187,7 @@ class DelimitedFile:
 
     def _note_the_end(self, last: bytes) -> None:
         """`last` is the last line that was read as data. What is still pending was left out."""
-        left = [row.text for row in self.parser.rows(Slice(self.pending, len(self.pending), [], True))]
+        left = [row.text for row in self.parser.rows(Slice(self.pending, len(self.pending), []))]
         if sums := list(filter(totals.TITLE.match, left)):
             text = quoted(sums[0].decode(errors="replace"))
             self.notes.append(Doubt(f"left out the last row of {self.label}, which holds totals: {text}"))

@@ -15,8 +15,10 @@ from sgdcli.errors import DataError
 from sgdcli.read import arrays, spelling
 from sgdcli.read.batch import Chunk, Fault
 from sgdcli.read.layout import Layout
-from sgdcli.read.records import Record, count_lines
+from sgdcli.read.records import Quoting, Record, count_lines
 from sgdcli.wording import counted, quoted
+
+FEWEST_BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 19, 24 << 10
 
 
 class Origin(NamedTuple):
@@ -32,7 +34,7 @@ class Slice:
     data: bytes
     end: int
     origins: list[Origin]  # one for each file that it has rows of
-    regular: bool  # in its quoting
+    quoting: Quoting = Quoting.IRREGULAR
     size: int = 0
 
     def where(self, offset: int) -> str:
@@ -47,7 +49,7 @@ def joined(slices: Sequence[Slice]) -> Slice:
     *starts, end = accumulate((each.end for each in slices), initial=0)
     origins = [each.origins[0]._replace(offset=start) for each, start in zip(slices, starts, strict=True)]
     data = b"".join(each.data[: each.end] for each in slices)
-    return Slice(data, end, origins, True, sum(each.size for each in slices))
+    return Slice(data, end, origins, min(each.quoting for each in slices), sum(each.size for each in slices))
 
 
 class Parser:
@@ -74,36 +76,41 @@ class Parser:
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         table = None
         faults: list[Fault] = []
-        if part.regular and part.end:
+        if part.quoting and part.end:
             for typed in [numbers, {}] if numbers else [{}]:
                 with suppress(pa.ArrowInvalid):
-                    table = self._arrow(memoryview(part.data)[: part.end], names, typed)
+                    table = self._arrow(memoryview(part.data)[: part.end], names, typed, part.quoting)
                     break
         if table is None:
             text, faults = self._mended(part)
             if not text:
                 return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, part.size)
             try:
-                table = self._arrow(memoryview(text), names, {})
+                table = self._arrow(memoryview(text), names, {}, Quoting.ACROSS_LINES)
             except pa.ArrowInvalid:
                 self._check_utf8(part)
                 raise
-        columns = {name: arrays.whole(column) for name, column in zip(names, table.columns, strict=False)}
-        return Chunk(table.num_rows, columns, partial(self._locate, part), part.size, faults)
+        return Chunk(
+            len(table[0]), dict(zip(names, table, strict=False)), partial(self._locate, part), part.size, faults
+        )
 
-    def _arrow(self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None]) -> pa.Table:
+    def _arrow(
+        self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None], quoting: Quoting
+    ) -> list[pa.Array]:
         decimal = "," if "," in numbers.values() else "."
         floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
         types = {self._places[name]: pa.float64() if name in floats else pa.string() for name in names}
         types = types or {"0": pa.binary()}  # to count the rows
-        return csv.read_csv(
+        table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
             csv.ReadOptions(
-                use_threads=False, block_size=len(text) + 1, column_names=list(map(str, range(self.layout.width)))
+                use_threads=False,
+                block_size=self._block_size(len(text), quoting),
+                column_names=list(map(str, range(self.layout.width))),
             ),
             csv.ParseOptions(
                 delimiter=self.syntax.delimiter.decode(),
-                quote_char=self.syntax.quote.decode() or False,
+                quote_char=(quoting is not Quoting.ABSENT and self.syntax.quote.decode()) or False,
                 ignore_empty_lines=self.layout.width > 1,
             ),
             csv.ConvertOptions(
@@ -111,8 +118,23 @@ class Parser:
                 include_columns=list(types),
                 null_values=self._gaps,
                 decimal_point=decimal,
+                check_utf8=False,
             ),
         )
+        columns = [arrays.whole(column) for column in table.columns]
+        for column in columns:
+            if column.type == pa.string() and arrays.text_bytes(column).min(initial=0) < 0:
+                column.validate(full=True)
+        return columns
+
+    def _block_size(self, size: int, quoting: Quoting) -> int:
+        """Arrow goes through a block once for each column, so a block should stay in the cache.
+
+        It cuts blocks at line breaks, and refuses a line that is longer than one.
+        """
+        cached = max(FEWEST_BLOCK_BYTES, self.layout.width * BLOCK_BYTES_A_COLUMN)
+        may_cut = quoting >= Quoting.WITHIN_LINES and self.layout.width > 1
+        return size // (max(size // cached, 1) if may_cut else 1) + 1
 
     def _mended(self, part: Slice) -> tuple[bytes, list[Fault]]:
         """The slice as regular text, in which each bad row has become a row of gaps."""

@@ -7,6 +7,7 @@ the quoting is regular. Other text is first taken apart here, row by row.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -14,9 +15,19 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_ROW_BYTES = 16 << 20
+CACHED_BYTES = 1 << 18
 LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 LF, CR = b"\n\r"
 _NUMBER = re.compile(rb'[ "]*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?[ "]*')
+
+
+class Quoting(IntEnum):
+    """From worst to best."""
+
+    IRREGULAR = 0
+    ACROSS_LINES = 1  # regular, but some cells hold line breaks
+    WITHIN_LINES = 2  # so every line break ends a row
+    ABSENT = 3
 
 
 class Record(NamedTuple):
@@ -27,11 +38,13 @@ class Record(NamedTuple):
 
 
 def count_lines(data: bytes, end: int) -> int:
-    codes = np.frombuffer(data, np.uint8, end)
-    lines = np.count_nonzero(codes == LF)
-    if data.find(b"\r", 0, end) >= 0:
-        returns = codes == CR
-        lines += np.count_nonzero(returns) - np.count_nonzero(returns[:-1] & (codes[1:] == LF))
+    lines, text = np.intp(0), np.frombuffer(data, np.uint8, end)
+    for start in range(0, end, CACHED_BYTES):
+        stop = min(start + CACHED_BYTES, end)
+        if data.find(b"\r", start, stop) >= 0:  # it ends a line, unless LF follows
+            returns, following = text[start:stop] == CR, text[start + 1 : stop + 1]
+            lines += np.count_nonzero(returns) - np.count_nonzero(returns[: len(following)] & (following == LF))
+        lines += np.count_nonzero(text[start:stop] == LF)
     return int(lines)
 
 
@@ -120,14 +133,14 @@ class Syntax:
             fields = [field[1:-1].replace(quote * 2, quote) if field.startswith(quote) else field for field in fields]
         return [field.decode(errors="surrogateescape").strip() for field in fields]
 
-    def cut(self, data: bytes, end: int, final: bool) -> tuple[int, bool]:
-        """Where the last whole record before the line end `end` stops, and whether the quoting is regular."""
+    def cut(self, data: bytes, end: int, final: bool) -> tuple[int, Quoting]:
+        """Where the last whole record before the line end `end` stops."""
         if not self.quote or data.find(self.quote, 0, end) < 0:
-            return end, True
-        regular = self._regular_end(data, end)
+            return end, Quoting.ABSENT
+        regular, quoting = self._regular_end(data, end)
         if regular == end or (regular and not final):
-            return regular, True
-        return max((record.end for record in self.records(data, end, final)), default=0), False
+            return regular, quoting
+        return max((record.end for record in self.records(data, end, final)), default=0), Quoting.IRREGULAR
 
     def row_start(self, data: bytes, width: int) -> int:
         """In text from the middle of a file, the first line from which it reads as regular rows. Zero if none does."""
@@ -139,11 +152,11 @@ class Syntax:
             if not self.quote or self.quote not in rest:
                 return line.end()
             first = next(self.records(rest, len(rest)))
-            if len(self.fields(first)) == width and self._regular_end(rest, len(rest)):
+            if len(self.fields(first)) == width and self._regular_end(rest, len(rest))[0]:
                 return line.end()
         return 0
 
-    def _regular_end(self, data: bytes, end: int) -> int:
+    def _regular_end(self, data: bytes, end: int) -> tuple[int, Quoting]:
         """Zero unless quotes open and close at the edges of fields, in which case counting them is enough."""
         codes = np.frombuffer(data, np.uint8, end)
         quotes, breaks = _bits(codes, self.quote), _bits(codes, b"\r\n" if b"\r" in data else b"\n")
@@ -154,15 +167,15 @@ class Syntax:
         may_open[0] |= 1
         edges[-1] |= np.uint64(1 << end % 64)  # the end of the text
         if (opening & ~may_open).any() or (closed & ~edges).any():
-            return 0
+            return 0, Quoting.IRREGULAR
         if not (breaks & inside).any() and not inside[-1] >> 63:
-            return end
+            return end, Quoting.WITHIN_LINES
         inner_breaks = _places(breaks & inside)
         bounds = [0, *(_places(breaks & ~inside) + 1).tolist(), *([] if inside[-1] >> 63 else [end])]
         for record in set(np.searchsorted(bounds, inner_breaks, "right").tolist()) - {len(bounds)}:
             if self._swallows_rows(data[bounds[record - 1] : bounds[record]]):
-                return 0
-        return bounds[-1]
+                return 0, Quoting.IRREGULAR
+        return bounds[-1], Quoting.ACROSS_LINES
 
     def _swallows_rows(self, record: bytes) -> bool:
         """Whether each line of a record is a row by itself: two stray quotes have then paired up."""

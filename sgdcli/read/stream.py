@@ -60,6 +60,10 @@ class Bytes(io.RawIOBase):
             raise DataError(f"{self.source.label} was cut short while it was being read")
         return b"".join(pieces)
 
+    def extended(self, latest: bytes, size: int) -> bytes:
+        """The bytes that were read last, and up to `size` more."""
+        return latest + self.read(size)
+
     def readall(self) -> bytes:
         return b"".join(iter(self.read, b""))
 
@@ -96,6 +100,13 @@ class _Local(Bytes):
         data = os.read(self.descriptor, min(size, self._left))
         self._left -= len(data)
         return data
+
+    def extended(self, latest: bytes, size: int) -> bytes:
+        if self.source.size is None or self.ended or self._peeked or len(latest) > size // 4:
+            return super().extended(latest, size)
+        os.lseek(self.descriptor, -len(latest), os.SEEK_CUR)  # to read a little again spares copying a lot
+        self.position, self._left = self.position - len(latest), self._left + len(latest)
+        return self.read(len(latest) + size)
 
     def close(self) -> None:
         if self.descriptor >= 0:
@@ -139,13 +150,21 @@ class Text:
         self._encoding = encoding
         self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
 
-    def read(self, size: int) -> bytes:
+    def extended(self, latest: bytes, size: int) -> bytes:
+        """The text that was read last, and up to `size` more bytes."""
+        if self._stream is self.raw and not self._decoder:
+            text = self.raw.extended(latest, size)
+            self._note(len(text) - len(latest) < size)
+            return text
         data = self._stream.read(size)
-        self.ended = self.raw.ended if self._stream is self.raw else len(data) < size
-        self.idle = not self.ended and self._stream is self.raw and (len(data) < size or self.raw.silent())
-        if self.ended:
-            self.raw.close()
+        self._note(len(data) < size)
         try:
-            return self._decoder.decode(data, self.ended).encode() if self._decoder else data
+            return latest + (self._decoder.decode(data, self.ended).encode() if self._decoder else data)
         except UnicodeError:
             raise DataError(f"{self.raw.source.label} is not {self._encoding} text. Check --encoding.") from None
+
+    def _note(self, fell_short: bool) -> None:
+        self.ended = self.raw.ended if self._stream is self.raw else fell_short
+        self.idle = not self.ended and self._stream is self.raw and (fell_short or self.raw.silent())
+        if self.ended:
+            self.raw.close()
