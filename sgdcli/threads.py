@@ -28,6 +28,11 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
         pool.shutdown(cancel_futures=True)
 
 
+def shared_out(work: Callable[[Item], Result], items: Iterable[Item], threads: int, spare: int = 2) -> Iterator[Result]:
+    """`in_order` for a consumer that only waits: if one thread is to do the work, it is the consumer's own."""
+    return in_order(work, items, threads if threads > 1 else 0, spare)
+
+
 def relay(
     make: Callable[[Item], Result], stages: Sequence[Callable[[Result], None]], items: Iterable[Item], threads: int
 ) -> None:

@@ -26,7 +26,7 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
     from sgdcli.model.evaluate import evaluate
     from sgdcli.model.model import Model
 
-    loaded = Model.load(model)
+    loaded = Model.load(model, options.cores)
     if clustering.cluster:
         from sgdcli.cluster.score import evaluate_shards
         from sgdcli.cluster.workers import connected

@@ -52,9 +52,11 @@ def command(
         from sgdcli.cluster.workers import connected
 
         with connected(clustering, options) as workers:
-            predictions = predict_shards(workers, Model.load(model), inputs, options, Path(str(output)), terminal)
+            predictions = predict_shards(
+                workers, Model.load(model, options.cores), inputs, options, Path(str(output)), terminal
+            )
     else:
-        predictions = Predictions(Model.load(model), options)
+        predictions = Predictions(Model.load(model, options.cores), options)
         writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
         rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
         with (

@@ -17,6 +17,7 @@ from sgdcli.fit.problem import Problem
 from sgdcli.fit.stopping import CHEAP_WORK, sampling_error
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.progress import Progress
+from sgdcli.threads import shared_out
 
 FOLDS = 5
 STRIDE = 4.0
@@ -82,17 +83,19 @@ def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], 
     count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / sampled), math.ceil(cheap_epochs / 8))
     trial = searching(problem)
     most_epochs = min(max(int(cheap_epochs / 4), 8 if sampled == rows else 3), 64)
-    trial = replace(trial, settings=replace(trial.settings, max_epochs=most_epochs))
+    threads = max(problem.settings.cores // count, 1)  # for each of the folds, which run side by side
+    trial = replace(trial, settings=replace(trial.settings, max_epochs=most_epochs, threads=threads))
     splits = [split for number in range(count) if (split := Split(trial, fold_lots(number, FOLDS), sampled)).rows]
     deck = problem.deck()
 
     def losses(strengths: list[int]) -> list[Doubles]:
-        table = np.zeros((len(strengths), len(splits)))
-        for fold, split in enumerate(splits):
+        def of_fold(split: Split) -> list[float]:
             problems = [trial.with_alpha(alpha_at(strides, split.rows)) for strides in strengths]
             judged = split.judge(split.fit(problems, hurried=True, progress=progress.advance), deck)
-            table[:, fold] = [tally.surprise / len(splits) if tally.weight else 0.0 for tally in judged]
-        return list(table)
+            return [tally.surprise / len(splits) if tally.weight else 0.0 for tally in judged]
+
+        table = list(shared_out(of_fold, splits, min(problem.settings.cores, count), len(splits)))
+        return list(np.reshape(table, (len(splits), len(strengths))).T)
 
     return losses
 

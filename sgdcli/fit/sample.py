@@ -8,7 +8,7 @@ from sgdcli.fit.problem import BATCH_ROWS, SAMPLE_ROWS, Problem
 from sgdcli.fit.stopping import CHEAP_WORK
 from sgdcli.kernels.arrays import Block
 from sgdcli.spool.deck import Deck
-from sgdcli.threads import in_order
+from sgdcli.threads import shared_out
 
 KEPT_WORDS = 1 << 22
 
@@ -26,7 +26,7 @@ class Sample:
     def each(self, work: Callable[[Block], Result]) -> Iterator[Result]:
         if self._blocks is None:
             return self._deck.each(work, self._threads)
-        return in_order(work, self._blocks, self._threads if self._threads > 1 and len(self._blocks) > 2 else 0)
+        return shared_out(work, self._blocks, self._threads if len(self._blocks) > 2 else 1)
 
 
 def sample_of(problem: Problem, deck: Deck) -> Sample:

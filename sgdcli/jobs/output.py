@@ -61,7 +61,7 @@ class Output:
 
             def save(model: Model) -> None:
                 if self.job.only_if_better and self.exists:
-                    self.comparison = _compare(Model.load(self.path), model)
+                    self.comparison = _compare(Model.load(self.path, model.settings.cores), model)
                     if not self.comparison.new <= self.comparison.old:
                         raise WorseError(f"{self.path} stays as it was: the new model has {self.comparison}")
                 if not atomic.is_stream(self.path):  # a pipe may block for ever

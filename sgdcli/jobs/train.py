@@ -37,7 +37,7 @@ def train_into(path: Path, inputs: Sequence[str], settings: Settings, job: Job, 
     job.check(settings)
     output = Output(path, job)
     with output.holding(inputs, settings.validation, job.warm_start) as found:
-        start = _start(output, job)
+        start = _start(output, job, settings.cores)
         start.settings(settings)  # a conflicting flag is an error even with nothing to learn
         files, marks = unlearned(found, start.learned) if job.update else (found, marks_of(found))
         skipped = sorted({file.label for file in found} - {file.label for file in files})
@@ -56,10 +56,10 @@ def train_into(path: Path, inputs: Sequence[str], settings: Settings, job: Job, 
     return Trained(model, ("updated" if job.update else "continued") if start.model else "fresh", skipped, notes)
 
 
-def _start(output: Output, job: Job) -> Start:
+def _start(output: Output, job: Job, threads: int) -> Start:
     if job.warm_start:
-        return Start(Model.load(job.warm_start), 0.0 if job.online else None)
-    return Start(Model.load(output.path), job.forget or 0.0) if job.update and output.exists else AFRESH
+        return Start(Model.load(job.warm_start, threads), 0.0 if job.online else None)
+    return Start(Model.load(output.path, threads), job.forget or 0.0) if job.update and output.exists else AFRESH
 
 
 @dataclass(frozen=True)

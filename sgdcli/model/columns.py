@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli import machine
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.named import Category, DatePart, FreeText, Pair, Slopes
 from sgdcli.features.numbers import Number, Product, Trend
@@ -13,7 +12,7 @@ from sgdcli.features.sparse import Bins, Indexed
 from sgdcli.features.views import Texts
 from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.model.file import Tensors
-from sgdcli.threads import in_order
+from sgdcli.threads import shared_out
 
 KINDS: dict[str, type] = {
     "number": Number,
@@ -57,7 +56,7 @@ def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
     }
 
 
-def restored(description: dict[str, Any], tensors: Tensors) -> Encoder:
+def restored(description: dict[str, Any], tensors: Tensors, threads: int) -> Encoder:
     def restore(values: dict[str, Any], key: str) -> Any:
         kind = KINDS[values.pop("kind")]
         if issubclass(kind, Category):
@@ -67,11 +66,11 @@ def restored(description: dict[str, Any], tensors: Tensors) -> Encoder:
         return kind(**values)
 
     groups = [(group, f"group.{place}") for place, group in enumerate(description["groups"])]
-    threads = min(machine.cores(), 4) if tensors["weights"].shape[1] > MANY_FEATURES else 0
+    threads = threads if tensors["weights"].shape[1] > MANY_FEATURES else 1
     counted_rows = description.get("counted_rows", 0)
     return Encoder(
         [restore(number, "") for number in description["numbers"]],
-        list(in_order(lambda group: restore(*group), groups, threads, len(groups))),
+        list(shared_out(lambda group: restore(*group), groups, threads, len(groups))),
         description["left_out"],
         description["numbered"],
         [tensors[f"counts.{place}"] for place in range(len(description["groups"])) if counted_rows],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli import __version__, atomic
+from sgdcli import __version__, atomic, machine
 from sgdcli.errors import UsageError
 from sgdcli.features.encoder import Encoder
 from sgdcli.features.target import Label, Target
@@ -170,11 +170,11 @@ class Model:
             output.writelines(file.serialised(description, tensors))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Model":
+    def load(cls, path: str | os.PathLike[str], threads: int | None = None) -> "Model":
         description, tensors = file.read(path)
         return cls(
             Settings(**description["settings"]),
-            columns.restored(description["encoder"], tensors),
+            columns.restored(description["encoder"], tensors, threads or machine.cores()),
             Target(**description["target"]),
             tensors["weights"],
             {name.removeprefix("state."): array for name, array in tensors.items() if name.startswith("state.")},

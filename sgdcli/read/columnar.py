@@ -59,17 +59,20 @@ class ColumnarFile:
             start += rows
 
     def _batch_rows(self, roots: list[str], columns: int) -> int:
-        """Small batches stay in the cache, but each costs some Python time per column."""
+        """Each batch costs some Python time per column, and a round of waking the threads."""
         if self.rows <= FEWEST_ROWS:
             return FEWEST_ROWS
-        size = min(max(8 << 20, columns << 16), self.reading.budget // (4 * self.reading.cores))
-        return max(FEWEST_ROWS, min(1 << 16, size // self._row_bytes(roots)))
+        size = min(max(24 << 20, columns << 17), self.reading.batch_bytes)
+        # Text may be far longer than it is stored, so its rows are kept fewer.
+        most = 1 << 18 if all(pa.types.is_primitive(leaf.type) for leaf in self._leaves_of(roots)) else 1 << 16
+        return max(FEWEST_ROWS, min(size // self._row_bytes(roots), most))
+
+    def _leaves_of(self, roots: list[str]) -> list[nested.Leaf]:
+        opened = set(roots)
+        return [leaf for leaf in self.leaves.values() if leaf.path[0] in opened]
 
     def _row_bytes(self, roots: list[str]) -> int:
-        opened = set(roots)
-        return max(
-            1, sum(4 if leaf.type.id in _NARROW else 8 for leaf in self.leaves.values() if leaf.path[0] in opened)
-        )
+        return max(1, sum(4 if leaf.type.id in _NARROW else 8 for leaf in self._leaves_of(roots)))
 
     def _roots(self, names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(self.leaves[name].path[0] for name in names))

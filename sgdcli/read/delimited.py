@@ -86,7 +86,7 @@ class DelimitedFile:
         """`numbers` maps columns that may be parsed as floats to their decimal mark. None means: input has paused."""
         # Each slice costs some Python time per column, but a small file needs small ones to keep the threads busy.
         fewest = max(FEWEST_SLICE_BYTES, self.layout.width << 13)
-        most = max(min(max(MOST_SLICE_BYTES, fewest), self.reading.budget // (8 * self.reading.cores)), 1 << 16)
+        most = max(min(max(MOST_SLICE_BYTES, fewest), self.reading.batch_bytes), 1 << 16)
         done, last = 0, b""
 
         def read(slices: Sequence[Slice]) -> Chunk:

@@ -27,7 +27,7 @@ SURVEY_COLUMNS = 32  # open at once
 MIN_OPEN_BYTES = 80 << 20
 SMALL_FILE_BYTES = 1 << 20
 SMALL_GROUP_BYTES = 1 << 18
-SMALL_DICTIONARY_BYTES = 1 << 16
+SMALL_DICTIONARY_BYTES = 1 << 18
 
 # Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
 if "jemalloc" in pa.supported_memory_backends():

@@ -176,7 +176,7 @@ class Source:
     def _tasks(self, requests: Sequence[Request]) -> Iterator[Task | None]:
         """Joins the pieces of small files."""
         waiting: Task | None = None
-        most = min(JOINED_BYTES, self.reading.budget // (8 * self.reading.cores))
+        most = min(JOINED_BYTES, self.reading.batch_bytes)
         for file, piece in self._pieces(requests):
             if waiting and not (piece and _may_join(waiting, file, piece, most)):
                 yield waiting

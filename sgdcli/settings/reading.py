@@ -83,6 +83,11 @@ class Reading(Flags):
         return numbers
 
     @property
+    def batch_bytes(self) -> int:
+        """The most for one batch of input. Each thread has a few on their way."""
+        return self.budget // (8 * self.cores)
+
+    @property
     def cores(self) -> int:
         return self.threads or _machine_cores()
 

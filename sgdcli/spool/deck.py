@@ -19,7 +19,7 @@ from sgdcli.kernels.deal import add_counts
 from sgdcli.kernels.order import choose_rows, shuffle
 from sgdcli.spool.dealer import Chosen, Dealer
 from sgdcli.spool.store import Store
-from sgdcli.threads import in_order
+from sgdcli.threads import shared_out
 
 WINDOW_WORDS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
@@ -117,7 +117,7 @@ class Deck:
         return self.dealer.block(chosen, _permutation(rows, window.seed), batch_rows)
 
     def _helpers(self, threads: int) -> int:
-        return 0 if threads == 1 or self.store.size <= WINDOW_WORDS else min(threads, 4)
+        return 1 if self.store.size <= WINDOW_WORDS else min(threads, 4)
 
     def each(self, work: Callable[[Block], Result], threads: int) -> Iterator[Result]:
         """`work(block)` for the blocks of the first epoch, in order. The thread that deals a block does the work."""
@@ -126,7 +126,7 @@ class Deck:
             block = self.deal(window)
             return [work(block)] if len(block.targets) else []
 
-        return chain.from_iterable(in_order(results, self.windows(0), self._helpers(threads), 2))
+        return chain.from_iterable(shared_out(results, self.windows(0), self._helpers(threads)))
 
     def counted(self, threads: int) -> "tuple[Deck, int]":
         """This deck, knowing how rare each sparse feature is among its rows; and how many those are."""
@@ -137,7 +137,7 @@ class Deck:
         features = len(self.dealer.rarity)
         if not self.dealer.has_sparse and self.lots == EVERY_ROW and self.most_rows is None:
             return np.pad([self.store.rows], (0, features - 1))
-        parts = self._helpers(threads) or 1
+        parts = self._helpers(threads)
 
         def count(part: int) -> Ints:
             counts = np.zeros(features, np.int64)
@@ -148,7 +148,7 @@ class Deck:
                     add_counts(self.dealer.sparse_rows(chosen).features, counts)
             return counts
 
-        return reduce(iadd, in_order(count, range(parts), self._helpers(threads)))
+        return reduce(iadd, shared_out(count, range(parts), parts))
 
     def knowing(self, counts: Ints) -> "tuple[Deck, int]":
         rarity = np.divide(counts[0], counts, out=np.zeros(len(counts), np.float32), where=counts > 0)
