@@ -152,7 +152,16 @@ def list_features(
 
 @kernel
 def add_counts(features: Codes, counts: Ints) -> float:
-    for entry in range(len(features)):
-        prefetch(counts, features[min(entry + ENTRIES_AHEAD, len(features) - 1)])
-        counts[features[entry]] += 1
+    whole = len(features) // 4 * 4
+    for at in range(0, whole, 4):  # a load may wait for the address of each store before it, so four go first
+        places, coming = (
+            (features[at], features[at + 1], features[at + 2], features[at + 3]),
+            min(at + ENTRIES_AHEAD, whole - 4),
+        )
+        for k in range(4):
+            prefetch(counts, features[coming + k])
+        for k in range(4):
+            counts[places[k]] += 1
+    for at in range(whole, len(features)):
+        counts[features[at]] += 1
     return 0.0

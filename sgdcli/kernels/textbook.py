@@ -57,8 +57,14 @@ def add(block: Block, row: int, features: Codes, v: Doubles, amount: float) -> N
     x = block.dense[row]
     for j in range(block.dense_features):
         v[j] += amount * x[j]
-    for entry in range(block.row_starts[row], block.row_starts[row + 1]):
-        v[features[block.slots[entry]]] += amount * block.values[entry]
+    start, end = block.row_starts[row], block.row_starts[row + 1]
+    slots, values, whole = block.slots[start:end], block.values[start:end], (end - start) // 4 * 4
+    for at in range(0, whole, 4):  # a load may wait for the address of each store before it, so four go first
+        places = features[slots[at]], features[slots[at + 1]], features[slots[at + 2]], features[slots[at + 3]]
+        for k in range(4):
+            v[places[k]] += amount * values[at + k]
+    for at in range(whole, len(slots)):
+        v[features[slots[at]]] += amount * values[at]
 
 
 @helper
