@@ -4,6 +4,7 @@ from conftest import mixed
 from sklearn import metrics
 
 from sgdcli.metrics.classification import ClassificationMetrics
+from sgdcli.metrics.sketch import Sketch
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -83,3 +84,15 @@ def test_rows_without_a_target_are_skipped_and_counted(sgd):
     sgd.save("data.csv", mixed(100).assign(label=lambda t: t["label"].where(t.index >= 7)))
     trained, report = sgd.json("train", "data.csv"), sgd.json("evaluate", "data.csv")
     assert (trained["rows"], trained["rows_without_target"], report["rows"], report["rows_skipped"]) == (93, 7, 93, 7)
+
+
+def test_a_sketch_does_not_depend_on_the_batches():
+    rng = np.random.default_rng(0)
+    values, results = rng.standard_normal(50_000), []
+    for batches in (1, 7, 900):
+        sketch = Sketch(512, 2000)
+        for part in np.split(values, np.sort(rng.integers(len(values), size=batches - 1))):
+            sketch.add(part)
+        results.append([each.tolist() for each in sketch.sorted()])
+    assert results[0] == results[1] == results[2]
+    assert sum(results[0][1]) == len(values)

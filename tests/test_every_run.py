@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from conftest import SGD, frame, log_loss_of, mixed, numbers, wait_until
 
@@ -60,10 +62,19 @@ def test_a_sorted_target_still_gets_its_task():
     assert model.settings.task == "regress"
 
 
-PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+# A child's peak starts from its parent's, so a small process starts it.
+PEAK = "import os, sys; _, status, use = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0); print(status, use[2])"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory in Linux's units")
+def peak_megabytes(sgd, command):
+    if sys.platform != "linux":
+        pytest.skip("reads peak memory in Linux's units")
+    words = [sys.executable, "-c", PEAK, *SGD, *command.split(), "--memory", "64MB", "--threads", "2"]
+    status, peak = map(int, subprocess.run(words, cwd=sgd.folder, capture_output=True, check=True).stdout.split())
+    assert status == 0
+    return peak / 1024
+
+
 @pytest.mark.parametrize("row_group_size", [100_000, 10**7])
 def test_peak_memory_does_not_follow_the_rows(sgd, row_group_size):
     peaks = []
@@ -72,10 +83,35 @@ def test_peak_memory_does_not_follow_the_rows(sgd, row_group_size):
         sgd.save(
             "data.parquet", frame(x, x[:, 0] > x[:, 1] * x[:, 2]), row_group_size=row_group_size, use_dictionary=False
         )
-        command = [sys.executable, "-c", PEAK, *SGD, "train", "data.parquet", "--memory", "64MB", "--threads", "2"]
-        peaks.append(int(subprocess.run(command, cwd=sgd.folder, capture_output=True, check=True).stdout) / 1024)
+        peaks.append(peak_megabytes(sgd, "train data.parquet"))
         assert sgd.model().outcome.rows == rows
     assert peaks[1] < min(500, 1.15 * peaks[0])
+
+
+@pytest.mark.parametrize("few_values_first", [False, True])
+def test_peak_memory_is_flat_on_text_that_outgrows_its_dictionary(sgd, few_values_first):
+    def table(names):
+        return pa.table({"url": [f"https://example.com/items/{name}/" + "page/" * 20 for name in names]})
+
+    tables = [table([1, 2] * 10_000)] * few_values_first + [table(range(1_000_000))]
+    with pq.ParquetWriter(sgd.folder / "urls.parquet", tables[0].schema, compression="zstd") as writer:
+        for each in tables:
+            writer.write_table(each)
+    sgdcli.train(tables[0][:100].append_column("y", [[0, 1] * 50]), categorical="url").save(sgd.folder / "model.sgd")
+    assert peak_megabytes(sgd, "predict urls.parquet -o out.csv") < 350
+
+
+@pytest.mark.parametrize("name", ["narrow.parquet", "narrow.csv"])
+def test_many_scores_for_each_narrow_row_keep_to_the_budget(sgd, name):
+    labels = np.random.default_rng(0).integers(100, size=600_000)
+    table = pd.DataFrame({"a": labels % 10, "b": labels // 10, "label": labels})
+    sgd.save(name, table)
+    model = sgdcli.train(table[:5000], task="classify", alpha=1e-4, epochs=3)
+    model.save(sgd.folder / "model.sgd")
+    assert peak_megabytes(sgd, f"predict {name} --keep label -o out.csv") < 300
+    answers = table[:1000].drop_duplicates().set_index("label").sort_index()
+    expected = pd.DataFrame({"label": labels, "prediction": model.predict(answers)[labels]})
+    pd.testing.assert_frame_equal(pd.read_csv(sgd.folder / "out.csv"), expected)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc")

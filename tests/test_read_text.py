@@ -358,7 +358,8 @@ def test_lines_are_counted_as_python_splits_them(monkeypatch, seed):
 
 
 @pytest.mark.parametrize("odd_cell", ["x" * 3_000_000, "two\nlines", "S\u00e3o"], ids=["long", "break", "accent"])
-def test_an_odd_cell_deep_in_a_large_file(save, odd_cell):
+def test_an_odd_cell_deep_in_a_large_file(save, monkeypatch, odd_cell):
+    monkeypatch.delattr(parse.Parser, "_mended")  # which goes row by row
     words = ["plain"] * 1_000_000
     words[900_000] = odd_cell
     path = save("n,word\n" + "".join(f'{row},"{word}"\n' for row, word in enumerate(words)))

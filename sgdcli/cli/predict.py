@@ -47,16 +47,15 @@ def command(
         from sgdcli.read import paths
 
         atomic.refuse_overwriting([Path(output)], [model, *(file.path for file in paths.find(inputs))])
+    loaded = Model.load(model, options.cores)
     if clustering.cluster:
         from sgdcli.cluster.score import predict_shards
         from sgdcli.cluster.workers import connected
 
         with connected(clustering, options) as workers:
-            predictions = predict_shards(
-                workers, Model.load(model, options.cores), inputs, options, Path(str(output)), terminal
-            )
+            predictions = predict_shards(workers, loaded, inputs, options, Path(str(output)), terminal)
     else:
-        predictions = Predictions(Model.load(model, options.cores), options)
+        predictions = Predictions(loaded, options)
         writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
         rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
         with (

@@ -153,13 +153,10 @@ def list_features(
 @kernel
 def add_counts(features: Codes, counts: Ints) -> float:
     whole = len(features) // 4 * 4
-    for at in range(0, whole, 4):  # a load may wait for the address of each store before it, so four go first
-        places, coming = (
-            (features[at], features[at + 1], features[at + 2], features[at + 3]),
-            min(at + ENTRIES_AHEAD, whole - 4),
-        )
+    for at in range(0, whole, 4):  # four at a time, as in `textbook.add`
+        places = features[at], features[at + 1], features[at + 2], features[at + 3]
         for k in range(4):
-            prefetch(counts, features[coming + k])
+            prefetch(counts, features[min(at + ENTRIES_AHEAD, whole - 4) + k])
         for k in range(4):
             counts[places[k]] += 1
     for at in range(whole, len(features)):

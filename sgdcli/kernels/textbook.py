@@ -59,7 +59,8 @@ def add(block: Block, row: int, features: Codes, v: Doubles, amount: float) -> N
         v[j] += amount * x[j]
     start, end = block.row_starts[row], block.row_starts[row + 1]
     slots, values, whole = block.slots[start:end], block.values[start:end], (end - start) // 4 * 4
-    for at in range(0, whole, 4):  # a load may wait for the address of each store before it, so four go first
+    # A processor may hold back a load until the stores before it have their addresses. So four places load at once.
+    for at in range(0, whole, 4):
         places = features[slots[at]], features[slots[at + 1]], features[slots[at + 2]], features[slots[at + 3]]
         for k in range(4):
             v[places[k]] += amount * values[at + k]

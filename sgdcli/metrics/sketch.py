@@ -8,17 +8,20 @@ from sgdcli.kernels.arrays import Doubles
 class Sketch:
     """Exact up to `capacity` values. Past it, some stand for their neighbours, most finely in the tails."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self, capacity: int, run: int = 0) -> None:
+        """New values are thinned a `run` at a time, so the result does not depend on how they were handed in."""
+        self._capacity, self._run = capacity, max(run, capacity)
         self._values, self._weights = np.empty(0), np.empty(0)
         self._waiting: list[Doubles] = []
         self._waiting_count = 0
 
     def add(self, values: Doubles) -> None:
+        while len(values) > (room := self._run - self._waiting_count):
+            self._waiting.append(values[:room])
+            self._settle(self._capacity // 8)
+            values = values[room:]
         self._waiting.append(values)
         self._waiting_count += len(values)
-        if self._waiting_count > self._capacity:
-            self._settle(self._capacity // 8)
 
     def _settle(self, most: int) -> None:
         new = np.sort(np.concatenate([np.empty(0), *self._waiting]))

@@ -28,6 +28,8 @@ from sgdcli.settings.reading import Reading
 from sgdcli.settings.training import CARRIED, UNSAVED, Settings
 from sgdcli.wording import counted, listing, quoted
 
+SCORE_BYTES = 32  # a score, and its probability as a number and as text
+
 
 @dataclass
 class Model:
@@ -117,7 +119,9 @@ class Model:
         """Reads as in training, but for the flags that `reading` sets."""
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
         carried["na"] = self.settings.na + reading.na
-        return open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
+        source = open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
+        source.most_rows = max(min(reading.batch_bytes, 32 << 20) // (SCORE_BYTES * self.target.lanes), 1024)
+        return source
 
     def scores(self, inputs: PathsOrTable, **flags: Any) -> Doubles2:
         """[row, score]. There is one score for each class, or one in all for two classes or a regression."""

@@ -1,6 +1,6 @@
 """What readers hand on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -42,7 +42,12 @@ class Batch:
     def part(self, first: int, rows: int) -> "Batch":
         bad = None if self.bad is None else self.bad.slice(first, rows)
         columns = [column.slice(first, rows) for column in self.columns]
-        return Batch(min(rows, self.rows - first), columns, lambda row: self.locate(first + row), 0, bad)
+        size = 0 if first else self.size
+        return Batch(min(rows, self.rows - first), columns, lambda row: self.locate(first + row), size, bad)
+
+    def parts(self, most_rows: int) -> Iterator["Batch"]:
+        rows = -(-self.rows // -(-self.rows // most_rows))  # in equal parts
+        return (self.part(first, rows) for first in range(0, self.rows, rows))
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class DelimitedFile:
             if part.end:
                 done += part.size
                 self._drop(part.end)
-                may_join = part.quoting and part.data[part.end - 1] == LF
+                may_join = part.regular and part.data[part.end - 1] == LF
                 yield Piece(read, part, self.layout if may_join else None, part.end)
                 last = part.data[_last_line(part.data, part.end) : part.end]
             if self.text.ended:

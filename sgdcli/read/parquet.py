@@ -27,7 +27,7 @@ SURVEY_COLUMNS = 32  # open at once
 MIN_OPEN_BYTES = 80 << 20
 SMALL_FILE_BYTES = 1 << 20
 SMALL_GROUP_BYTES = 1 << 18
-SMALL_DICTIONARY_BYTES = 1 << 18
+SMALL_DICTIONARY_BYTES = 1 << 18  # compressed
 
 # Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
 if "jemalloc" in pa.supported_memory_backends():
@@ -132,12 +132,15 @@ class ParquetFile(ColumnarFile):
         return max(super()._row_bytes(roots), stored)
 
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
-        if dictionaries := self._small_dictionaries(roots):
-            self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
+        strings = {name for name in roots if self.types[name] == pa.string()}
+        dictionaries: list[str] = []
         for index in self._own:
             group, bands, rows = self.groups[index], self._bands(roots, index), 0
             if not group.num_rows:
                 continue
+            if (few_valued := _few_valued(group, strings)) != dictionaries:
+                dictionaries = few_valued
+                self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
             if len(bands) > 1:
                 pieces = across_bands((self._batches(index, band, batch_rows) for band in bands), self.reading)
             else:
@@ -148,19 +151,23 @@ class ParquetFile(ColumnarFile):
                 yield batches[0].num_rows, {name: column for band in columns for name, column in band}
             self._check_rows(rows, group.num_rows)
 
-    def _small_dictionaries(self, roots: list[str]) -> list[str]:
-        """String columns with few values, which are cheaper left as dictionaries."""
-        strings = {name for name in roots if self.types[name] == pa.string()}
-        if not strings or not self.groups or self.groups[0].num_rows < 10_000:
-            return []
-        chunks = map(self.groups[0].column, range(self.groups[0].num_columns))
-        return [
-            chunk.path_in_schema
-            for chunk in chunks
-            if chunk.path_in_schema in strings
-            and chunk.has_dictionary_page
-            and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
-        ]
+
+def _few_valued(group: pq.RowGroupMetaData, strings: set[str]) -> list[str]:
+    """Which of these columns are cheaper left as dictionaries.
+
+    A writer that gives up on its dictionary spells out the later values. Arrow would gather all of those, so the
+    column must be no larger than a dictionary and its codes can be.
+    """
+    if not strings or group.num_rows < 10_000:
+        return []
+    return [
+        chunk.path_in_schema
+        for chunk in map(group.column, range(group.num_columns))
+        if chunk.path_in_schema in strings
+        and chunk.has_dictionary_page
+        and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
+        and chunk.total_uncompressed_size < 2 * (SMALL_DICTIONARY_BYTES + group.num_rows)
+    ]
 
 
 def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:

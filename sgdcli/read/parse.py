@@ -1,4 +1,4 @@
-"""A slice of delimited text to columns. Arrow tries it typed, then as strings, and last after mending."""
+"""A slice of delimited text to columns. Arrow tries it typed, then as strings in one block, and last after mending."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -37,6 +37,10 @@ class Slice:
     quoting: Quoting = Quoting.IRREGULAR
     size: int = 0
 
+    @property
+    def regular(self) -> bool:
+        return self.quoting is not Quoting.IRREGULAR
+
     def where(self, offset: int) -> str:
         start, label, line = [origin for origin in self.origins if origin.offset <= offset][-1]
         return f"{label}, line {line + count_lines(self.data[start:offset], offset - start)}"
@@ -74,25 +78,24 @@ class Parser:
         return part.where(next(islice(self.rows(part), row, None)).start)
 
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
-        table = None
+        columns = None
         faults: list[Fault] = []
-        if part.quoting and part.end:
-            for typed in [numbers, {}] if numbers else [{}]:
+        if part.regular and part.end:
+            for typed, quoting in (numbers, part.quoting), ({}, Quoting.ACROSS_LINES):
                 with suppress(pa.ArrowInvalid):
-                    table = self._arrow(memoryview(part.data)[: part.end], names, typed, part.quoting)
+                    columns = self._arrow(memoryview(part.data)[: part.end], names, typed, quoting)
                     break
-        if table is None:
+        if columns is None:
             text, faults = self._mended(part)
             if not text:
                 return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, part.size)
             try:
-                table = self._arrow(memoryview(text), names, {}, Quoting.ACROSS_LINES)
+                columns = self._arrow(memoryview(text), names, {}, Quoting.ACROSS_LINES)
             except pa.ArrowInvalid:
                 self._check_utf8(part)
                 raise
-        return Chunk(
-            len(table[0]), dict(zip(names, table, strict=False)), partial(self._locate, part), part.size, faults
-        )
+        by_name = dict(zip(names, columns, strict=False))
+        return Chunk(len(columns[0]), by_name, partial(self._locate, part), part.size, faults)
 
     def _arrow(
         self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None], quoting: Quoting
@@ -101,6 +104,7 @@ class Parser:
         floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
         types = {self._places[name]: pa.float64() if name in floats else pa.string() for name in names}
         types = types or {"0": pa.binary()}  # to count the rows
+        quote = "" if quoting is Quoting.ABSENT else self.syntax.quote.decode()
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
             csv.ReadOptions(
@@ -110,7 +114,7 @@ class Parser:
             ),
             csv.ParseOptions(
                 delimiter=self.syntax.delimiter.decode(),
-                quote_char=(quoting is not Quoting.ABSENT and self.syntax.quote.decode()) or False,
+                quote_char=quote or False,
                 ignore_empty_lines=self.layout.width > 1,
             ),
             csv.ConvertOptions(
@@ -118,7 +122,7 @@ class Parser:
                 include_columns=list(types),
                 null_values=self._gaps,
                 decimal_point=decimal,
-                check_utf8=False,
+                check_utf8=False,  # cell by cell, which is slow
             ),
         )
         columns = [arrays.whole(column) for column in table.columns]
@@ -130,7 +134,7 @@ class Parser:
     def _block_size(self, size: int, quoting: Quoting) -> int:
         """Arrow goes through a block once for each column, so a block should stay in the cache.
 
-        It cuts blocks at line breaks, and refuses a line that is longer than one.
+        It cuts blocks at line breaks, and refuses a line that is longer than a block.
         """
         cached = max(FEWEST_BLOCK_BYTES, self.layout.width * BLOCK_BYTES_A_COLUMN)
         may_cut = quoting >= Quoting.WITHIN_LINES and self.layout.width > 1

@@ -134,7 +134,7 @@ class Syntax:
         return [field.decode(errors="surrogateescape").strip() for field in fields]
 
     def cut(self, data: bytes, end: int, final: bool) -> tuple[int, Quoting]:
-        """Where the last whole record before the line end `end` stops."""
+        """Where the last whole record before the line end `end` stops, and how the records are quoted."""
         if not self.quote or data.find(self.quote, 0, end) < 0:
             return end, Quoting.ABSENT
         regular, quoting = self._regular_end(data, end)
@@ -157,7 +157,7 @@ class Syntax:
         return 0
 
     def _regular_end(self, data: bytes, end: int) -> tuple[int, Quoting]:
-        """Zero unless quotes open and close at the edges of fields, in which case counting them is enough."""
+        """As `cut`, but zero unless quotes open and close at the edges of fields: then counting them is enough."""
         codes = np.frombuffer(data, np.uint8, end)
         quotes, breaks = _bits(codes, self.quote), _bits(codes, b"\r\n" if b"\r" in data else b"\n")
         inside = _odd_so_far(quotes)

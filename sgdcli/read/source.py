@@ -1,7 +1,8 @@
 """The rows of all the inputs, as one table."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Self, TypeVar
@@ -20,7 +21,7 @@ from sgdcli.read.layout import Layout
 from sgdcli.read.paths import Input, read_errors
 from sgdcli.read.survey import Sample, styles_of, survey_rows
 from sgdcli.settings.reading import Reading
-from sgdcli.threads import in_order
+from sgdcli.threads import in_order, shared_out
 from sgdcli.wording import counted, listing, quoted
 
 FEW_ROWS = 1000
@@ -48,6 +49,8 @@ class Shard:
 
 class Source:
     """Can be surveyed and then read, once. `expected` names a model's columns, which helps to spot a header."""
+
+    most_rows = sys.maxsize  # in a batch; for work whose results are far larger than the rows
 
     def __init__(
         self,
@@ -104,12 +107,14 @@ class Source:
     def batches(self, requests: Sequence[Request], work: Callable[[Batch], T]) -> Iterator[T]:
         """`work(batch)` for each batch, in input order, computed on worker threads."""
 
-        def run(task: Task | None) -> list[T]:
+        def run(task: Task | None) -> Iterable[T]:
             if task is None:
                 return []
             file, pieces = task
             with read_errors(file.label):
                 batch = self._batch(file, pieces[0].read([piece.content for piece in pieces]), requests)
+            if batch.rows > self.most_rows:  # the parts wait until the consumer comes to them
+                return shared_out(work, batch.parts(self.most_rows), threads)
             return [work(batch)] if batch.rows else []
 
         first = self.files.opened[0]

@@ -61,7 +61,7 @@ class Bytes(io.RawIOBase):
         return b"".join(pieces)
 
     def extended(self, latest: bytes, size: int) -> bytes:
-        """The bytes that were read last, and up to `size` more."""
+        """`latest`, and up to `size` more bytes. It must be the unchanged end of what has been read."""
         return latest + self.read(size)
 
     def readall(self) -> bytes:
@@ -151,7 +151,7 @@ class Text:
         self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
 
     def extended(self, latest: bytes, size: int) -> bytes:
-        """The text that was read last, and up to `size` more bytes."""
+        """As `Bytes.extended`."""
         if self._stream is self.raw and not self._decoder:
             text = self.raw.extended(latest, size)
             self._note(len(text) - len(latest) < size)
