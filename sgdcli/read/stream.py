@@ -15,7 +15,13 @@ from sgdcli.errors import DataError
 from sgdcli.read.paths import Input
 
 PATIENCE = 0.003  # seconds that bytes from a pipe wait for more to join them
+FLOOD = 50e6  # bytes a second
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}}
+
+
+def _patience(got: int, spent: float) -> float:
+    """How long to wait for more. A trickle uses up one wait, but a flood earns new ones, and so makes full slices."""
+    return min(max(PATIENCE + got / FLOOD - spent, 0), PATIENCE)
 
 
 class Bytes(io.RawIOBase):
@@ -51,8 +57,8 @@ class Bytes(io.RawIOBase):
         """Up to `size` bytes, and fewer only at the end or when a pipe falls silent."""
         pieces = [self._peeked or self._some(size)]
         self._peeked = b""
-        got, deadline = len(pieces[0]), time.monotonic() + PATIENCE
-        while got < size and not self.ended and self._ready(max(0, deadline - time.monotonic())):
+        got, start = len(pieces[0]), time.monotonic()
+        while got < size and not self.ended and self._ready(_patience(got, time.monotonic() - start)):
             pieces.append(self._some(size - got))
             got += len(pieces[-1])
         self.position += got
