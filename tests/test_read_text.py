@@ -370,3 +370,9 @@ def test_a_stray_byte_deep_in_a_large_file_is_located(save):
     path = save(b"n,word\n" + b"1,plain\n" * 900_000 + b"2,S\xe3o\n" + b"1,plain\n" * 100_000)
     with pytest.raises(DataError, match="line 900002 is not UTF-8"):
         read(path)
+
+
+def test_a_mark_within_a_file_reads_the_same_wherever_a_slice_starts(save):
+    path = save("id,x\n" + "\ufeffa,1\n" * 300_000)
+    with Source([path], Reading(memory="1MB")) as source:
+        assert set(cells(source, [("id", RAW)])[0]) == {"\ufeffa"}

@@ -19,8 +19,8 @@ class ClassificationMetrics:
         self.names = names
         self.confusion = np.zeros((len(names), len(names)), np.int64)  # [actual, predicted]
         ranked = len(names) if len(names) > 2 else 1
-        sizes = max((1 << 19) // ranked, 1 << 12), min((1 << 22) // ranked, 1 << 16)
-        self._ranks = [(Sketch(*sizes), Sketch(*sizes)) for _ in range(ranked)]  # its own rows; the others
+        capacity, run = max((1 << 19) // ranked, 1 << 12), min((1 << 22) // ranked, 1 << 16)
+        self._ranks = [(Sketch(capacity, run), Sketch(capacity, run)) for _ in range(ranked)]  # its rows; the others
         self._log_loss: float | None = None
 
     def add(self, actual: np.ndarray, predicted: np.ndarray, scores: Doubles2, probabilities: Doubles2 | None) -> None:

@@ -1,5 +1,6 @@
 """A slice of delimited text to columns. Arrow tries it typed, then as strings in one block, and last after mending."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -105,6 +106,8 @@ class Parser:
         types = {self._places[name]: pa.float64() if name in floats else pa.string() for name in names}
         types = types or {"0": pa.binary()}  # to count the rows
         quote = "" if quoting is Quoting.ABSENT else self.syntax.quote.decode()
+        if text[:3] == BOM_UTF8:  # Arrow drops one, and a cell must not depend on where a slice starts
+            text = memoryview(BOM_UTF8 + text)
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
             csv.ReadOptions(
