@@ -62,7 +62,7 @@ def command(
     from sgdcli.model.model import Model
     from sgdcli.plot import pictures
 
-    loaded = Model.load(model)
+    loaded = Model.load(model, options.cores)
     if kind == "fit":
         picture = pictures.fit(loaded, inputs, options, terminal)
     else:
