@@ -5,8 +5,8 @@ from typing import Any
 
 from sgdcli.errors import UsageError
 from sgdcli.export.query import query
-from sgdcli.fit.start import Start
 from sgdcli.fit.train import Trainer
+from sgdcli.fit.update.start import Start
 from sgdcli.model.model import Model
 from sgdcli.read.inputs import PathsOrTable
 from sgdcli.settings.output import Exporting

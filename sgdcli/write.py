@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError
-from sgdcli.features.views import Texts
+from sgdcli.kernels.compiler.native import address_of
 from sgdcli.kernels.lines import NUMBER_BYTES, POWERS, QUARTETS, write_lines
-from sgdcli.kernels.native import address_of
 from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
+from sgdcli.terms.views import Texts
 from sgdcli.wording import quoted
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".tsv": "tsv"}

@@ -124,10 +124,10 @@ def test_shards_merge_into_the_columns_and_rows_of_one_machine(cluster, sgd, lim
     flags |= {"alpha": 0.1, "epochs": 8, "bins": 4}
     alone, shared = sgdcli.train(path, **flags), cluster.train(path, **flags)
     assert (shared.features, shared.classes) == (alone.features, alone.classes)
-    assert shared.encoder.left_out == alone.encoder.left_out
-    for ours, theirs in zip(shared.encoder.numbers, alone.encoder.numbers, strict=True):
+    assert shared.design.left_out == alone.design.left_out
+    for ours, theirs in zip(shared.design.numbers, alone.design.numbers, strict=True):
         assert figures(vars(ours)) == pytest.approx(figures(vars(theirs)), rel=1e-5)
-    assert np.allclose(shared.encoder.factors(), alone.encoder.factors(), atol=0)
+    assert np.allclose(shared.design.factors(), alone.design.factors(), atol=0)
     assert shared.outcome.rows == 3000
     assert shared.history[-1].objective == pytest.approx(alone.history[-1].objective, rel=0.01)
 
@@ -136,7 +136,7 @@ def test_libsvm_features_get_the_scales_of_the_whole_input(cluster, sgd):
     lines = (f"{row % 2} {1 + row % 2}:{row + 1} {3 + row // 100}:2\n" for row in range(1000))
     path = sgd.save("rows.libsvm", "".join(lines))
     shared, alone = cluster.train(path, epochs=2, alpha=1e-4), sgdcli.train(path, epochs=2, alpha=1e-4)
-    assert shared.encoder.factors() == pytest.approx(alone.encoder.factors())
+    assert shared.design.factors() == pytest.approx(alone.design.factors())
     assert shared.outcome.score > 0.95
 
 

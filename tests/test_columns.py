@@ -7,9 +7,9 @@ from conftest import mixed
 from sklearn.linear_model import Ridge
 
 import sgdcli
-from sgdcli.features.sparse import bin_edges
-from sgdcli.features.views import Texts
-from sgdcli.features.vocabulary import keys_of
+from sgdcli.terms.sparse import bin_edges
+from sgdcli.terms.views import Texts
+from sgdcli.terms.vocabulary import keys_of
 
 FILLER = [f"w{number}" for number in range(300)]
 
@@ -101,7 +101,7 @@ def test_a_cross_learns_what_its_columns_cannot_alone(cross):
 def test_bins_are_the_one_hot_columns_of_their_edges():
     x = np.random.default_rng(0).exponential(size=1000).round(1) + 1e6
     model = sgdcli.train({"x": x, "y": np.sin(3 * x)}, bins=8, solver="exact", alpha=0.01)
-    (bins,) = model.encoder.groups
+    (bins,) = model.design.groups
     design = np.c_[(x - x.mean()) / x.std(), np.eye(8)[np.digitize(x, bins.edges)]]
     assert design[:, 1:].sum(axis=0).min() > 60
     np.testing.assert_allclose(model.predict({"x": x}), Ridge(10).fit(design, np.sin(3 * x)).predict(design), atol=1e-8)
@@ -120,7 +120,7 @@ def test_ids_and_pandas_indexes_are_left_out_but_a_value_that_repeats_late_is_no
     )
     table.set_axis(rows[::-1] * 7).to_parquet(sgd.folder / "data.parquet")
     model = sgdcli.train(sgd.folder / "data.parquet", epochs=1, alpha=0.01)
-    assert model.encoder.left_out == {"OrderID": "an id", "key": "an id", "__index_level_0__": "a pandas index"}
+    assert model.design.left_out == {"OrderID": "an id", "key": "an id", "__index_level_0__": "a pandas index"}
     assert model.columns == ["size", "age", "flag", "grid", "city", "store"]
 
 

@@ -8,11 +8,11 @@ import pytest
 import sgdcli
 
 LAYERS = [
-    {"errors", "progress", "signals", "threads", "wording"},
-    {"machine", "atomic"},
+    {"errors", "progress", "wording"},
+    {"system"},
     {"settings"},
     {"kernels", "read"},
-    {"features", "spool"},
+    {"terms", "store"},
     {"metrics", "write"},
     {"model"},
     {"fit"},

@@ -7,10 +7,12 @@ from sgdcli.settings.losses import LOSSES
 
 
 def case(name, rows=200):
-    random, lanes = np.random.default_rng(0), 3 if LOSSES[name].task == "classify" else 1
-    targets = random.integers(lanes, size=rows).astype(float) if lanes > 1 else random.gamma(2, size=rows)
-    loss = losses.Loss(list(LOSSES).index(name), 0.3, 0 if lanes > 1 else -1, np.ones(lanes), LOSSES[name].curvature)
-    return loss, 2 * random.normal(size=(lanes, rows)), targets, random.random(rows)
+    random, outputs = np.random.default_rng(0), 3 if LOSSES[name].task == "classify" else 1
+    targets = random.integers(outputs, size=rows).astype(float) if outputs > 1 else random.gamma(2, size=rows)
+    loss = losses.Loss(
+        list(LOSSES).index(name), 0.3, 0 if outputs > 1 else -1, np.ones(outputs), LOSSES[name].curvature
+    )
+    return loss, 2 * random.normal(size=(outputs, rows)), targets, random.random(rows)
 
 
 @pytest.mark.parametrize("name", LOSSES)

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from sgdcli.errors import DataError
-from sgdcli.read import parquet
 from sgdcli.read.batch import Kind
+from sgdcli.read.formats import parquet
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
 

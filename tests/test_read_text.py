@@ -11,8 +11,9 @@ import pyarrow as pa
 import pytest
 
 from sgdcli.errors import DataError, UsageError
-from sgdcli.read import parse, records, stream
 from sgdcli.read.batch import Kind, doubts
+from sgdcli.read.formats import parse, records
+from sgdcli.read.origins import stream
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
 

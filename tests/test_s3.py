@@ -12,8 +12,8 @@ from moto.server import ThreadedMotoServer
 
 import sgdcli
 from sgdcli.errors import DataError
-from sgdcli.read import s3
 from sgdcli.read.batch import Kind
+from sgdcli.read.origins import s3
 from sgdcli.read.shards import split
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from sgdcli.threads import relay
+from sgdcli.system.threads import relay
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

@@ -135,7 +135,7 @@ def test_a_resumed_run_gives_exactly_the_weights_of_an_unbroken_one(sgd, flags):
 
 
 def test_first_runs_at_once_with_no_environment_and_a_damaged_cache(sgd):
-    from sgdcli.kernels import native
+    from sgdcli.kernels.compiler import native
 
     working = next(path for path in native._cache_files() if path.exists())
     damaged = Path(shutil.copy(working, sgd.folder))
@@ -150,7 +150,7 @@ def test_first_runs_at_once_with_no_environment_and_a_damaged_cache(sgd):
 
 
 def test_with_no_cache_folder_the_temporary_one_serves(sgd):
-    from sgdcli.kernels import native
+    from sgdcli.kernels.compiler import native
 
     working = next(path for path in native._cache_files() if path.exists())
     shutil.copy(working, sgd.folder / native._cache_files()[1].name)

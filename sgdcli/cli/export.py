@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sgdcli import atomic
 from sgdcli.cli.options import model_option, output_option, verb
 from sgdcli.cli.terminal import Terminal
 from sgdcli.settings.output import Exporting
+from sgdcli.system import atomic
 
 
 @verb("export", Exporting)

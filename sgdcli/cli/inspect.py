@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sgdcli import atomic
 from sgdcli.cli.options import json_option, model_option, output_option, verb
 from sgdcli.cli.summary import describe
 from sgdcli.cli.terminal import Terminal, figure, table
+from sgdcli.system import atomic
 from sgdcli.wording import counted, shortened
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
     if output:
         write_weights(loaded, output)
         if not atomic.is_stream(Path(output)):
-            terminal.note([f"Wrote the weights of {counted(loaded.encoder.features - 1, 'feature')} to {output}"])
+            terminal.note([f"Wrote the weights of {counted(loaded.design.features - 1, 'feature')} to {output}"])
     if as_json:
         terminal.json(_everything(loaded))
     elif not output:
@@ -57,7 +57,7 @@ def _features(model: "Model", top: int) -> list[str]:
 
     if not top:
         return []
-    features, many = top_features(model, top), model.target.lanes > 1
+    features, many = top_features(model, top), model.target.outputs > 1
     rows = [["feature", *["class"] * many, "weight", "influence"]]
     for name, label, weight, influence in features:
         rows.append([shortened(name), *[shortened(str(label), 20)] * many, figure(weight), figure(influence)])
@@ -89,7 +89,7 @@ def _everything(model: "Model") -> dict[str, Any]:
         "epochs": model.history[-1].epoch,
         "updates": model.updates,
         "settings": model.saved_settings(),
-        "left_out": model.encoder.left_out,
+        "left_out": model.design.left_out,
         "outcome": asdict(model.outcome),
         "history": [asdict(epoch) for epoch in model.history],
     }

@@ -16,7 +16,7 @@ import click
 from sgdcli import __version__
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError
-from sgdcli.signals import Stopped
+from sgdcli.system.signals import Stopped
 
 VERBS = ("train", "evaluate", "predict", "inspect", "plot", "tune", "export")  # in the order of use
 

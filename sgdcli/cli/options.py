@@ -82,13 +82,15 @@ class Verb(click.Command):
         own = table.get(str(self.name), {}) if self.name not in top else {}
         values = {}
         for key, value in (top | own).items():
-            word = "--" + key.replace("_", "-").lstrip("-")
-            if option := next((each for each in self.params if word in (*each.opts, *each.secondary_opts)), None):
-                if word in option.secondary_opts and isinstance(value, bool):
+            spelled = "--" + key.replace("_", "-").lstrip("-")
+            if option := next((each for each in self.params if spelled in (*each.opts, *each.secondary_opts)), None):
+                if spelled in option.secondary_opts and isinstance(value, bool):
                     value = not value
                 name = str(option.name)
                 values[name] = value if name in self.flags else option.type_cast_value(context, value)
-            elif key in own or not any(word in (*p.opts, *p.secondary_opts) for v in verbs.values() for p in v.params):
+            elif key in own or not any(
+                spelled in (*p.opts, *p.secondary_opts) for v in verbs.values() for p in v.params
+            ):
                 raise UsageError(f"--config {path}: there is no flag {quoted(key)}")
         values.pop("config", None)
         return values

@@ -8,13 +8,13 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from sgdcli import atomic
 from sgdcli.cli.inspect import TOP, top_option
 from sgdcli.cli.options import inputs_argument, model_option, output_option, piped_input, verb
 from sgdcli.cli.terminal import Terminal, colour
 from sgdcli.errors import SgdError, UsageError
 from sgdcli.settings.flag import flag_name
 from sgdcli.settings.output import Deciding
+from sgdcli.system import atomic
 from sgdcli.wording import quoted
 
 

@@ -5,13 +5,13 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sgdcli import atomic
 from sgdcli.cli.options import inputs_argument, json_option, model_option, only, output_option, verb
 from sgdcli.cli.terminal import Terminal
 from sgdcli.errors import UsageError
 from sgdcli.progress import Progress
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Predicting
+from sgdcli.system import atomic
 from sgdcli.wording import counted
 
 
@@ -44,7 +44,7 @@ def command(
     from sgdcli.write import TableWriter
 
     if output and Path(output).is_file():
-        from sgdcli.read import paths
+        from sgdcli.read.origins import paths
 
         atomic.refuse_overwriting([Path(output)], [model, *(file.path for file in paths.find(inputs))])
     loaded = Model.load(model, options.cores)

@@ -46,19 +46,19 @@ def _some(items: Sequence[str], taken: int = 26) -> str:
 def _columns(model: "Model") -> list[tuple[str, str]]:
     from sgdcli.model.columns import KIND_NAMES
 
-    encoder = model.encoder
+    design = model.design
     groups: dict[str, list[str]] = {title: [] for title in TITLES.values() if title}
-    for number in encoder.numbers:
+    for number in design.numbers:
         groups[TITLES[KIND_NAMES[type(number)] if number.scale else "constant"]].append(number.name)
         if number.gap_share:
             groups["with gaps"].append(f"{number.name} ({number.gap_share:.2%})")
-    for group in encoder.groups:
+    for group in design.groups:
         if title := TITLES[KIND_NAMES[type(group)]]:
             groups[title].append(f"{group.name} ({group.size:,})")
     rows = [(title, _some(items)) for title, items in groups.items() if items]
-    for reason in dict.fromkeys(encoder.left_out.values()):
+    for reason in dict.fromkeys(design.left_out.values()):
         rows.append(
-            ("left out", f"{_some([name for name, why in encoder.left_out.items() if why == reason])} ({reason})")
+            ("left out", f"{_some([name for name, why in design.left_out.items() if why == reason])} ({reason})")
         )
     return rows
 

@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from sgdcli.progress import Progress
-from sgdcli.signals import Stopped
+from sgdcli.system.signals import Stopped
 from sgdcli.wording import printable
 
 COLOURS = {"error": "red", "warning": "yellow"}

@@ -1,1 +1,1 @@
-"""Training, prediction and evaluation on a Dask cluster, with one machine's reader, encoder and kernel."""
+"""Training, prediction and evaluation on a Dask cluster, with one machine's reader, design and kernel."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sgdcli.atomic import writing_to
 from sgdcli.errors import DataError, UsageError
-from sgdcli.signals import uninterrupted
+from sgdcli.system.atomic import writing_to
+from sgdcli.system.signals import uninterrupted
 
 PART = re.compile(r"part-\d{5,}\.[\w.]+")
 

@@ -8,18 +8,18 @@ from operator import itemgetter
 
 from sgdcli.cluster import shard
 from sgdcli.cluster.workers import Future, Workers
-from sgdcli.features.encoder import Encoder
-from sgdcli.features.named import Category
-from sgdcli.features.vocabulary import Vocabulary
-from sgdcli.fit.alpha import sample_size
 from sgdcli.fit.load.rows import Rows
+from sgdcli.fit.select.alpha import sample_size
 from sgdcli.kernels.arrays import UNSEEN
 from sgdcli.read.shards import split
 from sgdcli.read.source import Source
-from sgdcli.spool.store import Packed, Store
+from sgdcli.store.store import Packed, Store
+from sgdcli.terms.design import Design
+from sgdcli.terms.named import Category
+from sgdcli.terms.vocabulary import Vocabulary
 
 MOST_MIXED = 32  # shards that exchange rows with each other; it bounds the number of tasks
-MOST_SAMPLED_WORDS = 1 << 26
+MOST_SAMPLED_SLOTS = 1 << 26
 
 
 def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable[[int], None]) -> list[Future]:
@@ -30,12 +30,12 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     for each in shards:
         parsed.append(workers.submit(partial(shard.parse, each, new_rows, rows.sums.units)))
         summaries.append(workers.submit(itemgetter(0), parsed[-1]))
-    labels, words = [], 0
+    labels, slots = [], 0
     for each, future in zip(shards, summaries, strict=True):
         summary: shard.Summary = workers.result(future)
         labels.append(rows.merge(summary.rows))
         _merge_columns(rows, summary)
-        words += summary.words
+        slots += summary.slots
         source.note(summary.notes)
         progress(each.size)
     rows.check(source.label)
@@ -45,12 +45,12 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
         workers.submit(partial(shard.recoding, codes, rows.sums.offsets), summary, groups)
         for codes, summary in zip(labels, summaries, strict=True)
     ]
-    one_in = max(rows.count // sample_size(rows.count), -(-words // MOST_SAMPLED_WORDS))
+    one_in = max(rows.count // sample_size(rows.count), -(-slots // MOST_SAMPLED_SLOTS))
     sample, piles = _exchange(workers, rows, list(zip(parsed, recodings, strict=True)), pile_count, one_in)
     del parsed  # lest the workers keep every row twice
     for future in sample:
         rows.store.append(workers.result(future))
-    rows.elsewhere -= rows.store.rows
+    rows.remote_rows -= rows.store.rows
     return piles
 
 
@@ -65,12 +65,12 @@ def _exchange(
         sample.append(workers.submit(partial(shard.part, 0, one_in, seed), *inputs))
         for number, own in enumerate(takers):
             own.append(workers.submit(partial(shard.part, number, len(takers), seed), *inputs))
-    pile, homes = partial(_pile, rows.store.words, rows.store.tail_at), cycle(workers.addresses())
+    pile, homes = partial(_pile, rows.store.slots, rows.store.tail_at), cycle(workers.addresses())
     return sample, [workers.submit(pile, *own, near=next(homes, None)) for own in parts]
 
 
-def _pile(words: int, tail_at: int, *parts: Packed) -> Store:
-    return Store.of(parts, words, tail_at)
+def _pile(slots: int, tail_at: int, *parts: Packed) -> Store:
+    return Store.of(parts, slots, tail_at)
 
 
 def _shard_rows(rows: Rows) -> Callable[[], Rows]:
@@ -79,13 +79,13 @@ def _shard_rows(rows: Rows) -> Callable[[], Rows]:
         replace(group, limit=UNSEEN, vocabulary=Vocabulary()) if isinstance(group, Category) else group
         for group in rows.groups
     ]
-    settings, encoder = replace(rows.settings, threads=1), Encoder(rows.encoder.numbers, groups)
-    return partial(Rows, settings, encoder, rows.target, labels="label" in rows.head, values="value" in rows.head)
+    settings, design = replace(rows.settings, threads=1), Design(rows.design.numbers, groups)
+    return partial(Rows, settings, design, rows.target, labels="label" in rows.head, values="value" in rows.head)
 
 
 def _merge_columns(rows: Rows, summary: shard.Summary) -> None:
     """In shard order, values get the codes that one machine would give them."""
-    for number, theirs in zip(rows.encoder.numbers, summary.rows.encoder.numbers, strict=True):
+    for number, theirs in zip(rows.design.numbers, summary.rows.design.numbers, strict=True):
         number.merge(theirs)
     for place, (group, other) in enumerate(zip(rows.groups, summary.rows.groups, strict=True)):
         if isinstance(group, Category) and isinstance(other, Category):

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 
 from distributed import LocalCluster
 
-from sgdcli import machine
 from sgdcli.settings.reading import Reading
+from sgdcli.system import machine
 
 HOST = "127.0.0.1"
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli.fit.learners.adaptive import Adaptive
-from sgdcli.fit.measure import tallies
-from sgdcli.fit.sample import Sample
+from sgdcli.fit.objective.eval_set import EvalSet
+from sgdcli.fit.objective.measure import tallies
 from sgdcli.kernels.adaptive import LAG, SQUARES, WEIGHT
 from sgdcli.kernels.arrays import Doubles2, Floats3, Ints
-from sgdcli.spool.deck import Deck
-from sgdcli.spool.store import Store
-from sgdcli.threads import relay
+from sgdcli.store.sampler import Sampler
+from sgdcli.store.store import Store
+from sgdcli.system.threads import relay
 
 PILES, NOT_ZERO = 4, 5  # after the parts of a weight's state: how many piles changed it, and left it other than 0
 OVERLAPS = (1.0, 4.0, 16.0, 1e6)
@@ -23,7 +23,7 @@ class Change(NamedTuple):
     """A sum over piles, of only the features that they touched."""
 
     features: Ints
-    sums: Floats3  # [lane, feature, part]
+    sums: Floats3  # [output, feature, part]
     clocks: Doubles2
 
 
@@ -34,15 +34,17 @@ def portable(learner: Adaptive) -> Adaptive:
     return travelling
 
 
-def learn_pile(epoch: int, all_rows: int, start: Adaptive, deck_of: Callable[[Store], Deck], pile: Store) -> Change:
+def learn_pile(
+    epoch: int, all_rows: int, start: Adaptive, sampler_of: Callable[[Store], Sampler], pile: Store
+) -> Change:
     """A pile counts time in its own rows, so that the running mean weighs its epoch as it would a whole one."""
     learner, share = copy.deepcopy(start), pile.rows / all_rows
     before, state, mean = start.state["weights"], learner.state["weights"], learner.state["mean"]
     mean[0], shrink = round(mean[0] * share), np.float32(share ** mean[2])
     state[..., LAG] *= shrink
     if pile.rows:
-        deck = deck_of(pile)
-        relay(deck.deal, learner.stages(), deck.windows(epoch), 1)
+        sampler = sampler_of(pile)
+        relay(sampler.decode, learner.stages(), sampler.windows(epoch), 1)
     changed = (state[..., WEIGHT] != before[..., WEIGHT]) | (state[..., SQUARES] != before[..., SQUARES])
     features = np.flatnonzero(changed.any(axis=0))
     before, after = before.take(features, axis=1), state.take(features, axis=1)
@@ -63,7 +65,7 @@ def add(*changes: Change) -> Change:
     return Change(features, sums, np.sum([change.clocks for change in changes], axis=0))
 
 
-def combine(learner: Adaptive, change: Change, rows: int, sample: Sample) -> None:
+def combine(learner: Adaptive, change: Change, rows: int, eval_set: EvalSet) -> None:
     """Moves each weight about as far as the piles would have, had they taken turns.
 
     A pile closes the share 1 - exp(-pull) of a weight's distance to its optimum, where the pull is the sum over
@@ -96,7 +98,7 @@ def combine(learner: Adaptive, change: Change, rows: int, sample: Sample) -> Non
         after[..., WEIGHT] *= sums[..., NOT_ZERO] > 0  # L1's zeros stay exact
         state[:, change.features] = after
         weights = learner.weights()
-        objective = tallies(sample, [(problem, weights)])[0].loss + problem.penalty(weights)
+        objective = tallies(eval_set, [(problem, weights)])[0].loss + problem.penalty(weights)
         if objective >= least:
             state[:, change.features] = best
             break

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sgdcli import atomic
 from sgdcli.cluster.folder import replacing_folder
 from sgdcli.cluster.workers import Workers
 from sgdcli.errors import DataError
@@ -19,6 +18,7 @@ from sgdcli.progress import Progress
 from sgdcli.read.shards import split
 from sgdcli.read.source import Shard, Source
 from sgdcli.settings.output import Deciding, Predicting
+from sgdcli.system import atomic
 from sgdcli.write import COMPRESSIONS, TableWriter
 
 

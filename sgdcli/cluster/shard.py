@@ -6,21 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli.errors import DataError
-from sgdcli.features.named import Category
-from sgdcli.features.sparse import Group
-from sgdcli.features.views import Texts
-from sgdcli.features.vocabulary import Vocabulary, Words, keys_of
 from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.arrays import Codes, Doubles, Floats
 from sgdcli.kernels.order import shuffle
 from sgdcli.read.source import Shard, Source
-from sgdcli.spool.store import Packed, Store
+from sgdcli.store.store import Packed, Store
+from sgdcli.terms.named import Category
+from sgdcli.terms.sparse import Group
+from sgdcli.terms.views import Texts
+from sgdcli.terms.vocabulary import Hashed, Vocabulary, keys_of
 
 
 class Summary(NamedTuple):
     rows: Rows
     values: dict[int, Texts]  # of each group that has a vocabulary, by its place
-    words: int  # that its rows take
+    slots: int  # that its rows take
     notes: list[str]
 
 
@@ -35,7 +35,7 @@ def parse(shard: Shard, new_rows: Callable[[], Rows], units: Doubles) -> tuple[S
                     f"{source.label}: a shard's rows do not fit in --memory. Raise that, or --shards."
                     " A compressed text file is never cut, so save a large one as several."
                 )
-    rows.store, rows.elsewhere, values = Store.of([], store.words, store.tail_at), store.rows, {}
+    rows.store, rows.remote_rows, values = Store.of([], store.slots, store.tail_at), store.rows, {}
     for place, group in enumerate(rows.groups):
         if isinstance(group, Category):  # its hash table is several times the size of its values
             values[place], group.vocabulary = group.vocabulary.values(), Vocabulary()
@@ -44,24 +44,24 @@ def parse(shard: Shard, new_rows: Callable[[], Rows], units: Doubles) -> tuple[S
 
 def codes_in(group: Group, values: Texts, learning: bool) -> Codes:
     assert isinstance(group, Category)
-    return Category.entries(group, Words(keys_of(values), values), learning).codes
+    return Category.entries(group, Hashed(keys_of(values), values), learning).codes
 
 
 class Recoding(NamedTuple):
-    """From a shard's own offsets and codes to those of the whole input. Words are places in a record."""
+    """From a shard's own offsets and codes to those of the whole input. Hashed are places in a record."""
 
-    shifts: Floats  # for the first words
+    shifts: Floats  # for the first slots
     label_at: int  # 0 if there is no label
     labels: Codes
-    codes: dict[int, Codes]  # by word
-    paired: list[int]  # the words that count pairs in the tail
+    codes: dict[int, Codes]  # by slot
+    paired: list[int]  # the slots that count pairs in the tail
 
 
 def recoding(labels: Codes, offsets: Doubles, summary: Summary, groups: list[Group]) -> Recoding:
     rows, first = summary.rows, len(offsets)
     codes = {first + place: codes_in(groups[place], values, False) for place, values in summary.values.items()}
-    paired = [word for word, group in enumerate(groups, first) if group.stored_as == "pairs"]
-    return Recoding(rows.sums.shifts_to(offsets).astype(np.float32), rows.word("label"), labels, codes, paired)
+    paired = [slot for slot, group in enumerate(groups, first) if group.stored_as == "pairs"]
+    return Recoding(rows.sums.shifts_to(offsets).astype(np.float32), rows.slot("label"), labels, codes, paired)
 
 
 def part(number: int, parts: int, seed: int, parsed: tuple[Summary, Store], recoding: Recoding) -> Packed:
@@ -80,10 +80,10 @@ def _recode(packed: Packed, recoding: Recoding) -> None:
     records[:, : len(recoding.shifts)] += recoding.shifts
     if recoding.label_at:
         records[:, recoding.label_at] = recoding.labels[records[:, recoding.label_at].astype(int)]
-    words, pair_codes = records.view(np.uint32), packed.tails.view(np.uint32)[::2]
-    owners = np.repeat(np.tile(np.array(paired, np.int32), len(words)), words[:, paired].ravel())  # of each pair
-    for word, codes in recoding.codes.items():
-        if word in paired:
-            pair_codes[owners == word] = codes.take(pair_codes[owners == word])
+    slots, pair_codes = records.view(np.uint32), packed.tails.view(np.uint32)[::2]
+    owners = np.repeat(np.tile(np.array(paired, np.int32), len(slots)), slots[:, paired].ravel())  # of each pair
+    for slot, codes in recoding.codes.items():
+        if slot in paired:
+            pair_codes[owners == slot] = codes.take(pair_codes[owners == slot])
         else:
-            words[:, word] = codes.take(words[:, word])
+            slots[:, slot] = codes.take(slots[:, slot])

@@ -8,17 +8,17 @@ from sgdcli.cluster import rounds
 from sgdcli.cluster.load import read_shards
 from sgdcli.cluster.workers import Future, Workers
 from sgdcli.fit.engine import Engine
-from sgdcli.fit.epochs import epochs
-from sgdcli.fit.folds import Split
 from sgdcli.fit.learners.adaptive import Adaptive
 from sgdcli.fit.load.rows import Rows
-from sgdcli.fit.problem import Problem
-from sgdcli.fit.run import Run
+from sgdcli.fit.loop.epochs import epochs
+from sgdcli.fit.loop.run import Run
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.select.folds import Split
 from sgdcli.kernels.arrays import Ints
 from sgdcli.read.source import Source
 from sgdcli.settings.cluster import refuse_sequential
-from sgdcli.spool.deck import Deck
-from sgdcli.spool.store import Store
+from sgdcli.store.sampler import Sampler
+from sgdcli.store.store import Store
 
 SMALL_STATE = 1 << 16  # bytes: sooner sent with each task than shared by a task of its own
 
@@ -33,38 +33,38 @@ class ClusterEngine(Engine):
         self._piles = read_shards(self._workers, rows, source, progress)
 
     def split(self, problem: Problem) -> Split:
-        """The deck deals the sample, but knows how rare each feature is among all the rows."""
+        """The sampler decodes the sample, but knows how rare each feature is among all the rows."""
         workers, split = self._workers, Split(problem)
-        deck_of = self._share(split.deck)
-        counts = workers.fold(_total, [workers.submit(_counts, deck_of, pile) for pile in self._piles])
-        split.deck, split.rows = split.deck.knowing(workers.result(counts))
+        sampler_of = self._share(split.sampler)
+        counts = workers.fold(_total, [workers.submit(_counts, sampler_of, pile) for pile in self._piles])
+        split.sampler, split.rows = split.sampler.knowing(workers.result(counts))
         return split
 
     def epochs(self, run: Run, split: Split, done: int, progress: Callable[[int], None]) -> Iterator[None]:
-        workers, learner, deck_of = self._workers, run.learner, self._share(split.deck)
+        workers, learner, sampler_of = self._workers, run.learner, self._share(split.sampler)
         assert isinstance(learner, Adaptive)
 
         def one_round(epoch: int) -> int:
             work, start = partial(rounds.learn_pile, epoch, run.problem.data.rows.count), rounds.portable(learner)
             if learner.state["weights"].nbytes <= SMALL_STATE:
-                changes = [workers.submit(partial(work, start), deck_of, pile) for pile in self._piles]
+                changes = [workers.submit(partial(work, start), sampler_of, pile) for pile in self._piles]
             else:
                 shared = workers.share(start)
-                changes = [workers.submit(work, shared, deck_of, pile) for pile in self._piles]
-            rounds.combine(learner, workers.result(workers.fold(rounds.add, changes)), split.rows, split.sample)
+                changes = [workers.submit(work, shared, sampler_of, pile) for pile in self._piles]
+            rounds.combine(learner, workers.result(workers.fold(rounds.add, changes)), split.rows, split.training)
             progress(split.rows)
             return split.rows
 
-        return epochs([run], split.deck, split.sample, split.validation, done, elsewhere=one_round)
+        return epochs([run], split.sampler, split.training, split.validation, done, remote_pass=one_round)
 
-    def _share(self, deck: Deck) -> Future:
-        """A function that makes the same deck of another store."""
-        names = {each.name for each in fields(deck)} - {"store"}
-        return self._workers.share(partial(Deck, **{name: getattr(deck, name) for name in names}))
+    def _share(self, sampler: Sampler) -> Future:
+        """A function that makes the same sampler of another store."""
+        names = {each.name for each in fields(sampler)} - {"store"}
+        return self._workers.share(partial(Sampler, **{name: getattr(sampler, name) for name in names}))
 
 
-def _counts(deck_of: Callable[[Store], Deck], pile: Store) -> Ints | int:
-    return deck_of(pile).counts(1) if pile.rows else 0
+def _counts(sampler_of: Callable[[Store], Sampler], pile: Store) -> Ints | int:
+    return sampler_of(pile).counts(1) if pile.rows else 0
 
 
 def _total(*counts: Ints) -> Ints:

@@ -5,7 +5,7 @@ from math import isfinite
 from sgdcli.export.dialects import Dialect, double, identifier
 from sgdcli.model.model import Model
 from sgdcli.read.batch import Kind, Request
-from sgdcli.read.spelling import BOOLEANS, GAPS
+from sgdcli.read.cells.spelling import BOOLEANS, GAPS
 
 SPACES = " \t\n\r"
 
@@ -23,14 +23,14 @@ class Cells:
 
     def _number(self, column: str) -> str:
         """Text is taken too, for that is how a CSV file with gaps is often imported."""
-        dialect, word = self._dialect, f"trim(CAST({column} AS TEXT))"
+        dialect, cell = self._dialect, f"trim(CAST({column} AS TEXT))"
         gaps = ", ".join(map(dialect.text, sorted({each.lower() for each in (*GAPS, *self._na)})))
-        cases = [f"WHEN lower({word}) IN ({gaps}) THEN NULL"]
-        cases += [f"WHEN lower({word}) = '{each}' THEN {double(value)}" for each, value in BOOLEANS.items()]
+        cases = [f"WHEN lower({cell}) IN ({gaps}) THEN NULL"]
+        cases += [f"WHEN lower({cell}) = '{each}' THEN {double(value)}" for each, value in BOOLEANS.items()]
         if dialect.number_types:
             typed = f"{dialect.type_of.format(column)} {dialect.number_types}"
             cases.insert(0, f"WHEN {typed} THEN NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')")
-        number = f"CASE {' '.join(cases)} ELSE CAST({word} AS DOUBLE PRECISION) END"
+        number = f"CASE {' '.join(cases)} ELSE CAST({cell} AS DOUBLE PRECISION) END"
         for gap in self._na_numbers:
             number = f"NULLIF({number}, {double(gap)})"
         return number
@@ -38,7 +38,7 @@ class Cells:
     def _text(self, name: str) -> str:
         dialect, column = self._dialect, source(name)
         text = f"CAST({column} AS TEXT)"
-        if name in self._model.encoder.numbered:
+        if name in self._model.design.numbered:
             is_float = f"{dialect.type_of.format(column)} {dialect.float_types}"
             cases = f"WHEN {is_float} AND lower({text}) IN ('nan', '-nan') THEN ''"
             text = f"CASE {cases} WHEN {text} LIKE '%.0' THEN substr({text}, 1, length({text}) - 2) ELSE {text} END"

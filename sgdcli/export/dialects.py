@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from sgdcli.features.target import Label
+from sgdcli.terms.target import Label
 
 WIDEST = 32  # operands side by side. Databases limit an expression's depth, and a function's arguments.
 

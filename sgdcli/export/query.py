@@ -36,18 +36,18 @@ def query(model: Model, options: Exporting) -> str:
     names, cut = output_names(model, options), score_cut(model, options.threshold)
     dialect = DIALECTS[options.dialect]
     steps, reader = Steps(dialect, options.table), Cells(model, dialect)
-    cells = {request: f"x{place}" for place, request in enumerate(model.encoder.requests(), 1)}
+    cells = {request: f"x{place}" for place, request in enumerate(model.design.requests(), 1)}
     terms = Terms(model, dialect, cells)
 
     kept = _numbered("kept", [source(name) for name in options.keep])
     carried = kept | ({"place": "row_number() OVER ()"} if terms.lookups else {})  # a join may reorder the rows
     steps.add("sgd_cells", [], carried | {name: reader.read(request) for request, name in cells.items()})
 
-    joins, weights = "", ", ".join(_numbered("w", [""] * model.target.lanes))
+    joins, weights = "", ", ".join(_numbered("w", [""] * model.target.outputs))
     for lookup in terms.lookups:
         steps.parts.append(f"{lookup.name} (k, {weights}) AS (\n  {_listed(lookup.rows)}\n)")
         joins += f"\n  LEFT JOIN {lookup.name} ON {lookup.name}.k = {lookup.key}"
-    sums = _numbered("s", [total(lane, "\n      + ") for lane in terms.lanes])
+    sums = _numbered("s", [total(output, "\n      + ") for output in terms.outputs])
     steps.add("sgd_scores", list(carried), sums, joins)
     scores = list(sums)
     if len(scores) > 1:

@@ -7,12 +7,12 @@ import numpy as np
 
 from sgdcli.errors import UsageError
 from sgdcli.export.dialects import Dialect, double
-from sgdcli.features.named import CALENDAR, JOINT, Category, DatePart, FreeText, Pair, Slopes
-from sgdcli.features.numbers import Number, Product, Trend
-from sgdcli.features.sparse import Bins, Group
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.model.model import Model
 from sgdcli.read.batch import Request
+from sgdcli.terms.named import CALENDAR, JOINT, Category, DatePart, FreeText, Pair, Slopes
+from sgdcli.terms.numbers import Number, Product, Trend
+from sgdcli.terms.sparse import Bins, Group
 from sgdcli.wording import listing
 
 LONGEST_CASE = 32  # values; a CASE tries them in turn, so more are looked up by a join
@@ -29,24 +29,24 @@ class Lookup:
 
 
 class Terms:
-    """`cells` names each column that the encoder asks for."""
+    """`cells` names each column that the design asks for."""
 
     def __init__(self, model: Model, dialect: Dialect, cells: Mapping[Request, str]) -> None:
         self._dialect, self._cells = dialect, cells
-        scorer, encoder = model.scorer, model.encoder
+        scorer, design = model.scorer, model.design
         self.lookups: list[Lookup] = []
-        self.lanes = [[f"CAST({double(intercept)} AS DOUBLE PRECISION)"] for intercept in scorer.coef[:, 0]]
-        for number, slopes, gap_scores in zip(encoder.numbers, scorer.slopes, scorer.gap_scores, strict=True):
+        self.outputs = [[f"CAST({double(intercept)} AS DOUBLE PRECISION)"] for intercept in scorer.coef[:, 0]]
+        for number, slopes, gap_scores in zip(design.numbers, scorer.slopes, scorer.gap_scores, strict=True):
             distance = _less(self._value(number), number.centre)
-            for lane, slope, gap_score in zip(self.lanes, slopes, gap_scores, strict=True):
+            for output, slope, gap_score in zip(self.outputs, slopes, gap_scores, strict=True):
                 if slope or gap_score:
-                    lane.append(f"coalesce({double(slope)} * {distance}, {double(gap_score)})")
-        sizes = sorted((group.size for group in encoder.groups), reverse=True)
+                    output.append(f"coalesce({double(slope)} * {distance}, {double(gap_score)})")
+        sizes = sorted((group.size for group in design.groups), reverse=True)
         self._longest_case = max([LONGEST_CASE, *sizes[MOST_JOINS:]])
-        for group, coef in zip(encoder.groups, scorer.group_coefs, strict=True):
+        for group, coef in zip(design.groups, scorer.group_coefs, strict=True):
             if coef.any():
-                for lane, term in zip(self.lanes, self._group(group, coef), strict=True):
-                    lane.append(term)
+                for output, term in zip(self.outputs, self._group(group, coef), strict=True):
+                    output.append(term)
 
     def _value(self, number: Number) -> str:
         columns = [self._cells[request] for request in number.requests]
@@ -89,11 +89,11 @@ class Terms:
             for literal, weights in zip(literals, coef.T.tolist(), strict=True)
         ]
         self.lookups.append(Lookup(name, key, rows))
-        return [f"coalesce({name}.w{lane + 1}, 0)" for lane in range(len(coef))]
+        return [f"coalesce({name}.w{output + 1}, 0)" for output in range(len(coef))]
 
 
 def refuse_inexpressible(model: Model) -> None:
-    groups = model.encoder.groups
+    groups = model.design.groups
     if texts := [group.name for group in groups if isinstance(group, FreeText)]:
         raise UsageError(f"SQL cannot express the free text of {listing(texts)}. Train with --ignore or --categorical.")
     if hashed := [group.name for group in groups if isinstance(group, Category) and group.hashed]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sgdcli import atomic
 from sgdcli.model.influence import ranked
 from sgdcli.model.model import Model
 from sgdcli.read import arrays
+from sgdcli.system import atomic
 from sgdcli.wording import printable
 from sgdcli.write import TableWriter
 
@@ -17,7 +17,7 @@ def write_weights(model: Model, path: str) -> None:
     writer = TableWriter(["feature", *map(printable, model.score_names("weight")), "influence"], path)
     order, influences = ranked(model)
     order = np.append(0, order)
-    names = model.encoder.names_at(order)
+    names = model.design.names_at(order)
     if writer.format in ("csv", "tsv"):
         names = [_inert(name) for name in names]
     figures = [*np.column_stack([model.intercept, model.coef]).take(order, axis=1), influences[order]]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from sgdcli.fit.epochs import epochs
-from sgdcli.fit.folds import Split
 from sgdcli.fit.load.rows import Rows
-from sgdcli.fit.problem import Problem
-from sgdcli.fit.run import Run
+from sgdcli.fit.loop.epochs import epochs
+from sgdcli.fit.loop.run import Run
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.select.folds import Split
 from sgdcli.read.source import Source
 
 
@@ -18,7 +18,7 @@ class Engine:
         return Split(problem)
 
     def epochs(self, run: Run, split: Split, done: int, progress: Callable[[int], None]) -> Iterator[None]:
-        return epochs([run], split.deck, split.sample, split.validation, done, progress)
+        return epochs([run], split.sampler, split.training, split.validation, done, progress)
 
 
 THIS_MACHINE = Engine()

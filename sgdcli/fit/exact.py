@@ -7,28 +7,28 @@ from dataclasses import replace
 import numpy as np
 
 from sgdcli.errors import DataError
-from sgdcli.fit.measure import Baseline, tallies
-from sgdcli.fit.problem import Problem
-from sgdcli.fit.run import Fitted, logged
-from sgdcli.fit.sample import sample_of
+from sgdcli.fit.loop.run import Fitted, logged
+from sgdcli.fit.objective.eval_set import eval_set_of
+from sgdcli.fit.objective.measure import Baseline, tallies
+from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.model.history import Epoch
-from sgdcli.spool.deck import Deck, Window
-from sgdcli.threads import in_order
+from sgdcli.store.sampler import Sampler, Window
+from sgdcli.system.threads import in_order
 
 MOST_FEATURES = 5000
 SLAB = 1 << 20  # values in one matrix of rows
 
 
-def solve_exactly(problem: Problem, deck: Deck) -> Fitted:
+def solve_exactly(problem: Problem, sampler: Sampler) -> Fitted:
     features, started = problem.shape[1], time.perf_counter()
     if features - 1 > MOST_FEATURES:
         raise DataError(
             f"--solver exact takes up to {MOST_FEATURES:,} features, and these columns make {features - 1:,}."
             " Leave some out with --ignore, or use --solver sgd."
         )
-    deck, rows = replace(deck, shuffled=False).counted(problem.settings.cores)
-    triangle = _triangle(problem, deck) / np.sqrt(rows)
+    sampler, rows = replace(sampler, shuffled=False).counted(problem.settings.cores)
+    triangle = _triangle(problem, sampler) / np.sqrt(rows)
     # Its first row fixes the intercept; the others are the centred problem, in the units that the penalty is in.
     first = int(problem.settings.intercept)
     factors = np.ones(features)
@@ -41,47 +41,47 @@ def solve_exactly(problem: Problem, deck: Deck) -> Fitted:
     if first:
         weights[0] = (triangle[0, -1] - triangle[0, :-1] @ weights) / triangle[0, 0]
 
-    sample = sample_of(problem, deck)
+    sample = eval_set_of(problem, sampler)
     (tally,) = tallies(sample, [(problem, weights[None])])
     record = Epoch(1, rows, seconds=time.perf_counter() - started)
     record = logged(record, problem, tally.loss, tally.loss + problem.penalty(weights[None]))
     return Fitted(problem, weights[None], tally, Baseline.of(problem, sample), record)
 
 
-def _triangle(problem: Problem, deck: Deck) -> Doubles2:
+def _triangle(problem: Problem, sampler: Sampler) -> Doubles2:
     """R of the QR decomposition of [1, features, target].
 
     Cross products square the condition number. If that costs digits, they are taken once more, of the
     rows turned and stretched to be nearly orthonormal.
     """
-    spreads, axes = np.linalg.eigh(_cross_products(problem, deck, None))
+    spreads, axes = np.linalg.eigh(_cross_products(problem, sampler, None))
     root = np.sqrt(spreads.clip(spreads[-1] * 1e-14))[:, None] * axes.T
     if spreads[0] < spreads[-1] * 1e-6:
-        spreads, axes = np.linalg.eigh(_cross_products(problem, deck, (root / (root**2).sum(axis=1)[:, None]).T))
+        spreads, axes = np.linalg.eigh(_cross_products(problem, sampler, (root / (root**2).sum(axis=1)[:, None]).T))
         root = np.sqrt(spreads.clip(0))[:, None] * axes.T @ root
     return np.linalg.qr(root).R
 
 
-def _cross_products(problem: Problem, deck: Deck, turn: Doubles2 | None) -> Doubles2:
+def _cross_products(problem: Problem, sampler: Sampler, turn: Doubles2 | None) -> Doubles2:
     def of_window(window: Window) -> Doubles2:
         total = np.zeros((problem.shape[1] + 1,) * 2)
-        for slab in _slabs(problem, deck, window):
+        for slab in _slabs(problem, sampler, window):
             slab = slab if turn is None else slab @ turn
             total += slab.T @ slab
         return total
 
     return sum(
-        in_order(of_window, deck.windows(0), problem.settings.cores), start=np.zeros((problem.shape[1] + 1,) * 2)
+        in_order(of_window, sampler.windows(0), problem.settings.cores), start=np.zeros((problem.shape[1] + 1,) * 2)
     )
 
 
-def _slabs(problem: Problem, deck: Deck, window: Window) -> Iterator[Doubles2]:
+def _slabs(problem: Problem, sampler: Sampler, window: Window) -> Iterator[Doubles2]:
     """Scaled rows, [1, features, target], times the root of their weight."""
-    rows, encoder, target = problem.data.rows, problem.encoder, problem.target
-    chosen = deck.choose(window)
-    block = deck.dealer.block(chosen, np.arange(len(chosen.starts)), deck.batch_rows)
-    count, head = len(encoder.numbers), len(rows.head)
-    mean, centre, factor = encoder.scaling()
+    rows, design, target = problem.data.rows, problem.design, problem.target
+    chosen = sampler.choose(window)
+    block = sampler.decoder.block(chosen, np.arange(len(chosen.starts)), sampler.batch_rows)
+    count, head = len(design.numbers), len(rows.head)
+    mean, centre, factor = design.scaling()
     step = max(SLAB // problem.shape[1], 1)
     for first in range(0, len(chosen.starts), step):
         starts = chosen.starts[first : first + step] + rows.doubles_at
@@ -90,16 +90,16 @@ def _slabs(problem: Problem, deck: Deck, window: Window) -> Iterator[Doubles2]:
         slab[:, : block.dense_features] = block.dense[first : first + step, : block.dense_features]
         numbers = doubles[:, head:]
         slab[:, 1 : 1 + count] = (
-            (np.where(np.isnan(numbers), mean, numbers) if encoder.gapped else numbers) - centre
+            (np.where(np.isnan(numbers), mean, numbers) if design.gapped else numbers) - centre
         ) * factor
-        slab[:, -1] = (doubles[:, rows.word("value")] - target.centre) / target.scale
+        slab[:, -1] = (doubles[:, rows.slot("value")] - target.centre) / target.scale
         bounds = block.row_starts[first : first + step + 1]
         row_of = np.repeat(np.arange(len(starts)), np.diff(bounds))
         entries = slice(bounds[0], bounds[-1])
         listed = block.batch_starts[(first + row_of) // block.batch_rows]
-        np.add.at(slab, (row_of, block.features[listed + block.slots[entries]]), block.values[entries])
-        if rows.word("weight"):
-            slab *= np.sqrt(doubles[:, [rows.word("weight")]] / problem.mean_weight)
+        np.add.at(slab, (row_of, block.features[listed + block.indices[entries]]), block.values[entries])
+        if rows.slot("weight"):
+            slab *= np.sqrt(doubles[:, [rows.slot("weight")]] / problem.mean_weight)
         yield slab
 
 

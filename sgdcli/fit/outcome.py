@@ -1,14 +1,14 @@
 """From fitted weights to a model, with the account of how its run went."""
 
 from sgdcli.errors import DivergedError
-from sgdcli.features.named import Category
-from sgdcli.fit.run import Fitted
-from sgdcli.fit.start import Start
-from sgdcli.fit.stopping import sampling_error
+from sgdcli.fit.loop.run import Fitted
+from sgdcli.fit.loop.stopping import sampling_error
+from sgdcli.fit.update.start import Start
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.model import Model
 from sgdcli.read.batch import doubts, plain_notes
 from sgdcli.settings.training import Settings
+from sgdcli.terms.named import Category
 from sgdcli.wording import counted, quoted
 
 
@@ -36,7 +36,7 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
     )
     return Model(
         problem.settings,
-        problem.encoder,
+        problem.design,
         problem.target,
         problem.in_target_units(fitted.weights),
         fitted.state | (problem.rotation._asdict() if problem.rotation else {}),
@@ -58,15 +58,15 @@ def _cures(settings: Settings) -> str:
 def _warnings(fitted: Fitted, stop_reason: str) -> list[str]:
     problem = fitted.problem
     warnings = doubts(problem.data.notes)
-    by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.badness), 0.01)
+    by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.criterion), 0.01)
     too_few = stop_reason == "one_pass" and fitted.record.rows < 1000  # to judge what the model learned before
-    if fitted.tally.badness >= fitted.baseline.badness * (1 - by_chance) and not too_few:
+    if fitted.tally.criterion >= fitted.baseline.criterion * (1 - by_chance) and not too_few:
         warnings.append("the model is no better than a constant prediction")
     if stop_reason == "max_epochs":
         warnings.append(f"stopped at --max-epochs {problem.settings.max_epochs} while the loss was still falling")
     warnings += [
         f"column {quoted(column.name)} has more than --max-categories {column.limit:,} values; later ones share weights"
-        for column in problem.encoder.groups
+        for column in problem.design.groups
         if isinstance(column, Category) and column.hashed
     ]
     if problem.data.rows.bad:

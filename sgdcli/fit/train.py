@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from sgdcli.fit.alpha import with_chosen_alpha
-from sgdcli.fit.checkpoint import Checkpoint
 from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.exact import solve_exactly
-from sgdcli.fit.fold_in import folding_in
-from sgdcli.fit.folds import Split
 from sgdcli.fit.learners import new_learner
 from sgdcli.fit.load.data import loaded
-from sgdcli.fit.measure import tallies
+from sgdcli.fit.loop.checkpoint import Checkpoint
+from sgdcli.fit.loop.run import Run
+from sgdcli.fit.objective.eval_set import EvalSet
+from sgdcli.fit.objective.measure import tallies
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.objective.scales import problem_for
 from sgdcli.fit.outcome import model_of
-from sgdcli.fit.problem import Problem
-from sgdcli.fit.run import Run
-from sgdcli.fit.sample import Sample
-from sgdcli.fit.scales import problem_for
-from sgdcli.fit.start import AFRESH, Start
+from sgdcli.fit.select.alpha import with_chosen_alpha
+from sgdcli.fit.select.folds import Split
+from sgdcli.fit.update.fold_in import folding_in
+from sgdcli.fit.update.start import AFRESH, Start
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
@@ -51,7 +51,7 @@ class Trainer:
             learner = new_learner(self._with_alpha(problem, split), self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem))
         if self.progressive:
-            (before,) = tallies(Sample(split.deck, run.settings.cores), [(run.problem, learner.weights())])
+            (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(run.problem, learner.weights())])
             run.loss_before = before.loss
         epochs = self._run(run, split)
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
@@ -59,7 +59,7 @@ class Trainer:
 
     def _split(self, problem: Problem) -> Split:
         split = self.engine.split(problem)
-        problem.encoder.note_rarity(split.deck.dealer.rarity, split.rows)
+        problem.design.note_rarity(split.sampler.decoder.rarity, split.rows)
         return split
 
     def _with_alpha(self, problem: Problem, split: Split) -> Problem:
@@ -69,7 +69,7 @@ class Trainer:
 
     def _solve(self, problem: Problem) -> Model:
         self.progress.stage("solving", None, "rows")
-        fitted = solve_exactly(problem, self._split(problem).deck)
+        fitted = solve_exactly(problem, self._split(problem).sampler)
         self.on_epoch(fitted.record)
         return model_of(fitted, self.start, [fitted.record], "solved")
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgdcli.model.model import Model
-from sgdcli.read.paths import Input, Part, read_errors
-from sgdcli.read.stream import Bytes
+from sgdcli.read.origins.paths import Input, Part, read_errors
+from sgdcli.read.origins.stream import Bytes
 
 PROBES, PROBE_BYTES = 16, 1 << 16
 SMALL_BYTES = 32 << 20  # reading so few once more costs next to nothing

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 
-from sgdcli import atomic
 from sgdcli.model.history import Epoch
+from sgdcli.system import atomic
 
 
 def default_path(model: Path) -> Path:

@@ -6,20 +6,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sgdcli import atomic
 from sgdcli.errors import WorseError
-from sgdcli.jobs.lock import holding
 from sgdcli.jobs.log import default_path, logging_to
 from sgdcli.model.evaluate import evaluate
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
-from sgdcli.read import paths
-from sgdcli.read.paths import Input
+from sgdcli.read.origins import paths
+from sgdcli.read.origins.paths import Input
 from sgdcli.settings.job import Writing
 from sgdcli.settings.output import Deciding
 from sgdcli.settings.reading import Reading
-from sgdcli.signals import uninterrupted
+from sgdcli.system import atomic
+from sgdcli.system.lock import holding
+from sgdcli.system.signals import uninterrupted
 from sgdcli.wording import quoted
 
 
@@ -83,7 +83,7 @@ def _compare(old: Model, new: Model) -> Comparison:
         old = replace(old, settings=replace(old.settings, epsilon=new.settings.epsilon, quantile=new.settings.quantile))
     options = Deciding.of({name: getattr(new.settings, name) for name in Reading.declared()})
     reports = [evaluate(model, str(new.settings.validation), options, Progress()).report() for model in (old, new)]
-    same_loss = old.settings.loss == new.settings.loss and old.target.lanes == new.target.lanes
+    same_loss = old.settings.loss == new.settings.loss and old.target.outputs == new.target.outputs
     if same_loss and not new.settings.loss_info.judged_by_errors:
         return Comparison("loss", *(report["loss"] for report in reports))
     if new.classes:

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from sgdcli import __version__
 from sgdcli.errors import NoRowsError, UsageError
-from sgdcli.fit.checkpoint import Checkpoint
 from sgdcli.fit.engine import THIS_MACHINE, Engine
-from sgdcli.fit.online import learn_online
-from sgdcli.fit.start import AFRESH, Start
+from sgdcli.fit.loop.checkpoint import Checkpoint
 from sgdcli.fit.train import Trainer
+from sgdcli.fit.update.online import learn_online
+from sgdcli.fit.update.start import AFRESH, Start
 from sgdcli.jobs.fingerprint import having_learned, is_pipe, marks_of, quick_mark, unlearned, whole_mark
 from sgdcli.jobs.output import Output
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
-from sgdcli.read import paths
-from sgdcli.read.paths import Input
+from sgdcli.read.origins import paths
+from sgdcli.read.origins.paths import Input
 from sgdcli.settings.job import Job
 from sgdcli.settings.training import Settings
 from sgdcli.wording import counted

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sgdcli.fit.tune import Tuned, tune
+from sgdcli.fit.select.tune import Tuned, tune
 from sgdcli.jobs.fingerprint import having_learned, marks_of
 from sgdcli.jobs.output import Output
 from sgdcli.progress import Progress

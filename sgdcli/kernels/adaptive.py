@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Floats2, Floats3
+from sgdcli.kernels.compiler.intrinsics import prefetch, transpose
+from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
-from sgdcli.kernels.memory import prefetch, transpose
-from sgdcli.kernels.native import helper, kernel
 from sgdcli.kernels.products import times, transposed_times
 
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
@@ -38,14 +38,20 @@ class Rule(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    local: Floats3  # [lanes, 7, places] the dense weights, then those of the batch's sparse features
+    local: Floats3  # [outputs, 7, places] the dense weights, then those of the batch's sparse features
     shares: Floats  # [places]
-    rows: Doubles3  # [4, lanes, batch rows + 3] scores, slopes, shifts, trial scores
+    rows: Doubles3  # [4, outputs, batch rows + 3] scores, slopes, shifts, trial scores
+
+    @classmethod
+    def of(cls, block: Block, loss: Loss, outputs: int) -> "Scratch":
+        room, together = block.places + 1, outputs if loss.number == SOFTMAX else 1
+        local = np.zeros((outputs, MOVE + 1, room), np.float32)
+        return cls(local, np.empty(room, np.float32), np.empty((4, together, block.batch_rows + 3)))
 
 
 @helper
 def mass(seen: int, average_from: int, power: int) -> float:
-    """The total weight of the iterates so far. A power above 1 favours late ones."""
+    """The total weight of the iterates so far. A power above 1 weighs late ones."""
     span, total = max(seen - average_from, 0) / 65536, 1.0
     for _ in range(power):
         total *= span
@@ -87,34 +93,34 @@ def propose(local: Floats2, places: int, rule: Rule, past_mass: float) -> None:
 
 
 @helper
-def safe_size(loss: Loss, targets: Doubles, weights: Doubles, rows: Doubles3, lanes: int) -> float:
+def safe_size(loss: Loss, targets: Doubles, weights: Doubles, rows: Doubles3, outputs: int) -> float:
     """The part of the proposed step that stops short of the batch's own minimum: 1 / (1/2 + curvature), at most 1.
 
     The curvature along the step is measured by a secant, so a loss needs only its slope.
     """
-    scores, slopes, shifts, trial = rows[0, :lanes], rows[1, :lanes], rows[2, :lanes], rows[3, :lanes]
+    scores, slopes, shifts, trial = rows[0, :outputs], rows[1, :outputs], rows[2, :outputs], rows[3, :outputs]
     size, start = 1.0, 0.0
     for attempt in range(12):
         descent = 0.0  # how fast the batch's loss falls along the step, at this size
-        for lane in range(lanes):
+        for output in range(outputs):
             for row in range(len(targets)):
-                descent += slopes[lane, row] * shifts[lane, row]
+                descent += slopes[output, row] * shifts[output, row]
         if attempt == 0:
             start = descent
             squares = 0.0
-            for lane in range(lanes):
+            for output in range(outputs):
                 for row in range(len(targets)):
-                    squares += weights[row] * shifts[lane, row] * shifts[lane, row]
-            if not start > 0 or loss.curvature * max(loss.favour[0], 1.0) * squares < 0.5 * start:
+                    squares += weights[row] * shifts[output, row] * shifts[output, row]
+            if not start > 0 or loss.curvature * max(loss.positive_weight[0], 1.0) * squares < 0.5 * start:
                 break  # no need to look: the whole step is safe
         else:
             tried, curvature = size, (1 - descent / start) / size
             size = min(size, 1 / (0.5 + curvature))
             if size > 0.5 * tried:
                 break
-        for lane in range(lanes):
+        for output in range(outputs):
             for row in range(len(targets)):
-                trial[lane, row] = scores[lane, row] - size * shifts[lane, row]
+                trial[output, row] = scores[output, row] - size * shifts[output, row]
         fill_slopes(loss, trial, targets, weights, slopes, weights[:0])
     return size
 
@@ -145,12 +151,12 @@ def take(local: Floats2, places: int, shares: Floats, rule: Rule, size: float, c
 def learn_adaptive(
     block: Block, loss: Loss, rule: Rule, dense: Codes, state: Floats3, clocks: Doubles, scratch: Scratch
 ) -> float:
-    """Updates state[lane, feature, 4] from each batch of the block. `dense` counts 0, 1, ... the dense features."""
+    """Updates state[output, feature, 4] from each batch of the block. `dense` counts 0, 1, ... the dense features."""
     local, shares, rows = scratch
-    lanes, width = len(state), block.dense.shape[1]
-    together = lanes if loss.number == SOFTMAX else 1
-    for lane in range(lanes):
-        fetch(state[lane], dense, local[lane], 0)
+    outputs, width = len(state), block.dense.shape[1]
+    together = outputs if loss.number == SOFTMAX else 1
+    for output in range(outputs):
+        fetch(state[output], dense, local[output], 0)
     for batch in range(len(block.batch_starts) - 1):
         first = batch * block.batch_rows
         end = min(first + block.batch_rows, len(block.targets))
@@ -164,8 +170,10 @@ def learn_adaptive(
             shares[width + j] = block.shares[listed + j]
         past = mass(rule.seen + first, rule.average_from, rule.average_power)
 
-        for lead in range(0, lanes, max(together, 1)):
-            own = Loss(loss.number, loss.parameter, loss.first_class + lead, loss.favour[lead:], loss.curvature)
+        for lead in range(0, outputs, max(together, 1)):
+            own = Loss(
+                loss.number, loss.parameter, loss.first_class + lead, loss.positive_weight[lead:], loss.curvature
+            )
             for k in range(together):
                 fetch(state[lead + k], features, local[lead + k], width)
                 times(block, first, end, local[lead + k, WEIGHT], rows[0, k])
@@ -175,10 +183,10 @@ def learn_adaptive(
                 propose(local[lead + k], places, rule, past)
                 times(block, first, end, local[lead + k, MOVE], rows[2, k])
             size = safe_size(own, targets, weights, rows, together)
-            for lane in range(lead, lead + together):
-                take(local[lane], places, shares, rule, size, clocks[lane], past)
-                store(state[lane], features, local[lane], width)
-                clocks[lane] += size * (end - first)
-    for lane in range(lanes):
-        store(state[lane], dense, local[lane], 0)
+            for output in range(lead, lead + together):
+                take(local[output], places, shares, rule, size, clocks[output], past)
+                store(state[output], features, local[output], width)
+                clocks[output] += size * (end - first)
+    for output in range(outputs):
+        store(state[output], dense, local[output], 0)
     return 0.0

@@ -34,8 +34,8 @@ class Block(NamedTuple):
     dense: Floats2  # [rows, dense_features padded with zeros to whole vectors]; feature 0 is the intercept
     dense_features: int
     batch_rows: int
-    row_starts: Ints  # [rows + 1] into slots and values
-    slots: Codes  # a place in the batch's list of features
+    row_starts: Ints  # [rows + 1] into indices and values
+    indices: Codes  # a place in the batch's list of features
     values: Floats
     batch_starts: Ints  # [batches + 1] into features and shares
     features: Codes
@@ -44,4 +44,4 @@ class Block(NamedTuple):
     @property
     def places(self) -> int:
         """Room for the dense features, and for the sparse ones of the busiest batch."""
-        return self.dense.shape[1] + (int(np.diff(self.batch_starts).max(initial=0)) if len(self.slots) else 0)
+        return self.dense.shape[1] + (int(np.diff(self.batch_starts).max(initial=0)) if len(self.indices) else 0)

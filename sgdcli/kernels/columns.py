@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Doubles2, Floats2, Ints, Ints2
-from sgdcli.kernels.memory import array_at, prefetch, transpose
-from sgdcli.kernels.native import helper, kernel
+from sgdcli.kernels.compiler.intrinsics import array_at, prefetch, transpose
+from sgdcli.kernels.compiler.native import helper, kernel
 
 # A column is four numbers: where its values and its validity bits are, its first place in both, and its type.
 VALUES, VALIDITY, OFFSET, TYPE = range(4)
@@ -91,8 +91,8 @@ def pack_numbers(
             for k in range(abreast):
                 j = lead + k
                 expect(columns[min(j + 1, len(columns) - 1)], first)
-                for word in range(j * TILE, (j + 1) * TILE, 16):  # a share of the next tile's records
-                    prefetch(records[min(first + TILE, len(records) - 1)], word)
+                for slot in range(j * TILE, (j + 1) * TILE, 16):  # a share of the next tile's records
+                    prefetch(records[min(first + TILE, len(records) - 1)], slot)
                 load(columns[j], first, values)
                 for row in range(len(values)):
                     if not math.isnan(offsets[j]):
@@ -130,10 +130,10 @@ def pack_codes(addresses: Ints, records: Floats2, at: int, narrow: Floats2) -> f
 @helper
 def score_gaps(values: Doubles, gap_scores: Doubles, sums: Doubles2) -> None:
     """Adds what the gaps are worth, and makes their values 0."""
-    for lane in range(len(sums)):
-        gap_score = gap_scores[lane]
+    for output in range(len(sums)):
+        gap_score = gap_scores[output]
         for row in range(len(values)):
-            sums[lane, row] += gap_score if math.isnan(values[row]) else 0.0
+            sums[output, row] += gap_score if math.isnan(values[row]) else 0.0
     for row in range(len(values)):
         values[row] = 0.0 if math.isnan(values[row]) else values[row]
 
@@ -149,10 +149,10 @@ def score_numbers(
     tiles: Doubles2,
     sums: Doubles2,
 ) -> float:
-    """scores[lane, row] += slopes[j, lane] * (value - centres[j]), or gap_scores[j, lane] for a gap. Counts gaps[j].
+    """scores[output, row] += slopes[j, output] * (value - centres[j]), or gap_scores[j, output] for a gap.
 
-    `slopes` is padded with zeros to whole sets of ABREAST columns.
-    `tiles` is scratch space for ABREAST columns of a tile, and `sums` for its lanes. They start as zeros.
+    Counts gaps[j]. `slopes` is padded with zeros to whole sets of ABREAST columns.
+    `tiles` is scratch space for ABREAST columns of a tile, and `sums` for its outputs. They start as zeros.
     """
     last = len(columns) - 1
     for first in range(0, scores.shape[1], TILE):
@@ -169,12 +169,17 @@ def score_numbers(
                 if missing:
                     gaps[j] += missing
                     score_gaps(values, gap_scores[j], sums)
-            for lane in range(len(scores)):
-                a, b, c, d = slopes[lead, lane], slopes[lead + 1, lane], slopes[lead + 2, lane], slopes[lead + 3, lane]
+            for output in range(len(scores)):
+                a, b, c, d = (
+                    slopes[lead, output],
+                    slopes[lead + 1, output],
+                    slopes[lead + 2, output],
+                    slopes[lead + 3, output],
+                )
                 for row in range(padded):
-                    sums[lane, row] += a * tiles[0, row] + b * tiles[1, row] + c * tiles[2, row] + d * tiles[3, row]
-        for lane in range(len(scores)):
+                    sums[output, row] += a * tiles[0, row] + b * tiles[1, row] + c * tiles[2, row] + d * tiles[3, row]
+        for output in range(len(scores)):
             for row in range(rows):
-                scores[lane, first + row] += sums[lane, row]
-                sums[lane, row] = 0
+                scores[output, first + row] += sums[output, row]
+                sums[output, row] = 0
     return 0.0

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from sgdcli.kernels.arrays import Bytes, Codes, Doubles, Ints, Ints2
-from sgdcli.kernels.memory import array_at
-from sgdcli.kernels.native import helper, kernel
+from sgdcli.kernels.compiler.intrinsics import array_at
+from sgdcli.kernels.compiler.native import helper, kernel
 
 # A column is three addresses. Numbers have only the first.
 VALUES, STARTS, ENDS = range(3)
@@ -21,10 +21,10 @@ ZERO, POINT, MINUS, LETTER_E, QUOTE, LINE_FEED, RETURN = b'0.-e"\n\r'
 @helper
 def put_digits(address: int, number: int, quartets: Codes) -> None:
     """Writes sixteen digits."""
-    words = array_at(address, 4, np.uint32)
+    out = array_at(address, 4, np.uint32)
     high, low = np.uint64(number) // np.uint64(10**8), np.uint64(number) % np.uint64(10**8)
-    words[0], words[1] = quartets[high // np.uint64(10**4)], quartets[high % np.uint64(10**4)]
-    words[2], words[3] = quartets[low // np.uint64(10**4)], quartets[low % np.uint64(10**4)]
+    out[0], out[1] = quartets[high // np.uint64(10**4)], quartets[high % np.uint64(10**4)]
+    out[2], out[3] = quartets[low // np.uint64(10**4)], quartets[low % np.uint64(10**4)]
 
 
 @helper

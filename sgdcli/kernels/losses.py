@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from sgdcli.kernels.arrays import Doubles, Doubles2
-from sgdcli.kernels.native import helper, kernel
+from sgdcli.kernels.compiler.native import helper, kernel
 
 Pair = tuple[float, float]
 
@@ -107,18 +107,18 @@ def value_and_slope(loss: int, y: float, score: float, parameter: float) -> Pair
 
 
 class Loss(NamedTuple):
-    """A loss as it applies to some lanes. A lane is one score per row: one class against the rest, or the target."""
+    """A loss as it applies to some outputs. An output is one score of each row: of a class, or of the target."""
 
     number: int
     parameter: float  # epsilon, or the quantile
-    first_class: int  # the class of lane 0; -1 to regress
-    favour: Doubles  # [lanes] an extra weight for the rows of the lane's own class
+    first_class: int  # the class of output 0; -1 to regress
+    positive_weight: Doubles  # [outputs] an extra weight for the rows of the output's own class
     curvature: float  # no second derivative is larger; infinite if there is no such bound
 
 
 @helper
 def quick_exp(x: float) -> float:
-    """For x <= 0. Right to seven digits, in arithmetic that runs on vector lanes: exp(x) = exp(x / 128) ** 128."""
+    """For x <= 0. Right to seven digits, in arithmetic that runs as SIMD: exp(x) = exp(x / 128) ** 128."""
     x = max(x, -40.0) * (1 / 128)
     power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
     for _ in range(7):
@@ -136,25 +136,25 @@ def quick_log_loss_slope(y: float, score: float) -> float:
 @helper
 def softmax(scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles) -> None:
     """log(sum(exp(scores))) - the score of the row's class"""
-    lanes, rows = len(scores), len(targets)
+    outputs, rows = len(scores), len(targets)
     for row in range(rows):
         top = scores[0, row]
-        for lane in range(lanes):
-            top = max(top, scores[lane, row])
-        for lane in range(lanes):
-            slopes[lane, row] = math.exp(scores[lane, row] - top) if len(totals) else scores[lane, row] - top
+        for output in range(outputs):
+            top = max(top, scores[output, row])
+        for output in range(outputs):
+            slopes[output, row] = math.exp(scores[output, row] - top) if len(totals) else scores[output, row] - top
         if len(totals):
             totals[0] += weights[row] * (top - scores[int(targets[row]), row])
     if not len(totals):
-        for lane in range(lanes):
+        for output in range(outputs):
             for row in range(rows):
-                slopes[lane, row] = quick_exp(slopes[lane, row])
+                slopes[output, row] = quick_exp(slopes[output, row])
     for row in range(rows):
         total = 0.0
-        for lane in range(lanes):
-            total += slopes[lane, row]
-        for lane in range(lanes):
-            slopes[lane, row] *= weights[row] / total
+        for output in range(outputs):
+            total += slopes[output, row]
+        for output in range(outputs):
+            slopes[output, row] *= weights[row] / total
         slopes[int(targets[row]), row] -= weights[row]
         if len(totals):
             totals[0] += weights[row] * math.log(total)
@@ -164,28 +164,28 @@ def softmax(scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Double
 def fill_slopes(
     loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles
 ) -> None:
-    """Fills slopes[lane, row], times the row's weight. Adds the weighted losses to totals[lane], unless it is empty."""
+    """Fills slopes[output, row], times the row's weight. Adds the weighted losses to totals[output], if any."""
     if loss.number == SOFTMAX:
         softmax(scores, targets, weights, slopes, totals)
         return
-    for lane in range(len(scores)):
+    for output in range(len(scores)):
         if loss.number == LOG_LOSS and not len(totals):  # the default learner's commonest case
-            own, favour = float(loss.first_class + lane), loss.favour[lane]
+            own, positive_weight = float(loss.first_class + output), loss.positive_weight[output]
             for row in range(len(targets)):
                 y = 1.0 if targets[row] == own else -1.0
-                slopes[lane, row] = (
-                    weights[row] * (favour if y > 0 else 1.0) * quick_log_loss_slope(y, scores[lane, row])
+                slopes[output, row] = (
+                    weights[row] * (positive_weight if y > 0 else 1.0) * quick_log_loss_slope(y, scores[output, row])
                 )
             continue
         for row in range(len(targets)):
-            y = targets[row] if loss.first_class < 0 else 2.0 * (targets[row] == loss.first_class + lane) - 1
-            weight = weights[row] * (loss.favour[lane] if y > 0 else 1.0)
+            y = targets[row] if loss.first_class < 0 else 2.0 * (targets[row] == loss.first_class + output) - 1
+            weight = weights[row] * (loss.positive_weight[output] if y > 0 else 1.0)
             if len(totals):
-                value, slope = value_and_slope(loss.number, y, scores[lane, row], loss.parameter)
-                totals[lane] += weight * value
+                value, slope = value_and_slope(loss.number, y, scores[output, row], loss.parameter)
+                totals[output] += weight * value
             else:  # the compiler drops the work for the value
-                slope = value_and_slope(loss.number, y, scores[lane, row], loss.parameter)[1]
-            slopes[lane, row] = weight * slope
+                slope = value_and_slope(loss.number, y, scores[output, row], loss.parameter)[1]
+            slopes[output, row] = weight * slope
 
 
 @kernel

@@ -3,35 +3,35 @@
 import numpy as np
 
 from sgdcli.kernels.arrays import Codes, Doubles, Floats, Ints, Ints2
-from sgdcli.kernels.native import kernel
-from sgdcli.kernels.words import mix
+from sgdcli.kernels.compiler.native import kernel
+from sgdcli.kernels.hashing import mix
 
-DRAW = 0  # the first word of a record
+FOLD_KEY = 0  # the first slot of a record
 
 
 @kernel
-def draw_lots(strata: Codes, counts: Ints, shift: float, draws: Doubles) -> float:
+def spread_keys(strata: Codes, counts: Ints, shift: float, fold_keys: Doubles) -> float:
     """Gives each row a number in [0, 1). Those of one stratum are evenly spread, and have no period."""
     for row in range(len(strata)):
         turn = shift + counts[strata[row]] * 0.6180339887498949 + strata[row] * 0.4142135623730951  # φ - 1, √2 - 1
-        draws[row] = (turn - np.floor(turn)) * 0.9999999  # stays under 1 as a float32
+        fold_keys[row] = (turn - np.floor(turn)) * 0.9999999  # stays under 1 as a float32
         counts[strata[row]] += 1
     return 0.0
 
 
 @kernel
 def choose_rows(
-    records: Floats, pages: Ints2, words: int, low: float, width: float, inside: int, chosen: Ints
+    records: Floats, pages: Ints2, slots: int, low: float, width: float, inside: int, chosen: Ints
 ) -> float:
-    """Lists where the records start whose draw is inside, or outside, the range. Returns their count.
+    """Lists where the records start whose fold_key is inside, or outside, the range. Returns their count.
 
     A page is a start and an end in `records`.
     """
     count = 0
     for page in range(len(pages)):
-        for start in range(pages[page, 0], pages[page, 1], max(words, 1)):
+        for start in range(pages[page, 0], pages[page, 1], max(slots, 1)):
             chosen[count] = start
-            ahead = records[start + DRAW] - low if width else 0.0
+            ahead = records[start + FOLD_KEY] - low if width else 0.0
             count += (ahead + (ahead < 0) < width) == inside
     return count
 

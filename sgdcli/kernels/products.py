@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Floats, Floats2
-from sgdcli.kernels.native import helper, kernel
+from sgdcli.kernels.compiler.native import helper, kernel
 
 
 @helper
@@ -20,12 +20,12 @@ def times(block: Block, first: int, end: int, vector: Floats, out: Doubles) -> N
             s3 += x3[j] * vector[j]
         at = row - first
         out[at], out[at + 1], out[at + 2], out[at + 3] = s0, s1, s2, s3
-    if len(block.slots):
+    if len(block.indices):
         tail = vector[width:]
         for row in range(first, end):
             total = np.float32(0)
             for entry in range(block.row_starts[row], block.row_starts[row + 1]):
-                total += block.values[entry] * tail[block.slots[entry]]
+                total += block.values[entry] * tail[block.indices[entry]]
             out[row - first] += total
 
 
@@ -41,47 +41,47 @@ def transposed_times(block: Block, first: int, end: int, slopes: Doubles, out: F
         g0, g1, g2, g3 = np.float32(g[0]), np.float32(g[1]), np.float32(g[2]), np.float32(g[3])
         for j in range(width):
             out[j] += g0 * x0[j] + g1 * x1[j] + g2 * x2[j] + g3 * x3[j]
-    if len(block.slots):
+    if len(block.indices):
         tail = out[width:]
         for row in range(first, end):
             slope = np.float32(slopes[row - first])
             for entry in range(block.row_starts[row], block.row_starts[row + 1]):
-                tail[block.slots[entry]] += slope * block.values[entry]
+                tail[block.indices[entry]] += slope * block.values[entry]
 
 
 @kernel
 def score_block(block: Block, weights: Floats2, local: Floats, scores: Doubles2) -> float:
-    """scores[lane, row] = the row times weights[lane]. `local` starts as zeros; `scores` has three spare rows."""
+    """scores[output, row] = the row times weights[output]. `local` starts as zeros; `scores` has three spare rows."""
     width = block.dense.shape[1]
     for batch in range(len(block.batch_starts) - 1):
         first = batch * block.batch_rows
         end = min(first + block.batch_rows, len(block.targets))
         features = block.features[block.batch_starts[batch] : block.batch_starts[batch + 1]]
-        for lane in range(len(weights)):
+        for output in range(len(weights)):
             for j in range(block.dense_features):
-                local[j] = weights[lane, j]
+                local[j] = weights[output, j]
             for j in range(len(features)):
-                local[width + j] = weights[lane, features[j]]
-            times(block, first, end, local, scores[lane, first:])
+                local[width + j] = weights[output, features[j]]
+            times(block, first, end, local, scores[output, first:])
     return 0.0
 
 
 @kernel
 def add_gradient(block: Block, slopes: Doubles2, local: Floats, part: Doubles, gradient: Doubles2) -> float:
-    """gradient[lane] += slopes[lane] @ the block. `part` has room for a batch and three more."""
+    """gradient[output] += slopes[output] @ the block. `part` has room for a batch and three more."""
     width = block.dense.shape[1]
     for batch in range(len(block.batch_starts) - 1):
         first = batch * block.batch_rows
         end = min(first + block.batch_rows, len(block.targets))
         features = block.features[block.batch_starts[batch] : block.batch_starts[batch + 1]]
-        for lane in range(len(gradient)):
+        for output in range(len(gradient)):
             for row in range(end - first):
-                part[row] = slopes[lane, first + row]
+                part[row] = slopes[output, first + row]
             for j in range(width + len(features)):
                 local[j] = 0
             transposed_times(block, first, end, part, local)
             for j in range(block.dense_features):
-                gradient[lane, j] += local[j]
+                gradient[output, j] += local[j]
             for j in range(len(features)):
-                gradient[lane, features[j]] += local[width + j]
+                gradient[output, features[j]] += local[width + j]
     return 0.0

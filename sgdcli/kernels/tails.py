@@ -1,7 +1,7 @@
 """Loops over sparse entries, of which a row may have any number."""
 
 from sgdcli.kernels.arrays import UNSEEN, Codes, Doubles, Doubles2, Floats, Ints
-from sgdcli.kernels.native import kernel
+from sgdcli.kernels.compiler.native import kernel
 
 
 @kernel
@@ -27,15 +27,15 @@ def pack_pairs(codes: Codes, starts: Ints, values: Doubles, places: Ints, tail: 
 
 @kernel
 def score_entries(codes: Codes, starts: Ints, values: Doubles, weights: Doubles2, scores: Doubles2) -> float:
-    """scores[lane, row] += the row's values times weights[lane, code]. Returns how many codes were UNSEEN.
+    """scores[output, row] += the row's values times weights[output, code]. Returns how many codes were UNSEEN.
 
     With no `starts`, each row has one entry, of value 1.
     """
     unseen = 0
     for entry in range(len(codes)):
         unseen += codes[entry] == UNSEEN
-    for lane in range(len(scores)):
-        own, out = weights[lane], scores[lane]
+    for output in range(len(scores)):
+        own, out = weights[output], scores[output]
         if not len(starts):
             for row in range(len(codes)):
                 out[row] += own[codes[row]] if codes[row] != UNSEEN else 0.0

@@ -11,12 +11,12 @@ import math
 from typing import NamedTuple
 
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles2, Doubles3
+from sgdcli.kernels.compiler.intrinsics import prefetch
+from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.losses import Loss, fill_slopes
-from sgdcli.kernels.memory import prefetch
-from sgdcli.kernels.native import helper, kernel
 
 V, LAG, L1_PAID = range(3)  # for each weight; the sum of its iterates is V * SCALE_SUM - LAG
-SCALE, SCALE_SUM, L1_OWED = range(3)  # for each lane
+SCALE, SCALE_SUM, L1_OWED = range(3)  # for each output
 LARGEST_SLOPE = 1e12
 
 
@@ -48,7 +48,7 @@ def dot(block: Block, row: int, features: Codes, v: Doubles) -> float:
     for j in range(block.dense_features):
         total += x[j] * v[j]
     for entry in range(block.row_starts[row], block.row_starts[row + 1]):
-        total += block.values[entry] * v[features[block.slots[entry]]]
+        total += block.values[entry] * v[features[block.indices[entry]]]
     return total
 
 
@@ -58,14 +58,14 @@ def add(block: Block, row: int, features: Codes, v: Doubles, amount: float) -> N
     for j in range(block.dense_features):
         v[j] += amount * x[j]
     start, end = block.row_starts[row], block.row_starts[row + 1]
-    slots, values, whole = block.slots[start:end], block.values[start:end], (end - start) // 4 * 4
+    indices, values, whole = block.indices[start:end], block.values[start:end], (end - start) // 4 * 4
     # A processor may hold back a load until the stores before it have their addresses. So four places load at once.
     for at in range(0, whole, 4):
-        places = features[slots[at]], features[slots[at + 1]], features[slots[at + 2]], features[slots[at + 3]]
+        places = features[indices[at]], features[indices[at + 1]], features[indices[at + 2]], features[indices[at + 3]]
         for k in range(4):
             v[places[k]] += amount * values[at + k]
-    for at in range(whole, len(slots)):
-        v[features[slots[at]]] += amount * values[at]
+    for at in range(whole, len(indices)):
+        v[features[indices[at]]] += amount * values[at]
 
 
 @helper
@@ -101,9 +101,9 @@ def pay_l1(state: Doubles2, first: int, end: int, totals: Doubles) -> None:
 def learn_textbook(
     block: Block, loss: Loss, rule: Rule, state: Doubles3, totals: Doubles2, rows: Doubles3, losses: Doubles
 ) -> float:
-    """Updates state[lane, 3, feature] and totals[lane, 3]. Adds the losses that it meets to losses[lane].
+    """Updates state[output, 3, feature] and totals[output, 3]. Adds the losses that it meets to losses[output].
 
-    rows[2, lanes, batch rows] is scratch space for scores and slopes.
+    rows[2, outputs, batch rows] is scratch space for scores and slopes.
     """
     scores, slopes = rows[0], rows[1]
     batches = len(block.batch_starts) - 1
@@ -114,27 +114,27 @@ def learn_textbook(
         step = rule.steps + batch + 1
         eta = rule.eta0 / power_of(step + rule.delay, rule.power)
         coming = block.features[block.batch_starts[batch + 1] : block.batch_starts[min(batch + 2, batches)]]
-        for lane in range(len(state)):
+        for output in range(len(state)):
             for j in range(len(coming)):
-                prefetch(state[lane, V], coming[j])
+                prefetch(state[output, V], coming[j])
             for row in range(first, end):
-                scores[lane, row - first] = totals[lane, SCALE] * dot(block, row, features, state[lane, V])
+                scores[output, row - first] = totals[output, SCALE] * dot(block, row, features, state[output, V])
         fill_slopes(loss, scores, block.targets[first:end], block.weights[first:end], slopes, losses)
-        for lane in range(len(state)):
-            own = totals[lane]
-            shrink(state[lane], own, max(0.0, 1 - eta * rule.l2))
+        for output in range(len(state)):
+            own = totals[output]
+            shrink(state[output], own, max(0.0, 1 - eta * rule.l2))
             for row in range(first, end):
                 limit = LARGEST_SLOPE * block.weights[row]
-                amount = -eta * min(max(slopes[lane, row - first], -limit), limit) / ((end - first) * own[SCALE])
+                amount = -eta * min(max(slopes[output, row - first], -limit), limit) / ((end - first) * own[SCALE])
                 if amount != 0:
-                    add(block, row, features, state[lane, V], amount)
+                    add(block, row, features, state[output, V], amount)
                     if own[SCALE_SUM] != 0:
-                        add(block, row, features, state[lane, LAG], amount * own[SCALE_SUM])
+                        add(block, row, features, state[output, LAG], amount * own[SCALE_SUM])
             if rule.l1 > 0:
                 own[L1_OWED] += eta * rule.l1
-                pay_l1(state[lane], 1, block.dense_features, own)
+                pay_l1(state[output], 1, block.dense_features, own)
                 for j in range(len(features)):
-                    pay_l1(state[lane], int(features[j]), int(features[j]) + 1, own)
+                    pay_l1(state[output], int(features[j]), int(features[j]) + 1, own)
             if 0 < rule.average_from <= step:
                 own[SCALE_SUM] += own[SCALE]
     return 0.0

@@ -5,7 +5,7 @@ each stand alone. A number of five digits or more is seldom seen twice, so its d
 """
 
 from sgdcli.kernels.arrays import Bytes, Ints
-from sgdcli.kernels.native import helper, kernel
+from sgdcli.kernels.compiler.native import helper, kernel
 
 BETWEEN, WITHIN, ALONE = range(3)
 SPACE, ZERO, NINE, LOWER_A, LOWER_Z, EXCLAMATION, QUESTION, DOLLAR = b" 09az!?$"

@@ -26,10 +26,10 @@ class ClassificationMetrics:
     def add(self, actual: np.ndarray, predicted: np.ndarray, scores: Doubles2, probabilities: Doubles2 | None) -> None:
         np.add.at(self.confusion.ravel(), actual * len(self.names) + predicted, 1)
         ranking = scores if probabilities is None or len(scores) == 1 else probabilities
-        for lane, (own, others) in enumerate(self._ranks):
-            is_own = actual == (lane if len(scores) > 1 else 1)
-            own.add(ranking[lane][is_own])
-            others.add(ranking[lane][~is_own])
+        for output, (own, others) in enumerate(self._ranks):
+            is_own = actual == (output if len(scores) > 1 else 1)
+            own.add(ranking[output][is_own])
+            others.add(ranking[output][~is_own])
         if probabilities is not None:
             given = probabilities[actual, np.arange(len(actual))]
             self._log_loss = (self._log_loss or 0.0) - float(np.log(np.maximum(given, np.finfo(float).eps)).sum())

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from sgdcli.features.target import Target
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.losses import LOG_LOSS, SOFTMAX, SQUARED_ERROR, Loss, add_losses
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
+from sgdcli.terms.target import Target
 
 
 def kernel_loss(settings: Settings, target: Target, unit: float = 1.0) -> Loss:
     """For targets that are measured in `unit`."""
-    name = "log_loss" if settings.loss == "softmax" and target.lanes == 1 else str(settings.loss)
+    name = "log_loss" if settings.loss == "softmax" and target.outputs == 1 else str(settings.loss)
     parameter = settings.quantile if name == "quantile" else (settings.epsilon or 0.0) / unit
-    first_class = -1 if not target.classes else int(target.lanes == 1)
-    return Loss(list(LOSSES).index(name), parameter, first_class, np.ones(target.lanes), LOSSES[name].curvature)
+    first_class = -1 if not target.classes else int(target.outputs == 1)
+    return Loss(list(LOSSES).index(name), parameter, first_class, np.ones(target.outputs), LOSSES[name].curvature)
 
 
 def summed_loss(loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles) -> tuple[float, Doubles2]:
-    """The weighted sum over rows and lanes, and slopes[lane, row]. `scores` may have spare rows."""
+    """The weighted sum over rows and outputs, and slopes[output, row]. `scores` may have spare rows."""
     slopes, totals = np.empty((len(scores), len(targets))), np.zeros(len(scores))
     add_losses(loss, scores, targets, weights, slopes, totals)
     return float(totals.sum()), slopes
@@ -29,9 +29,9 @@ def predicted_classes(scores: Doubles2, cut: float = 0.0) -> np.ndarray:
 
 
 def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubles, float]:
-    """The score for each lane that is best for all rows at once, and its mean loss."""
+    """The score for each output that is best for all rows at once, and its mean loss."""
     if loss.first_class >= 0:  # one row for each class will do
-        weights = np.bincount(targets.astype(int), weights, max(len(loss.favour), 2)).astype(float)
+        weights = np.bincount(targets.astype(int), weights, max(len(loss.positive_weight), 2)).astype(float)
         targets = np.arange(len(weights), dtype=float)
 
     def at(constants: Doubles) -> tuple[float, Doubles2]:
@@ -41,13 +41,15 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
         constants = np.log(np.maximum(weights / weights.sum(), 1e-300))
     elif loss.number == LOG_LOSS:
         own = weights[loss.first_class :]
-        constants = np.log(np.maximum(own * loss.favour, 1e-300)) - np.log(np.maximum(weights.sum() - own, 1e-300))
+        constants = np.log(np.maximum(own * loss.positive_weight, 1e-300)) - np.log(
+            np.maximum(weights.sum() - own, 1e-300)
+        )
     elif loss.number == SQUARED_ERROR and loss.first_class < 0:
         constants = np.array([(targets * weights).sum() / weights.sum()])
     else:  # the losses are convex: bisect on the slope
         logarithmic = loss.first_class >= 0 or list(LOSSES.values())[loss.number].logarithmic
         bounds = (-64.0, 64.0) if logarithmic else (targets.min(), targets.max())
-        low, high = (np.full(len(loss.favour), bound) for bound in bounds)
+        low, high = (np.full(len(loss.positive_weight), bound) for bound in bounds)
         for _ in range(44):
             constants = (low + high) / 2
             rising = at(constants)[1].sum(axis=1) > 0

@@ -1,18 +1,18 @@
-"""The encoder's parts as a model file holds them: plain fields in the description, arrays as tensors."""
+"""The design's parts as a model file holds them: plain fields in the description, arrays as tensors."""
 
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from sgdcli.features.encoder import Encoder
-from sgdcli.features.named import Category, DatePart, FreeText, Pair, Slopes
-from sgdcli.features.numbers import Number, Product, Trend
-from sgdcli.features.sparse import Bins, Indexed
-from sgdcli.features.views import Texts
-from sgdcli.features.vocabulary import Vocabulary
 from sgdcli.model.file import Tensors
-from sgdcli.threads import shared_out
+from sgdcli.system.threads import shared_out
+from sgdcli.terms.design import Design
+from sgdcli.terms.named import Category, DatePart, FreeText, Pair, Slopes
+from sgdcli.terms.numbers import Number, Product, Trend
+from sgdcli.terms.sparse import Bins, Indexed
+from sgdcli.terms.views import Texts
+from sgdcli.terms.vocabulary import Vocabulary
 
 KINDS: dict[str, type] = {
     "number": Number,
@@ -30,7 +30,7 @@ KIND_NAMES = {kind: name for name, kind in KINDS.items()}
 MANY_FEATURES = 100_000  # whose vocabularies are worth building side by side
 
 
-def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
+def described(design: Design, tensors: Tensors) -> dict[str, Any]:
     """Adds to `tensors`."""
 
     def describe(part: Any, key: str) -> dict[str, Any]:
@@ -46,17 +46,17 @@ def described(encoder: Encoder, tensors: Tensors) -> dict[str, Any]:
                 description[name] = value
         return description
 
-    tensors.update({f"counts.{place}": counts for place, counts in enumerate(encoder.counts)})
+    tensors.update({f"counts.{place}": counts for place, counts in enumerate(design.counts)})
     return {
-        "numbers": [describe(number, "") for number in encoder.numbers],
-        "groups": [describe(group, f"group.{place}") for place, group in enumerate(encoder.groups)],
-        "left_out": encoder.left_out,
-        "numbered": encoder.numbered,
-        "counted_rows": encoder.counted_rows,
+        "numbers": [describe(number, "") for number in design.numbers],
+        "groups": [describe(group, f"group.{place}") for place, group in enumerate(design.groups)],
+        "left_out": design.left_out,
+        "numbered": design.numbered,
+        "counted_rows": design.counted_rows,
     }
 
 
-def restored(description: dict[str, Any], tensors: Tensors, threads: int) -> Encoder:
+def restored(description: dict[str, Any], tensors: Tensors, threads: int) -> Design:
     def restore(values: dict[str, Any], key: str) -> Any:
         kind = KINDS[values.pop("kind")]
         if issubclass(kind, Category):
@@ -68,7 +68,7 @@ def restored(description: dict[str, Any], tensors: Tensors, threads: int) -> Enc
     groups = [(group, f"group.{place}") for place, group in enumerate(description["groups"])]
     threads = threads if tensors["weights"].shape[1] > MANY_FEATURES else 1
     counted_rows = description.get("counted_rows", 0)
-    return Encoder(
+    return Design(
         [restore(number, "") for number in description["numbers"]],
         list(shared_out(lambda group: restore(*group), groups, threads, len(groups))),
         description["left_out"],

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli.features.target import with_target
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
 from sgdcli.metrics.regression import RegressionMetrics
@@ -16,6 +15,7 @@ from sgdcli.progress import Progress
 from sgdcli.read.batch import Batch, plain_notes
 from sgdcli.read.inputs import Inputs
 from sgdcli.settings.output import Deciding
+from sgdcli.terms.target import with_target
 
 
 @dataclass
@@ -35,14 +35,14 @@ class Evaluation:
         self.model, self._options = model, options
         self._cut, self._loss = score_cut(model, options.threshold), kernel_loss(model.settings, model.target)
         metrics = ClassificationMetrics(model.target.names) if model.classes else RegressionMetrics()
-        self.totals = Totals(metrics, Seen.nothing(model.encoder))
+        self.totals = Totals(metrics, Seen.nothing(model.design))
 
     def read(self, inputs: Inputs, progress: Progress) -> str:
         """Returns a name for the input."""
         model, totals = self.model, self.totals
         with model.open(inputs, self._options, [model.target.name]) as source:
             progress.stage("evaluating", source.size, "B")
-            requests = [model.target.request, *model.encoder.requests()]
+            requests = [model.target.request, *model.design.requests()]
             for size, seen, loss, answers in source.batches(requests, self._score):
                 if seen.rows:
                     totals.metrics.add(*answers)
@@ -75,7 +75,7 @@ class Evaluation:
             **({"classes": self.model.classes} if self.model.classes else {}),
             "baseline": {"loss": best_constant(self._loss, *metrics.targets())[1], **constant},
             "notes": plain_notes(seen.notes),
-            "warnings": seen.warnings(self.model.encoder),
+            "warnings": seen.warnings(self.model.design),
         }
 
     def having_rows(self, label: str) -> "Evaluation":

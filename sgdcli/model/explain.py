@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.features.numbers import Number
-from sgdcli.features.sparse import Entries, Group, Indexed
-from sgdcli.features.vocabulary import unseen
 from sgdcli.kernels.arrays import UNSEEN, Doubles, Doubles2, Ints, Ints2
 from sgdcli.model.scoring import Scored, Scorer
 from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
+from sgdcli.terms.numbers import Number
+from sgdcli.terms.sparse import Entries, Group, Indexed
+from sgdcli.terms.vocabulary import unseen
 
 Ranks = Iterator[tuple[pa.Array, Doubles]]  # each row's reason and contribution, from the largest down
 
@@ -20,17 +20,17 @@ class Explainer:
     """A number contributes by its distance from its mean. A column's bins, gap and date parts count with it."""
 
     def __init__(self, scorer: Scorer, most: int) -> None:
-        self._scorer, encoder = scorer, scorer.encoder
-        parts: list[Number | Group] = [*encoder.numbers, *encoder.groups]
+        self._scorer, design = scorer, scorer.design
+        parts: list[Number | Group] = [*design.numbers, *design.groups]
         sources: dict[str, int] = {}  # a cross is a source of its own
         self._sources = [sources.setdefault(":".join(dict(part.requests)), len(sources)) for part in parts]
         self._indexed = [type(part) for part in parts] == [Indexed]  # LIBSVM, where each index is a column
         self._labels = arrays.strings(list(sources))
-        self._most = max(min(most, encoder.features - 1 if self._indexed else len(sources)), 1)
-        self._means = encoder.scaling()[0]
+        self._most = max(min(most, design.features - 1 if self._indexed else len(sources)), 1)
+        self._means = design.scaling()[0]
         self._gap_scores = scorer.gap_scores - scorer.slopes * (self._means - scorer.centres)[:, None]
         ranks = range(1, self._most + 1)
-        self.names = [*(f"{word}_{rank}" for rank in ranks for word in ("reason", "contribution")), "remainder"]
+        self.names = [*(f"{prefix}_{rank}" for rank in ranks for prefix in ("reason", "contribution")), "remainder"]
 
     def no_rows(self) -> list[pa.Array]:
         return [arrays.strings([]), arrays.from_numpy(np.empty(0))] * self._most + [arrays.from_numpy(np.empty(0))]
@@ -38,25 +38,25 @@ class Explainer:
     def columns(self, scored: Scored) -> list[pa.Array]:
         """Of many classes, the predicted one is explained."""
         scores = scored.scores
-        lanes = scores.argmax(axis=0) if len(scores) > 1 else np.zeros(1, np.int64)
+        outputs = scores.argmax(axis=0) if len(scores) > 1 else np.zeros(1, np.int64)
         ranking = self._by_index if self._indexed else self._by_column
         columns, remainder = [], scores.max(axis=0)
-        for reasons, amounts in ranking(scored, lanes, scores.shape[1]):
+        for reasons, amounts in ranking(scored, outputs, scores.shape[1]):
             columns += [reasons, arrays.from_numpy(amounts)]
             remainder -= amounts
         return [*columns, arrays.from_numpy(remainder)]
 
-    def _by_column(self, scored: Scored, lanes: Ints, rows: int) -> Ranks:
+    def _by_column(self, scored: Scored, outputs: Ints, rows: int) -> Ranks:
         scorer, contributions = self._scorer, np.zeros((len(self._labels), rows))
         for place, array in enumerate(scored.numbers):
             values = doubles_of(array)
             values -= self._means[place]
-            values *= scorer.slopes[place][lanes]
-            np.copyto(values, self._gap_scores[place][lanes], where=np.isnan(values))
+            values *= scorer.slopes[place][outputs]
+            np.copyto(values, self._gap_scores[place][outputs], where=np.isnan(values))
             contributions[self._sources[place]] += values
         sources = self._sources[len(scored.numbers) :]
         for entries, coef, source in zip(scored.entries, scorer.group_coefs, sources, strict=True):
-            owners, amounts = _amounts(entries, coef, lanes)
+            owners, amounts = _amounts(entries, coef, outputs)
             contributions[source] += np.bincount(owners, amounts, rows)
         for places in _largest(contributions, self._most):
             reasons = pa.DictionaryArray.from_arrays(
@@ -64,10 +64,10 @@ class Explainer:
             )
             yield reasons, contributions[places, np.arange(rows)]
 
-    def _by_index(self, scored: Scored, lanes: Ints, rows: int) -> Ranks:
+    def _by_index(self, scored: Scored, outputs: Ints, rows: int) -> Ranks:
         """A row that runs out of known features gets empty reasons."""
         (entries,) = scored.entries
-        owners, amounts = _amounts(entries, self._scorer.group_coefs[0], lanes)
+        owners, amounts = _amounts(entries, self._scorer.group_coefs[0], outputs)
         order = np.append(np.lexsort((-np.abs(amounts), owners)), -1)
         codes, amounts = np.append(entries.codes, np.uint32(UNSEEN)), np.append(amounts, 0)
         for rank in range(self._most):
@@ -76,14 +76,14 @@ class Explainer:
             yield arrays.cast(arrays.from_numpy(codes[chosen], ~unseen(codes[chosen])), pa.string()), amounts[chosen]
 
 
-def _amounts(entries: Entries, coef: Doubles2, lanes: Ints) -> tuple[Ints, Doubles]:
-    """Each entry's row, and what it adds to the score of that row's lane."""
+def _amounts(entries: Entries, coef: Doubles2, outputs: Ints) -> tuple[Ints, Doubles]:
+    """Each entry's row, and what it adds to the score of that row's output."""
     codes, starts, values = entries
     owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts)) if len(starts) else np.arange(len(codes))
     known = ~unseen(codes)
     if not known.any():
         return owners, np.zeros(len(codes))
-    amounts = coef[lanes[owners] if len(lanes) > 1 else lanes, codes * known] * known
+    amounts = coef[outputs[owners] if len(outputs) > 1 else outputs, codes * known] * known
     return owners, amounts * values if len(values) else amounts
 
 

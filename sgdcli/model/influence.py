@@ -18,7 +18,7 @@ class Feature(NamedTuple):
 
 def ranked(model: Model) -> tuple[Ints, Doubles]:
     """Every feature but the intercept, most influential first; and the influence of each, unsorted."""
-    influences = np.abs(model.weights).max(axis=0) * model.encoder.spreads() * (model.encoder.factors() != 0)
+    influences = np.abs(model.weights).max(axis=0) * model.design.spreads() * (model.design.factors() != 0)
     return 1 + np.argsort(-influences[1:], kind="stable"), influences
 
 
@@ -26,20 +26,20 @@ def top_features(model: Model, count: int) -> list[Feature]:
     """Those with no influence are left out."""
     order, influences = ranked(model)
     top = order[:count][influences[order[:count]] > 0]
-    lanes, labels = np.abs(model.weights[:, top]).argmax(axis=0), model.target.names
+    outputs, labels = np.abs(model.weights[:, top]).argmax(axis=0), model.target.names
     return [
-        Feature(name, labels[lane] if len(labels) > 2 else None, model.scorer.coef[lane, place], influences[place])
-        for name, lane, place in zip(model.encoder.names_at(top), lanes, top, strict=True)
+        Feature(name, labels[output] if len(labels) > 2 else None, model.scorer.coef[output, place], influences[place])
+        for name, output, place in zip(model.design.names_at(top), outputs, top, strict=True)
     ]
 
 
 def top_heading(model: Model, shown: int) -> str:
-    features = model.encoder.features - 1
+    features = model.design.features - 1
     return (f"The top {shown:,} of " if shown < features else "") + f"{counted(features, 'feature')}, by influence"
 
 
 def score_meaning(model: Model) -> str:
-    if model.target.lanes > 1:
+    if model.target.outputs > 1:
         return "the score of its class"
     if model.classes:
         return f"the score of {shortened(model.target.names[1])}"

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli import __version__, atomic, machine
+from sgdcli import __version__
 from sgdcli.errors import UsageError
-from sgdcli.features.encoder import Encoder
-from sgdcli.features.target import Label, Target
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import columns, file
@@ -26,6 +24,9 @@ from sgdcli.settings.losses import LOSSES, losses_where
 from sgdcli.settings.output import Deciding
 from sgdcli.settings.reading import Reading
 from sgdcli.settings.training import CARRIED, UNSAVED, Settings
+from sgdcli.system import atomic, machine
+from sgdcli.terms.design import Design
+from sgdcli.terms.target import Label, Target
 from sgdcli.wording import counted, listing, quoted
 
 SCORE_BYTES = 32  # a score, and its probability as a number and as text
@@ -40,9 +41,9 @@ class Model:
     """
 
     settings: Settings
-    encoder: Encoder
+    design: Design
     target: Target
-    weights: Doubles2  # [lane, feature], for scaled features, in the target's own units
+    weights: Doubles2  # [output, feature], for scaled features, in the target's own units
     state: dict[str, np.ndarray]  # the optimiser's
     updates: int
     history: list[Epoch]
@@ -52,7 +53,7 @@ class Model:
         classes = f" ({listing(self.target.names, 5)})" if self.classes else ""
         return (
             f"<sgdcli.Model: {self.settings.task} {quoted(self.target.name)}{classes} with {self.settings.loss},"
-            f" {counted(self.encoder.features - 1, 'feature')} from {counted(len(self.columns), 'column')}>"
+            f" {counted(self.design.features - 1, 'feature')} from {counted(len(self.columns), 'column')}>"
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """Those that prediction needs."""
-        return list(dict(self.encoder.requests()))
+        return list(dict(self.design.requests()))
 
     @property
     def classes(self) -> list[Label]:
@@ -72,7 +73,7 @@ class Model:
     @property
     def features(self) -> list[str]:
         """Their names, in the order of `coef`. A category's are `column=value`."""
-        return self.encoder.feature_names()
+        return self.design.feature_names()
 
     @property
     def coef(self) -> Doubles2:
@@ -86,7 +87,7 @@ class Model:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.encoder, self.weights)
+        return Scorer(self.design, self.weights)
 
     @property
     def link(self) -> str | None:
@@ -96,9 +97,9 @@ class Model:
     def has_probabilities(self) -> bool:
         return bool(self.classes and self.link)
 
-    def score_names(self, word: str) -> list[str]:
+    def score_names(self, prefix: str) -> list[str]:
         """Headings for columns of which there is one for each score."""
-        return [word] if self.target.lanes == 1 else [f"{word}_{name}" for name in self.target.names]
+        return [prefix] if self.target.outputs == 1 else [f"{prefix}_{name}" for name in self.target.names]
 
     def probabilities(self, scores: Doubles2) -> Doubles2:
         return probabilities(self.link, scores)
@@ -120,14 +121,14 @@ class Model:
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
         carried["na"] = self.settings.na + reading.na
         source = open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
-        source.most_rows = max(min(reading.batch_bytes, 32 << 20) // (SCORE_BYTES * self.target.lanes), 1024)
+        source.most_rows = max(min(reading.batch_bytes, 32 << 20) // (SCORE_BYTES * self.target.outputs), 1024)
         return source
 
     def scores(self, inputs: PathsOrTable, **flags: Any) -> Doubles2:
         """[row, score]. There is one score for each class, or one in all for two classes or a regression."""
         with self.open(inputs, Reading.of(flags)) as source:
-            parts = list(source.batches(self.encoder.requests(), self._scores_or_gaps))
-        return (parts[0] if len(parts) == 1 else np.hstack([np.empty((self.target.lanes, 0)), *parts])).T
+            parts = list(source.batches(self.design.requests(), self._scores_or_gaps))
+        return (parts[0] if len(parts) == 1 else np.hstack([np.empty((self.target.outputs, 0)), *parts])).T
 
     def _scores_or_gaps(self, batch: Batch) -> Doubles2:
         scores = self.scorer.score(batch).scores
@@ -165,7 +166,7 @@ class Model:
             "written_by": f"sgdcli {__version__}",
             "settings": self.saved_settings(),
             "target": asdict(self.target),
-            "encoder": columns.described(self.encoder, tensors),
+            "encoder": columns.described(self.design, tensors),
             "updates": self.updates,
             "history": [asdict(epoch) for epoch in self.history],
             "outcome": asdict(self.outcome),

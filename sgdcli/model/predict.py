@@ -53,7 +53,7 @@ def output_names(model: Model, options: Answering, more: Sequence[str] = ()) -> 
 class Predictions:
     def __init__(self, model: Model, options: Predicting) -> None:
         self.model, self.options = model, options
-        self.seen = Seen.nothing(model.encoder)
+        self.seen = Seen.nothing(model.design)
         self._cut = score_cut(model, options.threshold)
         self._labels = model.target.labels_array() if model.classes else None
         self._explainer = Explainer(model.scorer, options.explain) if options.explain else None
@@ -73,7 +73,9 @@ class Predictions:
         return [prediction, *map(arrays.from_numpy, more)]
 
     def no_rows(self) -> list[pa.Array]:
-        columns = [arrays.strings([]) for _ in self.options.keep] + self.columns(np.empty((self.model.target.lanes, 0)))
+        columns = [arrays.strings([]) for _ in self.options.keep] + self.columns(
+            np.empty((self.model.target.outputs, 0))
+        )
         return columns + (self._explainer.no_rows() if self._explainer else [])
 
     def stream(
@@ -93,7 +95,7 @@ class Predictions:
 
         with self.model.open(inputs, self.options, self.options.keep) as source:
             progress.stage("predicting", source.size, "B")
-            requests = [(name, Kind.RAW) for name in self.options.keep] + self.model.encoder.requests()
+            requests = [(name, Kind.RAW) for name in self.options.keep] + self.model.design.requests()
             for rendered, seen, size in source.batches(requests, work):
                 self.seen.merge(seen)
                 progress.advance(size)
@@ -107,4 +109,4 @@ class Predictions:
     @property
     def warnings(self) -> list[str]:
         skipped = [f"{counted(self.seen.skipped, 'bad row')} got an empty prediction"] if self.seen.skipped else []
-        return self.seen.warnings(self.model.encoder) + skipped
+        return self.seen.warnings(self.model.design) + skipped

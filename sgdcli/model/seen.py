@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sgdcli.features.encoder import Encoder
-from sgdcli.features.named import Category, DatePart
 from sgdcli.kernels.arrays import Ints
 from sgdcli.read.batch import doubts
+from sgdcli.terms.design import Design
+from sgdcli.terms.named import Category, DatePart
 from sgdcli.wording import quoted
 
 
@@ -20,8 +20,8 @@ class Seen:
     notes: list[str] = field(default_factory=list)  # the reader's
 
     @classmethod
-    def nothing(cls, encoder: Encoder) -> "Seen":
-        values, strange = np.zeros((2, len(encoder.numbers) + len(encoder.groups)), np.int64)
+    def nothing(cls, design: Design) -> "Seen":
+        values, strange = np.zeros((2, len(design.numbers) + len(design.groups)), np.int64)
         return cls(values, strange)
 
     def merge(self, other: "Seen") -> None:
@@ -31,10 +31,10 @@ class Seen:
         self.skipped += other.skipped
         self.notes = list(dict.fromkeys([*self.notes, *other.notes]))
 
-    def warnings(self, encoder: Encoder) -> list[str]:
+    def warnings(self, design: Design) -> list[str]:
         """The reader's doubts, and the columns that have drifted."""
-        usual = [(number.name, "gaps", number.gap_share) for number in encoder.numbers]
-        for group in encoder.groups:  # a later month is no surprise
+        usual = [(number.name, "gaps", number.gap_share) for number in design.numbers]
+        for group in design.groups:  # a later month is no surprise
             share = group.novelty if isinstance(group, Category) and not isinstance(group, DatePart) else 1.0
             usual.append((group.name, "unseen in training", share))
         warnings = doubts(self.notes)

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sgdcli import atomic
 from sgdcli.plot.panels import Bars, Chart, Confusion, Panel
+from sgdcli.system import atomic
 
 
 def save(panels: Sequence[Panel], path: Path) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sgdcli.errors import DataError
-from sgdcli.features.target import with_target
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.model.evaluate import evaluate
@@ -20,6 +19,7 @@ from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Batch, Kind, plain_notes
 from sgdcli.read.inputs import Inputs
 from sgdcli.settings.output import Deciding
+from sgdcli.terms.target import with_target
 from sgdcli.wording import counted, shortened
 
 MOST_POINTS = 2000
@@ -84,7 +84,7 @@ def _classifier_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
 
 def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> Picture:
     score_cut(model, options.threshold)  # which refuses a threshold
-    requests, target = model.encoder.requests(), shortened(model.target.name, 30)
+    requests, target = model.design.requests(), shortened(model.target.name, 30)
     one_number = [kind for _, kind in requests] == [Kind.NUMBER]
 
     def points(whole: Batch) -> tuple[Doubles2, Seen, int]:
@@ -96,7 +96,7 @@ def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
         table = np.column_stack([x, doubles_of(batch.columns[0]), predicted])
         return table[np.isfinite(table).all(axis=1)], scored.seen, whole.size
 
-    sample, seen = Sample(3), Seen.nothing(model.encoder)
+    sample, seen = Reservoir(3), Seen.nothing(model.design)
     with model.open(inputs, options, [model.target.name]) as source:
         progress.stage("sampling", source.size, "B")
         for table, own, size in source.batches([model.target.request, *requests], points):
@@ -116,20 +116,20 @@ def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
         series = [Series("perfect", ends, ends, "guide"), Series("rows", actual, predicted, "points")]
         chart = Chart(f"Predicted against actual, {rows}", f"actual {target}", "predicted", series)
     seen.notes = source.notes
-    return Picture([chart], plain_notes(seen.notes), seen.warnings(model.encoder))
+    return Picture([chart], plain_notes(seen.notes), seen.warnings(model.design))
 
 
-class Sample:
-    """An even sample of any number of rows: each draws a lot, and the lowest lots stay."""
+class Reservoir:
+    """An even sample of any number of rows: each draws a random key, and the lowest keys stay."""
 
     def __init__(self, width: int) -> None:
         self.rows, self.seen = np.empty((0, width)), 0
-        self._lots, self._random = np.empty(0), np.random.default_rng(0)
+        self._keys, self._random = np.empty(0), np.random.default_rng(0)
 
     def add(self, rows: Doubles2) -> None:
-        lots = self._random.random(len(rows))
-        may_stay = lots < (self._lots[-1] if len(self._lots) == MOST_POINTS else 1)
-        lots = np.append(self._lots, lots[may_stay])
-        lowest = lots.argsort()[:MOST_POINTS]
-        self.rows, self._lots = np.vstack([self.rows, rows[may_stay]])[lowest], lots[lowest]
+        keys = self._random.random(len(rows))
+        may_stay = keys < (self._keys[-1] if len(self._keys) == MOST_POINTS else 1)
+        keys = np.append(self._keys, keys[may_stay])
+        lowest = keys.argsort()[:MOST_POINTS]
+        self.rows, self._keys = np.vstack([self.rows, rows[may_stay]])[lowest], keys[lowest]
         self.seen += len(rows)

@@ -3,11 +3,11 @@
 from collections import deque
 from collections.abc import Sequence
 
-from sgdcli.read.columnar import ColumnarFile
-from sgdcli.read.delimited import DelimitedFile
-from sgdcli.read.layout import Layout
-from sgdcli.read.paths import Input, read_errors
-from sgdcli.read.stream import Bytes
+from sgdcli.read.formats.columnar import ColumnarFile
+from sgdcli.read.formats.delimited import DelimitedFile
+from sgdcli.read.formats.layout import Layout
+from sgdcli.read.origins.paths import Input, read_errors
+from sgdcli.read.origins.stream import Bytes
 from sgdcli.settings.reading import Reading
 
 File = DelimitedFile | ColumnarFile
@@ -37,7 +37,7 @@ class Files:
             raw = Bytes.of(source)
             try:
                 if not known and self._is_parquet(raw):
-                    from sgdcli.read.parquet import ParquetFile  # a slow import that text files can do without
+                    from sgdcli.read.formats.parquet import ParquetFile  # a slow import that text files can do without
 
                     return ParquetFile(raw, self.reading, self.expected)
                 file = DelimitedFile(raw, self.reading, self.expected, known or self.latest, bool(known))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read import arrays
 from sgdcli.read.arrays import DTYPES
-from sgdcli.read.paths import Input
+from sgdcli.read.origins.paths import Input
 from sgdcli.read.source import Shard, Source
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import quoted

@@ -7,9 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from sgdcli.errors import UsageError
-from sgdcli.read.delimited import DelimitedFile
-from sgdcli.read.layout import Layout
-from sgdcli.read.paths import Input, Part, read_errors
+from sgdcli.read.formats.delimited import DelimitedFile
+from sgdcli.read.formats.layout import Layout
+from sgdcli.read.origins.paths import Input, Part, read_errors
 from sgdcli.read.source import Shard, Source
 
 

@@ -11,17 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError
-from sgdcli.read import arrays, paths
+from sgdcli.read import arrays
 from sgdcli.read.batch import Batch, Chunk, Fault, Kind, Piece, Request, Survey
-from sgdcli.read.columnar import ColumnarFile, MemoryTable
-from sgdcli.read.convert import Style, convert, stored_kind
-from sgdcli.read.delimited import DelimitedFile
+from sgdcli.read.cells.convert import Style, convert, stored_kind
+from sgdcli.read.cells.survey import ColumnHead, styles_of, survey_rows
 from sgdcli.read.files import File, Files
-from sgdcli.read.layout import Layout
-from sgdcli.read.paths import Input, read_errors
-from sgdcli.read.survey import Sample, styles_of, survey_rows
+from sgdcli.read.formats.columnar import ColumnarFile, MemoryTable
+from sgdcli.read.formats.delimited import DelimitedFile
+from sgdcli.read.formats.layout import Layout
+from sgdcli.read.origins import paths
+from sgdcli.read.origins.paths import Input, read_errors
 from sgdcli.settings.reading import Reading
-from sgdcli.threads import in_order, shared_out
+from sgdcli.system.threads import in_order, shared_out
 from sgdcli.wording import counted, listing, quoted
 
 FEW_ROWS = 1000
@@ -144,7 +145,7 @@ class Source:
         like = next(iter(layouts.values()), None)
         return Shard(tuple(self.inputs), first, self.names, layouts, like, dict(self._styles))
 
-    def _samples(self, names: Sequence[str]) -> dict[str, Sample]:
+    def _samples(self, names: Sequence[str]) -> dict[str, ColumnHead]:
         """The first rows of the whole input. Only a survey waits for a silent pipe to send them."""
         if self._shard:
             with Source(self._shard.first, self.reading, self._expected) as whole:
@@ -164,9 +165,9 @@ class Source:
             wanted -= chunk.rows
             if isinstance(file, DelimitedFile) and not file.text.ended:
                 break
-        return {name: Sample(pieces[name], self.files.opened[0].types.get(name), self.reading) for name in names}
+        return {name: ColumnHead(pieces[name], self.files.opened[0].types.get(name), self.reading) for name in names}
 
-    def _learn_styles(self, samples: dict[str, Sample], requests: Sequence[Request]) -> None:
+    def _learn_styles(self, samples: dict[str, ColumnHead], requests: Sequence[Request]) -> None:
         numbers, times = (
             {name: samples[name] for name, kind in requests if kind is wanted and samples[name].is_text}
             for wanted in (Kind.NUMBER, Kind.TIME)

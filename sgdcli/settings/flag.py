@@ -75,9 +75,9 @@ def _boolean(value: Any) -> bool:
     return value
 
 
-def number(wanted: str, allowed: Callable[[float], bool], kind: type = float, words: tuple[str, ...] = ()) -> Parser:
+def number(wanted: str, allowed: Callable[[float], bool], kind: type = float, literals: tuple[str, ...] = ()) -> Parser:
     def parse(value: Any) -> Any:
-        if value in words:
+        if value in literals:
             return value
         try:
             parsed = float(value)

@@ -23,13 +23,13 @@ class Candidate:
 def parse_grid(axes: Sequence[str]) -> dict[str, list[Any]]:
     grid: dict[str, list[Any]] = {}
     for axis in axes:
-        word, _, listed = axis.partition("=")
-        name, values = word.strip().lstrip("-").replace("-", "_"), [value.strip() for value in listed.split(",")]
+        key, _, listed = axis.partition("=")
+        name, values = key.strip().lstrip("-").replace("-", "_"), [value.strip() for value in listed.split(",")]
         if name not in Settings.declared() or not all(values):
             raise UsageError(f"--grid takes NAME=V1,V2,... where NAME is a flag of train, not {quoted(axis)}")
-        words: dict[str, Any] = {"true": True, "false": False} if Settings.declared()[name].metavar is None else {}
-        words |= {"none": None} if Settings.declared()[name].default is None else {}
-        grid.setdefault(name, []).extend(words.get(value.lower(), value) for value in values)
+        literals: dict[str, Any] = {"true": True, "false": False} if Settings.declared()[name].metavar is None else {}
+        literals |= {"none": None} if Settings.declared()[name].default is None else {}
+        grid.setdefault(name, []).extend(literals.get(value.lower(), value) for value in values)
     return grid
 
 

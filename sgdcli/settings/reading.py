@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
 
-from sgdcli import machine
 from sgdcli.errors import UsageError
 from sgdcli.settings.flag import Flags, byte_size, choice, flag, names, number, switch, whole
+from sgdcli.system import machine
 
 # Asked for at every file and every call of `predict`, and each answer takes a look into /sys.
 _machine_cores, _machine_budget = cache(machine.cores), cache(machine.default_budget)
@@ -77,9 +77,9 @@ class Reading(Flags):
     @cached_property
     def na_numbers(self) -> list[float]:
         numbers = []
-        for word in self.na:
+        for cell in self.na:
             with suppress(ValueError):
-                numbers.append(float(word))
+                numbers.append(float(cell))
         return numbers
 
     @property

@@ -87,7 +87,7 @@ class Settings(Reading):
     alpha: float | str = flag(
         "auto",
         "Strength of the penalty. auto picks it from the data.",
-        number("auto or a number, 0 or more", lambda value: value >= 0, words=("auto",)),
+        number("auto or a number, 0 or more", lambda value: value >= 0, literals=("auto",)),
         "auto|X",
     )
     l1_ratio: float = flag(
@@ -101,7 +101,7 @@ class Settings(Reading):
     learning_rate: float | str | None = flag(
         None,
         "A schedule's name, or a number for a constant rate.",
-        number("a schedule's name or a number above 0", lambda value: value > 0, words=SCHEDULES),
+        number("a schedule's name or a number above 0", lambda value: value > 0, literals=SCHEDULES),
         "NAME|X",
     )
     eta0: float = flag(0.01, "First rate of constant, invscaling and adaptive.", positive, "X")

@@ -6,7 +6,7 @@ from sgdcli.fit.learners.adaptive import Adaptive
 from sgdcli.fit.learners.base import Learner
 from sgdcli.fit.learners.full_batch import FullBatch
 from sgdcli.fit.learners.textbook import Textbook
-from sgdcli.fit.problem import Problem
+from sgdcli.fit.objective.problem import Problem
 from sgdcli.model.model import Model
 
 
@@ -32,13 +32,13 @@ def _resume(learner: Learner, start: Model) -> None:
     """Copies the optimiser's state. Features and classes that have joined since start from zero."""
     problem, saved = learner.problem, dict(start.state)
     weights, totals = saved.pop("weights"), saved.pop("lanes")
-    lanes = [0]
-    if problem.target.lanes > 1:
-        lanes = problem.target.class_numbers(start.target.classes)
-        if start.target.lanes == 1:  # the one score of two classes becomes a score for each
+    outputs = [0]
+    if problem.target.outputs > 1:
+        outputs = problem.target.class_numbers(start.target.classes)
+        if start.target.outputs == 1:  # the one score of two classes becomes a score for each
             weights = np.concatenate([weights * np.array(learner.signs, weights.dtype), weights])
             totals = np.concatenate([totals, totals])
-    learner.state["weights"][np.ix_(np.array(lanes), start.encoder.places_in(problem.encoder))] = weights
-    learner.state["lanes"][lanes] = totals
+    learner.state["weights"][np.ix_(np.array(outputs), start.design.places_in(problem.design))] = weights
+    learner.state["lanes"][outputs] = totals
     learner.state |= {name: array.copy() for name, array in saved.items()}
     learner.updates = start.updates

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
-from sgdcli.fit.problem import Problem
+from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels import adaptive
 from sgdcli.kernels.arrays import Block
 
@@ -13,9 +13,9 @@ class Adaptive(Learner):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        lanes, features = problem.shape
-        self.state = {"weights": np.zeros((lanes, features, 4), np.float32), "lanes": np.zeros((lanes, 1))}
-        # A plain mean if that is asked for; else one that favours late iterates.
+        outputs, features = problem.shape
+        self.state = {"weights": np.zeros((outputs, features, 4), np.float32), "lanes": np.zeros((outputs, 1))}
+        # A plain mean if that is asked for; else one that weighs late iterates.
         first, power = (problem.settings.average_from - 1, 1) if problem.settings.average else (0, 3)
         self.state["mean"] = np.array([0, first, power])  # and before them, the rows seen
         self.base_rate = problem.row_features**-0.5  # weights of this size give scores of size 1
@@ -24,23 +24,22 @@ class Adaptive(Learner):
         self._strengths = np.minimum([problem.l2 * factors**2, problem.l1 * factors], 1e20).astype(np.float32)
         self._dense = np.arange(len(factors) - 1, dtype=np.uint32)
 
-    def _stage(self, lanes: slice) -> Stage:
-        state, clocks, loss = self.state["weights"][lanes], self.state["lanes"][lanes, 0], self.lanes_loss(lanes)
+    def _stage(self, outputs: slice) -> Stage:
+        state, clocks, loss = (
+            self.state["weights"][outputs],
+            self.state["lanes"][outputs, 0],
+            self.outputs_loss(outputs),
+        )
         seen, *averaging = self.state["mean"].tolist()
 
         def learn(block: Block) -> None:
             nonlocal seen
-            room = block.places + 1
-            l2, l1 = self._strengths.take(np.arange(room), axis=1, mode="clip")
+            scratch = adaptive.Scratch.of(block, loss, len(state))
+            l2, l1 = self._strengths.take(np.arange(len(scratch.shares)), axis=1, mode="clip")
             rule = adaptive.Rule(self.base_rate, self.first_square, l2, l1, seen, *averaging)
-            scratch = adaptive.Scratch(
-                np.zeros((len(state), 7, room), np.float32),
-                np.empty(room, np.float32),
-                np.empty((4, 1 if self.separable else len(state), block.batch_rows + 3)),
-            )
             adaptive.learn_adaptive(block, loss, rule, self._dense, state, clocks, scratch)
             seen += len(block.targets)
-            if lanes.start == 0:
+            if outputs.start == 0:
                 self.updates += len(block.targets)
                 self.state["mean"][0] = seen
 

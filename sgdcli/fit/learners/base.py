@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sgdcli.errors import UsageError
-from sgdcli.fit.problem import Problem
+from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Block
 from sgdcli.kernels.losses import SOFTMAX, Loss
 
@@ -16,7 +16,7 @@ Stage = Callable[[Block], None]
 class Learner(ABC):
     """`state` is all that a later run needs to go on.
 
-    state["weights"] has the axes [lane, feature, part]; state["lanes"] has [lane, part].
+    state["weights"] has the axes [output, feature, part]; state["lanes"] has [output, part].
     Part 0 of a weight is its value.
     """
 
@@ -26,10 +26,12 @@ class Learner(ABC):
     def __init__(self, problem: Problem) -> None:
         self.problem, self.loss = problem, problem.loss
         self.updates = 0
-        self.separable = self.loss.number != SOFTMAX  # whether lanes may learn on different threads
+        self.separable = self.loss.number != SOFTMAX  # whether outputs may learn on different threads
 
-    def lanes_loss(self, lanes: slice) -> Loss:
-        return self.loss._replace(first_class=self.loss.first_class + lanes.start, favour=self.loss.favour[lanes])
+    def outputs_loss(self, outputs: slice) -> Loss:
+        return self.loss._replace(
+            first_class=self.loss.first_class + outputs.start, positive_weight=self.loss.positive_weight[outputs]
+        )
 
     def start_from(self, weights: np.ndarray) -> None:
         self.state["weights"][:, :, 0] = weights
@@ -39,14 +41,14 @@ class Learner(ABC):
         raise UsageError("a model of --batch-size full cannot learn row by row")
 
     def stages(self, threads: int = 1) -> list[Stage]:
-        """Each must be given the same blocks in the same order. Lanes are independent, so one stage may run ahead."""
-        lanes = len(self.state["weights"])
-        parts = min(lanes, threads) if self.separable else 1
-        return [self._stage(slice(lanes * part // parts, lanes * (part + 1) // parts)) for part in range(parts)]
+        """Each must be given the same blocks in the same order. Outputs are independent, so one stage may run ahead."""
+        outputs = len(self.state["weights"])
+        parts = min(outputs, threads) if self.separable else 1
+        return [self._stage(slice(outputs * part // parts, outputs * (part + 1) // parts)) for part in range(parts)]
 
     @abstractmethod
-    def _stage(self, lanes: slice) -> Stage:
-        """Learns in these lanes. The stage of lane 0 also keeps the learner's own counts."""
+    def _stage(self, outputs: slice) -> Stage:
+        """Learns in these outputs. The stage of output 0 also keeps the learner's own counts."""
 
     def end_epoch(self) -> float | None:
         """Returns the mean loss that the rows met on their way through, if the learner kept it."""
@@ -54,7 +56,7 @@ class Learner(ABC):
 
     @abstractmethod
     def weights(self) -> np.ndarray:
-        """[lane, feature]: the model as it stands."""
+        """[output, feature]: the model as it stands."""
 
     @property
     @abstractmethod

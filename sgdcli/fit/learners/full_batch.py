@@ -4,8 +4,8 @@ import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
 from sgdcli.fit.learners.textbook import last_rate
-from sgdcli.fit.measure import scores_of
-from sgdcli.fit.problem import Problem
+from sgdcli.fit.objective.measure import scores_of
+from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Block, Doubles2
 from sgdcli.kernels.products import add_gradient
 from sgdcli.metrics.losses import summed_loss
@@ -21,17 +21,17 @@ class FullBatch(Learner):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.separable = False
-        lanes, features = problem.shape
+        outputs, features = problem.shape
         self.state = {
-            "weights": np.zeros((lanes, features, 4)),
-            "lanes": np.zeros((lanes, 1)),
+            "weights": np.zeros((outputs, features, 4)),
+            "lanes": np.zeros((outputs, 1)),
             "eta0": np.array([1.0 if problem.settings.schedule == "auto" else problem.settings.eta0]),
             "objectives": np.empty(0),  # the least so far, then those of the last ten anchors
             "fingerprint": np.zeros(1),  # of the rows that they are for
         }
         self._gradient, self._loss, self._rows = np.zeros(problem.shape), 0.0, 0
 
-    def _stage(self, lanes: slice) -> Stage:
+    def _stage(self, outputs: slice) -> Stage:
         return self._add_gradient
 
     def _add_gradient(self, block: Block) -> None:

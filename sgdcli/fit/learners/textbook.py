@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
-from sgdcli.fit.problem import Problem
+from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels import textbook
 from sgdcli.kernels.arrays import Block
 
@@ -29,27 +29,27 @@ class Textbook(Learner):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        lanes, features = problem.shape
+        outputs, features = problem.shape
         self.state = {
-            "weights": np.zeros((lanes, 3, features)).transpose(0, 2, 1),  # the kernel wants each part contiguous
-            "lanes": np.tile([1.0, 0.0, 0.0], (lanes, 1)),
+            "weights": np.zeros((outputs, 3, features)).transpose(0, 2, 1),  # the kernel wants each part contiguous
+            "lanes": np.tile([1.0, 0.0, 0.0], (outputs, 1)),
             "eta0": np.array([problem.settings.eta0]),  # the adaptive schedule lowers it
         }
-        self._losses, self._weight = np.zeros(lanes), 0.0
+        self._losses, self._weight = np.zeros(outputs), 0.0
 
-    def _stage(self, lanes: slice) -> Stage:
+    def _stage(self, outputs: slice) -> Stage:
         problem, (eta0, delay, power) = self.problem, schedule(self.problem, self.state["eta0"][0])
         average_from = problem.settings.average_from if problem.settings.average else 0
-        state, totals = self.state["weights"][lanes].transpose(0, 2, 1), self.state["lanes"][lanes]
-        loss, steps = self.lanes_loss(lanes), self.updates
+        state, totals = self.state["weights"][outputs].transpose(0, 2, 1), self.state["lanes"][outputs]
+        loss, steps = self.outputs_loss(outputs), self.updates
 
         def learn(block: Block) -> None:
             nonlocal steps
             rule = textbook.Rule(eta0 * problem.mean_weight, delay, power, problem.l2, problem.l1, steps, average_from)
             rows = np.empty((2, len(state), block.batch_rows))
-            textbook.learn_textbook(block, loss, rule, state, totals, rows, self._losses[lanes])
+            textbook.learn_textbook(block, loss, rule, state, totals, rows, self._losses[outputs])
             steps += len(block.batch_starts) - 1
-            if lanes.start == 0:
+            if outputs.start == 0:
                 self.updates = steps
                 self._weight += block.weights.sum()
 

@@ -8,23 +8,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sgdcli.errors import DataError, NoRowsError, UsageError
-from sgdcli.features.encoder import Encoder
-from sgdcli.features.named import Category
-from sgdcli.features.numbers import Number
-from sgdcli.features.roles import FEWEST_IDS, check_names, plan_encoder, wake
-from sgdcli.features.sparse import Bins, bin_edges
-from sgdcli.features.target import Label, Target, label_text, label_value, typed_labels
-from sgdcli.features.task import are_classes, choose_target, distinct, may_be_classes, named_target, no_target
 from sgdcli.fit.load.rows import Rows
-from sgdcli.kernels import native
+from sgdcli.kernels.compiler import native
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
-from sgdcli.read import paths
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Survey
 from sgdcli.read.inputs import Inputs, open_source
+from sgdcli.read.origins import paths
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
+from sgdcli.terms.design import Design
+from sgdcli.terms.named import Category
+from sgdcli.terms.numbers import Number
+from sgdcli.terms.roles import FEWEST_IDS, check_names, plan_design, wake
+from sgdcli.terms.sparse import Bins, bin_edges
+from sgdcli.terms.target import Label, Target, label_text, label_value, typed_labels
+from sgdcli.terms.task import are_classes, choose_target, distinct, may_be_classes, named_target, no_target
 from sgdcli.wording import listing, quoted
 
 
@@ -34,7 +34,7 @@ class Data:
 
     rows: Rows
     settings: Settings
-    encoder: Encoder
+    design: Design
     target: Target
     labels: list[Label]  # by code
     notes: list[str]
@@ -66,8 +66,8 @@ def loaded(
 
 
 def stays_dormant(rows: Rows, place: int) -> bool:
-    """Whether this one of the encoder's numbers has yet to have a value."""
-    number = rows.encoder.numbers[place]
+    """Whether this one of the design's numbers has yet to have a value."""
+    number = rows.design.numbers[place]
     return type(number) is Number and not (number.present or rows.moments(place).count)
 
 
@@ -75,12 +75,12 @@ def _validation_rows(data: Data, path: str) -> Rows:
     classify, target = data.settings.task == "classify", data.target
     settings = replace(data.settings, weight=None, memory=data.settings.budget // 4)
     numbers = [
-        replace(number, dormant=stays_dormant(data.rows, place)) for place, number in enumerate(data.encoder.numbers)
+        replace(number, dormant=stays_dormant(data.rows, place)) for place, number in enumerate(data.design.numbers)
     ]
-    encoder = replace(data.encoder, numbers=numbers)
-    rows = Rows(settings, encoder, target, labels=classify, values=not classify, grow=False)
+    design = replace(data.design, numbers=numbers)
+    rows = Rows(settings, design, target, labels=classify, values=not classify, grow=False)
     rows.set_units(dict(zip(data.rows.names, data.rows.sums.units, strict=True)).__getitem__)
-    with open_source(path, settings, [target.name, *dict(encoder.requests())]) as source:
+    with open_source(path, settings, [target.name, *dict(design.requests())]) as source:
         try:
             rows.read(source, lambda size: None)
         except NoRowsError as error:  # it is not the training input that has none
@@ -96,23 +96,23 @@ def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings
         raise NoRowsError(f"{source.label} has no rows")
     native.load()
     if start:
-        encoder, target = copy.deepcopy(start.encoder), start.target
-        wake(encoder, settings, surveys)
+        design, target = copy.deepcopy(start.design), start.target
+        wake(design, settings, surveys)
     else:
         check_names(settings, list(surveys))
         name = choose_target(settings, surveys)
-        encoder, target = plan_encoder(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
+        design, target = plan_design(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
         settings = _with_evident_task(settings, target, surveys[name])
         if settings.task == "classify" and _typical_size(surveys[name]) >= 2**53:
             target.numeric = False  # a float could not tell such labels apart
 
-    rows = Rows(settings, encoder, target, labels=settings.task != "regress", values=settings.task != "classify")
+    rows = Rows(settings, design, target, labels=settings.task != "regress", values=settings.task != "classify")
     rows.set_units(lambda name: _typical_size(surveys.get(name)))
     return rows
 
 
 def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Model | None) -> Data:
-    settings, encoder, target = rows.settings, rows.encoder, rows.target
+    settings, design, target = rows.settings, rows.design, rows.target
     labels = typed_labels(rows.labels.names(), surveys[target.name].stored)
     if not start and not named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
         raise no_target(surveys)
@@ -120,14 +120,14 @@ def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
     if settings.task == "classify":
         target = _with_classes(target, labels, settings, source.label, start)
     if not start:
-        _leave_out_ids(rows, encoder, settings)
-        _add_bins(rows, encoder, settings)
-    for group in encoder.groups:
+        _leave_out_ids(rows, design, settings)
+        _add_bins(rows, design, settings)
+    for group in design.groups:
         group.settle(settings.scale)
-    if not encoder.requests():
-        left_out = f" Left out: {listing(list(encoder.left_out))}." if encoder.left_out else ""
+    if not design.requests():
+        left_out = f" Left out: {listing(list(design.left_out))}." if design.left_out else ""
         raise DataError(f"{source.label} has no column to learn from, besides the target.{left_out}")
-    return Data(rows, settings, encoder, target, labels, list(source.notes))
+    return Data(rows, settings, design, target, labels, list(source.notes))
 
 
 def _typical_size(survey: Survey | None) -> float:
@@ -174,24 +174,24 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
     return target
 
 
-def _leave_out_ids(rows: Rows, encoder: Encoder, settings: Settings) -> None:
+def _leave_out_ids(rows: Rows, design: Design, settings: Settings) -> None:
     """A column in which no value comes twice can teach nothing about new rows."""
-    for group in list(encoder.groups):
+    for group in list(design.groups):
         if type(group) is Category and group.name not in settings.categorical:
             enough = max(min(rows.count, group.limit), FEWEST_IDS if group.limit >= rows.count else 10_000)
             if group.named_entries == group.vocabulary.size >= enough:
-                encoder.groups.remove(group)
-                encoder.left_out[group.name] = "an id"
+                design.groups.remove(group)
+                design.left_out[group.name] = "an id"
 
 
-def _add_bins(rows: Rows, encoder: Encoder, settings: Settings) -> None:
+def _add_bins(rows: Rows, design: Design, settings: Settings) -> None:
     """From rows spread evenly over the whole input."""
     if not settings.bins:
         return
     store = rows.store
-    count = min(store.rows, 1 << 16, max((1 << 23) // store.words, 4096))
+    count = min(store.rows, 1 << 16, max((1 << 23) // store.slots, 4096))
     records, spans, _ = store.read(np.linspace(0, store.rows - 1, count).astype(np.int64), 1)
-    for word, number in enumerate(encoder.numbers, start=len(rows.head)):
-        values = records[spans[:, 0] + word].astype(float) * rows.sums.units[word] + rows.sums.offsets[word]
+    for slot, number in enumerate(design.numbers, start=len(rows.head)):
+        values = records[spans[:, 0] + slot].astype(float) * rows.sums.units[slot] + rows.sums.offsets[slot]
         if type(number) is Number and (edges := bin_edges(values, settings.bins)):
-            encoder.groups.append(Bins(number.name, edges))
+            design.groups.append(Bins(number.name, edges))

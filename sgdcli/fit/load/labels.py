@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError
-from sgdcli.features.target import MOST_CLASSES, Target, label_value
-from sgdcli.features.vocabulary import Vocabulary, Words, keys_of, unseen
 from sgdcli.kernels.arrays import Codes
 from sgdcli.read.arrays import doubles_of
+from sgdcli.terms.target import MOST_CLASSES, Target, label_value
+from sgdcli.terms.vocabulary import Hashed, Vocabulary, keys_of, unseen
 from sgdcli.wording import quoted
 
 NO_LABEL = MOST_CLASSES  # the code of every row of a regression
@@ -25,18 +25,18 @@ class Labels:
     def __len__(self) -> int:
         return self._vocabulary.size
 
-    def codes(self, words: Words | None, targets: pa.Array) -> Codes:
-        """`words` spells the targets, unless they are only numbers to regress."""
+    def codes(self, hashed: Hashed | None, targets: pa.Array) -> Codes:
+        """`hashed` spells the targets, unless they are only numbers to regress."""
         known = len(self)
-        codes = self._learn(words, len(targets))
+        codes = self._learn(hashed, len(targets))
         if len(self) > known and self._target.numeric:
             self._values[codes] = doubles_of(targets)
         return codes
 
-    def _learn(self, words: Words | None, rows: int) -> Codes:
-        if words is None or self.too_many:
+    def _learn(self, hashed: Hashed | None, rows: int) -> Codes:
+        if hashed is None or self.too_many:
             return np.full(rows, NO_LABEL, np.uint32)
-        codes = self._vocabulary.learn(words, MOST_CLASSES)
+        codes = self._vocabulary.learn(hashed, MOST_CLASSES)
         self.too_many = len(self) == MOST_CLASSES and bool(unseen(codes).any())
         if self.too_many and not self._may_regress:
             raise DataError(
@@ -55,7 +55,7 @@ class Labels:
     def merge(self, later: "Labels") -> Codes:
         """Returns our code for each of theirs."""
         codes, texts = np.full(MOST_CLASSES + 1, NO_LABEL, np.uint32), later._vocabulary.values()
-        codes[: len(later)] = self._learn(Words(keys_of(texts), texts), len(later))
+        codes[: len(later)] = self._learn(Hashed(keys_of(texts), texts), len(later))
         self._values[codes] = later._values
         np.add.at(self.counts, codes, later.counts)
         np.add.at(self.weights, codes, later.weights)

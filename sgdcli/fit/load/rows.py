@@ -8,24 +8,24 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError
-from sgdcli.features.encoder import Encoded, Encoder, refuse_extremes
-from sgdcli.features.sparse import Bins, Entries, Group
-from sgdcli.features.target import Target, only_rows, with_target
-from sgdcli.features.views import Numbers
-from sgdcli.features.vocabulary import Words
 from sgdcli.fit.load.labels import Labels
 from sgdcli.fit.load.sums import Moments, Sums
 from sgdcli.kernels.arrays import Codes, Doubles
 from sgdcli.kernels.columns import ABREAST, TILE, pack_codes
-from sgdcli.kernels.native import address_of
-from sgdcli.kernels.order import draw_lots
+from sgdcli.kernels.compiler.native import address_of
+from sgdcli.kernels.order import spread_keys
 from sgdcli.kernels.tails import pack_pairs
 from sgdcli.read.arrays import doubles_of, from_numpy
 from sgdcli.read.batch import Batch, Kind, Request
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
-from sgdcli.spool.store import TAIL_WORDS, Store
-from sgdcli.threads import in_order
+from sgdcli.store.store import TAIL_SLOTS, Store
+from sgdcli.system.threads import in_order
+from sgdcli.terms.design import Design, Encoded, refuse_extremes
+from sgdcli.terms.sparse import Bins, Entries, Group
+from sgdcli.terms.target import Target, only_rows, with_target
+from sgdcli.terms.views import Numbers
+from sgdcli.terms.vocabulary import Hashed
 from sgdcli.wording import quoted
 
 
@@ -33,33 +33,33 @@ class Prepared(NamedTuple):
     whole: Batch
     batch: Batch  # its rows that have a target
     encoded: Encoded
-    labels: Words | None
+    labels: Hashed | None
     weightless: int
 
 
 class Rows:
     """Stored rows.
 
-    A record is: a draw, [a label's code], [the target's value], [a weight], the numbers, then a word for each group.
+    A record is: a fold key, [a label's code], [the target's value], [a weight], the numbers, then the groups.
     While the task is open, it holds both the label and the value.
     """
 
     def __init__(
-        self, settings: Settings, encoder: Encoder, target: Target, *, labels: bool, values: bool, grow: bool = True
+        self, settings: Settings, design: Design, target: Target, *, labels: bool, values: bool, grow: bool = True
     ) -> None:
-        self.settings, self.encoder, self.target, self.grow = settings, encoder, target, grow
-        head = {"draw": "", "label": target.name, "value": target.name, "weight": settings.weight or ""}
-        wanted = {"draw": True, "label": labels, "value": values, "weight": bool(settings.weight)}
+        self.settings, self.design, self.target, self.grow = settings, design, target, grow
+        head = {"fold_key": "", "label": target.name, "value": target.name, "weight": settings.weight or ""}
+        wanted = {"fold_key": True, "label": labels, "value": values, "weight": bool(settings.weight)}
         self.head = [part for part in head if wanted[part]]
-        self.names = [head[part] for part in self.head] + [number.name for number in encoder.numbers]
-        self.groups = [group for group in encoder.groups if group.stored_as != "nothing"]
-        words, tail_at = len(self.names) + len(self.groups), 0
+        self.names = [head[part] for part in self.head] + [number.name for number in design.numbers]
+        self.groups = [group for group in design.groups if group.stored_as != "nothing"]
+        slots, tail_at = len(self.names) + len(self.groups), 0
         if any(group.stored_as == "pairs" for group in self.groups):
-            words, tail_at = words + TAIL_WORDS, words
-        self.doubles_at = words
+            slots, tail_at = slots + TAIL_SLOTS, slots
+        self.doubles_at = slots
         if settings.solver == "exact":  # it needs every digit, so it gets the numbers again, as float64
-            words += 2 * len(self.names)
-        self.store = Store(words, tail_at, settings.budget, settings.temp_dir)
+            slots += 2 * len(self.names)
+        self.store = Store(slots, tail_at, settings.budget, settings.temp_dir)
 
         self.requests: list[Request] = [target.request]
         if labels and target.numeric:
@@ -68,44 +68,44 @@ class Rows:
         if settings.weight:
             self.requests.append((settings.weight, Kind.NUMBER))
         self._first_feature_column = len(self.requests)
-        self.requests += encoder.requests()
-        self._encode = encoder.encoding(grow, self.groups)
+        self.requests += design.requests()
+        self._encode = design.encoding(grow, self.groups)
 
         # Rows that will not be standardised must stay exactly the user's.
         self.sums = Sums(np.full(len(self.names), np.nan if settings.standardises else 0.0))
-        self.sums.offsets[[word for word, part in enumerate(self.head) if part != "value"]] = 0
+        self.sums.offsets[[slot for slot, part in enumerate(self.head) if part != "value"]] = 0
         self.labels = Labels(target, may_regress=values)
         self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
         self.without_target = self.bad = self.weightless = 0
-        self.elsewhere = 0  # rows that are in the sums but not in the store: a cluster keeps only a sample here
+        self.remote_rows = 0  # rows that are in the sums but not in the store: a cluster keeps only a sample here
 
     def __getstate__(self) -> dict[str, Any]:
         """The sums travel, and the rows stay."""
         kept = {name: value for name, value in vars(self).items() if name != "_encode"}
-        return kept | {"store": Store.of([], self.store.words, self.store.tail_at), "elsewhere": self.count}
+        return kept | {"store": Store.of([], self.store.slots, self.store.tail_at), "remote_rows": self.count}
 
     @property
     def count(self) -> int:
-        return self.store.rows + self.elsewhere
+        return self.store.rows + self.remote_rows
 
-    def word(self, part: str) -> int:
+    def slot(self, part: str) -> int:
         """Where a record has this part of its head; 0 if it has none."""
         return self.head.index(part) if part in self.head else 0
 
-    def word_of(self, group: Group) -> int:
+    def slot_of(self, group: Group) -> int:
         if isinstance(group, Bins):
             return self.names.index(group.name, len(self.head))
         return len(self.names) + next(place for place, each in enumerate(self.groups) if each is group)
 
     def moments(self, place: int) -> Moments:
-        """Of one of the encoder's numbers."""
-        if self.encoder.numbers[place].dormant:
+        """Of one of the design's numbers."""
+        if self.design.numbers[place].dormant:
             return Moments(0, 0, 0)
         return self.sums.moments(len(self.head) + place)
 
     @property
     def mean_weight(self) -> float:
-        return self.sums.moments(self.word("weight")).mean if self.settings.weight else 1.0
+        return self.sums.moments(self.slot("weight")).mean if self.settings.weight else 1.0
 
     @property
     def typical_weight(self) -> float:
@@ -116,9 +116,9 @@ class Rows:
         return min((roots / (self.count - zeros)) ** 2 / self.mean_weight, 1.0)
 
     def set_units(self, typical_size: Callable[[str], float]) -> None:
-        for word, name in enumerate(self.names):
-            if word not in (self.word("draw"), self.word("label")):
-                self.sums.set_unit(word, typical_size(name))
+        for slot, name in enumerate(self.names):
+            if slot not in (self.slot("fold_key"), self.slot("label")):
+                self.sums.set_unit(slot, typical_size(name))
 
     def read(self, source: Source, progress: Callable[[int], None]) -> None:
         # One more thread stores the batches, in order, while this one reads on.
@@ -137,7 +137,7 @@ class Rows:
         if self.settings.loss and self.settings.loss_info.logarithmic:
             values, rule = doubles_of(batch.columns[0]), f"--loss {self.settings.loss} needs a target of 0 or more"
             _refuse(batch, self.target.name, values, values < 0, rule)
-        labels = Words.of(batch.columns[self._label_column]) if "label" in self.head else None
+        labels = Hashed.of(batch.columns[self._label_column]) if "label" in self.head else None
         return Prepared(whole, batch, self._encode(batch.columns[self._first_feature_column :]), labels, weightless)
 
     def add(self, prepared: Prepared) -> int:
@@ -149,19 +149,19 @@ class Rows:
         if not batch.rows:
             return whole.size
         if self.grow:
-            for number, values in zip(self.encoder.numbers, encoded.numbers, strict=True):
+            for number, values in zip(self.design.numbers, encoded.numbers, strict=True):
                 number.learn(values)
         numbers = Numbers(self._head_columns(batch, labels) + encoded.numbers)
         entries = [group.entries(each, self.grow) for group, each in zip(self.groups, encoded.groups, strict=True)]
         self._pack(batch.rows, numbers, entries)
-        if words := self.sums.overflowed():
-            raise refuse_extremes([self.names[words[0]]], [numbers.arrays[words[0]]], batch.locate)
+        if slots := self.sums.overflowed():
+            raise refuse_extremes([self.names[slots[0]]], [numbers.arrays[slots[0]]], batch.locate)
         return whole.size
 
-    def _head_columns(self, batch: Batch, labels: Words | None) -> list[pa.Array]:
-        codes, draws = self.labels.codes(labels, batch.columns[0]), np.empty(batch.rows)
-        draw_lots(codes, self.labels.counts, self.settings.seed * 0.7548776662466927 % 1, draws)
-        head = {"draw": from_numpy(draws), "label": from_numpy(codes.view(np.int32)), "value": batch.columns[0]}
+    def _head_columns(self, batch: Batch, labels: Hashed | None) -> list[pa.Array]:
+        codes, fold_keys = self.labels.codes(labels, batch.columns[0]), np.empty(batch.rows)
+        spread_keys(codes, self.labels.counts, self.settings.seed * 0.7548776662466927 % 1, fold_keys)
+        head = {"fold_key": from_numpy(fold_keys), "label": from_numpy(codes.view(np.int32)), "value": batch.columns[0]}
         if self.settings.weight:
             head["weight"] = batch.columns[self._first_feature_column - 1]
             weights = doubles_of(head["weight"])
@@ -170,9 +170,9 @@ class Rows:
         return [head[part] for part in self.head]
 
     def _pack(self, rows: int, numbers: Numbers, entries: list[Entries]) -> None:
-        """A group's word is its code, or its count of pairs in the tail."""
-        words = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
-        addresses = np.array([address_of(each) for each in words], np.int64)
+        """A group's slot is its code, or its count of pairs in the tail."""
+        slots = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
+        addresses = np.array([address_of(each) for each in slots], np.int64)
         paired = [each for each in entries if len(each.starts)]
         bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
         with self.store.appending(rows, np.diff(bounds) if paired else None) as (records, tails):
@@ -180,7 +180,7 @@ class Rows:
             pack_codes(addresses, records, len(self.names), np.empty((ABREAST, TILE), np.float32))
             for each in paired:
                 pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))
-            if self.store.words > self.doubles_at:
+            if self.store.slots > self.doubles_at:
                 doubles = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
                 records.view(np.uint32)[:, self.doubles_at :] = doubles.view(np.uint32)
 
@@ -194,7 +194,7 @@ class Rows:
         """Adds the sums of rows that were read apart, in the same units. Returns our code for each of their labels."""
         self.sums.merge(later.sums)
         self._root_weights += later._root_weights
-        self.elsewhere += later.count
+        self.remote_rows += later.count
         self.without_target += later.without_target
         self.bad += later.bad
         self.weightless += later.weightless

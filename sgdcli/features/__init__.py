@@ -1,1 +1,0 @@
-"""Columns to features: what each column becomes, and one encoder for training and prediction."""

@@ -1,0 +1,71 @@
+"""The outer loop. Any number of runs share each pass over a sampler, and the threads."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+
+from sgdcli.fit.loop.run import Run
+from sgdcli.fit.objective.eval_set import EvalSet
+from sgdcli.fit.objective.measure import Tally, tallies
+from sgdcli.kernels.arrays import Block
+from sgdcli.model.history import Epoch
+from sgdcli.store.sampler import Sampler, Window
+from sgdcli.system.threads import relay
+
+DECODERS = 3  # threads that keep any one stage of learning busy
+
+
+def epochs(
+    runs: Sequence[Run],
+    sampler: Sampler,
+    eval_set: EvalSet,
+    validation: EvalSet | None = None,
+    epochs_before: int = 0,
+    progress: Callable[[int], None] = lambda rows: None,
+    remote_pass: Callable[[int], int] | None = None,
+) -> Iterator[None]:
+    """Yields after each epoch, until every run has stopped.
+
+    `remote_pass(epoch)` makes the pass in place of the sampler, and returns how many rows that had.
+    """
+    number = epochs_before
+    while active := [run for run in runs if not run.stop_reason]:
+        started = time.perf_counter()
+        rows = remote_pass(number) if remote_pass else _one_pass(active, sampler, number, eval_set, progress)
+        number += 1
+        met = [run.learner.end_epoch() for run in active]
+        now = [(run.problem, run.learner.weights()) for run in active]
+        training = tallies(eval_set, now)
+        validated: Sequence[Tally | None] = tallies(validation, now) if validation else [None] * len(now)
+        record = Epoch(number, rows, seconds=time.perf_counter() - started)
+        for place, run in enumerate(active):
+            run.end_epoch(record, now[place][1], training[place], met[place], validated[place])
+        yield
+
+
+def _one_pass(
+    runs: Sequence[Run], sampler: Sampler, epoch: int, eval_set: EvalSet, progress: Callable[[int], None]
+) -> int:
+    """Returns how many rows it had."""
+    windows, half = iter(sampler.windows(epoch)), sampler.window_count // 2
+    rows = 0
+    if half >= 4 and (checking := [run for run in runs if run.may_stop_after_one_epoch]):
+        rows += _learn(runs, sampler, islice(windows, half), progress)
+        now = [(run.problem, run.learner.weights()) for run in checking]
+        for run, (_, weights), tally in zip(checking, now, tallies(eval_set, now), strict=True):
+            run.halfway(weights, tally)
+    return rows + _learn(runs, sampler, windows, progress)
+
+
+def _learn(runs: Sequence[Run], sampler: Sampler, windows: Iterable[Window], progress: Callable[[int], None]) -> int:
+    cores = runs[0].settings.cores
+    stages = [stage for run in runs for stage in run.learner.stages(-(-cores // len(runs)))]
+    rows = 0
+
+    def count(block: Block) -> None:
+        nonlocal rows
+        rows += len(block.targets)
+        progress(len(block.targets))
+
+    relay(sampler.decode, [*stages, count], windows, min(cores, len(stages) + DECODERS, sampler.window_count))
+    return rows

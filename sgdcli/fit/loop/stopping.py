@@ -1,0 +1,72 @@
+"""When more passes won't help. Gains are measured against the loss, so units don't matter."""
+
+import math
+from dataclasses import dataclass, field
+
+from sgdcli.fit.objective.problem import Problem
+
+TOL = 1e-3
+FULL_BATCH_TOL = 1e-8
+CHEAP_WORK = 3e8  # products of a feature and a weight: well under a second
+EPOCH_OVERHEAD = 5e5  # what an epoch costs however few its rows, in the same unit
+
+
+@dataclass
+class Plateau:
+    """scikit-learn's rule: `patience` epochs in a row that fail to beat the best one by `tol`."""
+
+    tol: float
+    patience: int
+    best: float = math.inf
+    stalled: int = 0
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Plateau":
+        settings = problem.settings
+        return cls(TOL if settings.tol is None else settings.tol, settings.patience or 5)
+
+    def reached(self, value: float) -> bool:
+        self.stalled = 0 if value < self.best * (1 - self.tol) else self.stalled + 1
+        self.best = min(self.best, value)
+        return self.stalled >= self.patience
+
+
+def sampling_error(problem: Problem, rows: int, loss: float) -> float:
+    """About how much worse the exact optimum does on new rows than the true weights would, as a share of the loss."""
+    outputs, features = problem.shape
+    return features / rows / (min(2 * loss / outputs, 1) or 1 if problem.target.classes else 1)
+
+
+@dataclass
+class Convergence:
+    """The later half of the work so far gained less than the tolerance.
+
+    While the distance to the optimum falls as 1 / time, that gain is all that is left to gain. Once the
+    work is no longer cheap, a gain that is lost in the sampling error is not worth waiting for either.
+    """
+
+    problem: Problem
+    rows: int
+    constant_loss: float
+    rough: bool = False
+    values: dict[float, float] = field(default_factory=dict)  # by epochs done
+    stalled: int = 0
+
+    def reached(self, epochs: int, value: float) -> bool:
+        problem, settings = self.problem, self.problem.settings
+        if settings.batch_size == "full":
+            tol, patience = FULL_BATCH_TOL, 5
+        elif self.rough or epochs * (problem.epoch_work(self.rows) + EPOCH_OVERHEAD) > CHEAP_WORK:
+            tol, patience = min(max(sampling_error(problem, self.rows, value), TOL), 20 * TOL), 1
+        else:
+            tol, patience = TOL / 4, 3
+        tol = tol if settings.tol is None else settings.tol
+        self.values[epochs] = value
+        gain = abs(self.values.get(epochs // 2 or 0.5, math.inf) - value)
+        # A loss that heads for 0 would gain the same share for ever.
+        self.stalled = (
+            self.stalled + 1
+            if gain <= tol * max(value, (1e-2 if problem.target.classes else 1e-3) * self.constant_loss)
+            else 0
+        )
+        return self.stalled >= (settings.patience or patience)

@@ -1,0 +1,1 @@
+"""What is minimised, in which units, and how given weights are measured."""

@@ -1,0 +1,147 @@
+"""The objective in the units that learners work in: scaled features, a scaled target, and row weights of mean 1."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sgdcli.fit.load.data import Data
+from sgdcli.fit.load.recipe import dense_recipe, sparse_recipe
+from sgdcli.fit.load.rows import Rows
+from sgdcli.fit.objective.rotation import Rotation
+from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.kernels.losses import Loss
+from sgdcli.metrics.losses import kernel_loss
+from sgdcli.settings.training import Settings
+from sgdcli.store.decoder import Decoder
+from sgdcli.store.sampler import Sampler
+from sgdcli.terms.design import Design
+from sgdcli.terms.target import Target
+
+BATCH_ROWS = 32
+WEIGHT_BYTES = 48  # while it is learned and saved
+SAMPLE_ROWS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise mean(weight * loss) + l1 * |w * factors|_1 + l2 * |w * factors|^2 / 2."""
+
+    data: Data
+    settings: Settings
+    design: Design
+    target: Target
+    class_weights: Doubles
+    mean_weight: float
+    chose_alpha: bool  # it was left to `auto`, so it follows the number of rows
+    rotation: Rotation | None = None
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return self.target.outputs, self.design.features
+
+    @cached_property
+    def row_features(self) -> float:
+        """How many features a row has, of all that there are."""
+        store = self.data.rows.store
+        single = sum(group.stored_as != "pairs" for group in self.design.groups)
+        return self.design.dense_features + single + store.pairs / store.rows
+
+    @cached_property
+    def row_work(self) -> float:
+        """The cost of learning from a row, in products of a dense feature and a weight. A sparse one costs about 12."""
+        dense = self.design.dense_features
+        return self.target.outputs * (32 + dense + 12 * (self.row_features - dense))
+
+    def epoch_work(self, rows: int) -> float:
+        """With the sums over all the weights that end each epoch."""
+        return rows * self.row_work + 20 * math.prod(self.shape)
+
+    @property
+    def loss_unit(self) -> float:
+        """A loss of 1 here, in the target's units."""
+        return self.target.scale**self.settings.loss_info.degree
+
+    @property
+    def weight_unit(self) -> float:
+        return 1.0 if self.settings.loss_info.logarithmic else self.target.scale
+
+    @cached_property
+    def loss(self) -> Loss:
+        loss = kernel_loss(self.settings, self.target, self.target.scale)
+        return loss._replace(positive_weight=self.class_weights) if self._one_against_rest else loss
+
+    @property
+    def _one_against_rest(self) -> bool:
+        return self.target.outputs > 1 and self.settings.loss != "softmax"
+
+    def strengths(self, alpha: float) -> tuple[float, float]:
+        """l1 and l2 here, for an alpha in the target's units."""
+        if self.settings.penalty == "none":
+            return 0.0, 0.0
+        rows = self.data.rows
+        alpha *= 1 + rows.weightless / rows.count  # rows of weight 0 are not stored, but count in the objective's mean
+        share, per_weight = self.settings.l1_share, alpha / self.mean_weight * self.weight_unit / self.loss_unit
+        return per_weight * share, per_weight * (1 - share) * self.weight_unit
+
+    def with_alpha(self, alpha: float) -> "Problem":
+        return replace(self, settings=replace(self.settings, alpha=alpha))
+
+    @cached_property
+    def l1(self) -> float:
+        return self.strengths(float(self.settings.alpha))[0]
+
+    @cached_property
+    def l2(self) -> float:
+        return self.strengths(float(self.settings.alpha))[1]
+
+    @cached_property
+    def factors(self) -> Doubles:
+        """For the dense features. Under --no-scale the penalty is on the weights of the unscaled columns."""
+        factors = np.ones(self.design.dense_features)
+        factors[0] = 0
+        if self.rotation:
+            factors[1 : 1 + len(self.rotation.factors)] = self.rotation.factors
+        elif not self.settings.scale:
+            numbers = self.design.numbers
+            factors[1 : 1 + len(numbers)] = [column.factor for column in numbers]
+        return factors
+
+    @np.errstate(all="ignore")  # weights that have diverged are reported later
+    def penalty(self, weights: np.ndarray) -> float:
+        factors = self.factors
+        parts = weights[:, : len(factors)] * factors, weights[:, len(factors) :]
+        l1 = sum(np.abs(part).sum(dtype=float) for part in parts) if self.l1 else 0.0
+        return float(self.l1 * l1 + self.l2 * sum(np.square(part).sum(dtype=float) for part in parts) / 2)
+
+    def in_target_units(self, weights: np.ndarray) -> Doubles2:
+        scaled = np.multiply(weights, self.weight_unit, dtype=float)
+        if self.rotation:
+            numbers = scaled[:, 1 : 1 + len(self.rotation.factors)]
+            numbers[:] = numbers @ self.rotation.matrix.T
+        scaled[:, 0] += math.log(self.target.scale) if self.settings.loss_info.logarithmic else self.target.centre
+        return scaled
+
+    def sampler(self) -> Sampler:
+        return self.sampler_of(self.data.rows)
+
+    def training_sampler(self) -> Sampler:
+        size = self.settings.batch_size or (self._auto_batch_rows if self.settings.schedule == "auto" else 1)
+        if size == "full":
+            return replace(self.sampler(), shuffled=False)
+        return replace(self.sampler(), batch_rows=int(size), shuffled=self.settings.shuffle)
+
+    @property
+    def _auto_batch_rows(self) -> int:
+        """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
+        rows = self.data.rows.count
+        return BATCH_ROWS * (4 if rows >= 1 << 19 else 2 if rows >= 1 << 17 else 1)
+
+    def sampler_of(self, rows: Rows, weighted: bool = True) -> Sampler:
+        by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)
+        mean_weight = self.mean_weight if weighted else 1.0
+        dense = dense_recipe(rows, self.design, self.target, self.settings.intercept, by_label, mean_weight)
+        turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
+        decoder = Decoder(dense, sparse_recipe(rows, self.design), np.zeros(self.shape[1], np.float32), turn)
+        return Sampler(rows.store, decoder, BATCH_ROWS, self.settings.seed)

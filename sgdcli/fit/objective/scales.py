@@ -1,0 +1,118 @@
+"""From stored rows to a problem: the scales of the columns and of the target, and the weights of the classes."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from sgdcli.errors import DataError, UsageError
+from sgdcli.fit.load.data import Data, stays_dormant
+from sgdcli.fit.objective.problem import SAMPLE_ROWS, WEIGHT_BYTES, Problem
+from sgdcli.fit.objective.rotation import Rotation, rotation_for
+from sgdcli.kernels.arrays import Doubles
+from sgdcli.model.model import Model
+from sgdcli.settings.training import Settings
+from sgdcli.system import machine
+from sgdcli.terms.design import Design
+from sgdcli.wording import listing, quoted
+
+
+def problem_for(data: Data, settings: Settings, start: Model | None = None) -> Problem:
+    """A run that goes on from a model keeps its scales. A fresh one may take a pass over the rows to find them."""
+    chose_alpha = start.outcome.chose_alpha if start else settings.alpha == "auto"
+    problem = Problem(
+        data, settings, _with_scales(data, settings), data.target, *_weighting(data, settings), chose_alpha
+    )
+    if (weights := math.prod(problem.shape)) * WEIGHT_BYTES > machine.memory():
+        raise DataError(
+            f"the model would have {weights:,} weights, too many for this machine's memory."
+            " Check --target, or leave columns out with --ignore, or lower --max-categories."
+        )
+    if not start:
+        return _rotated(_with_target_scale(problem))
+    if "axes" in start.state:
+        return replace(problem, rotation=Rotation(start.state["axes"], start.state["factors"]))
+    return problem
+
+
+def _with_target_scale(problem: Problem) -> Problem:
+    settings, target, spread = problem.settings, problem.target, 1.0
+    if settings.task == "regress":
+        centre, spread = _centre_and_spread(problem)
+        if not 1e-100 < spread < 1e100:
+            raise DataError(f"column {quoted(target.name)} varies by {spread:.0e}: its squares would overflow")
+        if settings.standardises:
+            target = replace(target, centre=centre, scale=spread)
+    if settings.applies("epsilon") and settings.epsilon is None:
+        settings = replace(settings, epsilon=spread / 10)
+    return replace(problem, settings=settings, target=target)
+
+
+def _rotated(problem: Problem) -> Problem:
+    settings = problem.settings
+    ours = settings.solver == "sgd" and settings.schedule == "auto"
+    if not (ours and settings.scale) or settings.l1_share or problem.data.rows.remote_rows:
+        return problem
+    sampler = replace(problem.sampler(), shuffled=False)
+    return replace(problem, rotation=rotation_for(sampler, len(problem.design.numbers), settings.cores))
+
+
+def _with_scales(data: Data, settings: Settings) -> Design:
+    """A column that has a scale keeps it."""
+    rows, numbers = data.rows, [replace(column) for column in data.design.numbers]
+    for place, column in enumerate(numbers):
+        moments = rows.moments(place)
+        if moments.count or column.present:
+            column.gap_share = 1 - moments.count / rows.count or column.gap_share
+        column.dormant = stays_dormant(rows, place)
+        if column.scale or not moments.count:
+            continue
+        before = column.mean if column.present else moments.mean
+        column.mean, column.present = moments.mean, True
+        if not settings.standardises:
+            column.scale = 1.0
+        elif not settings.intercept:  # centring would be an intercept in disguise
+            column.scale = moments.spread or abs(moments.mean)
+        else:  # for a column that was constant until now, its old value must go on meaning 0
+            column.centre, column.scale = before, math.hypot(moments.spread, moments.mean - before)
+    return replace(data.design, numbers=numbers)
+
+
+def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
+    """Each class's weight, and the mean weight of a row."""
+    rows, target = data.rows, data.target
+    if settings.task == "regress":
+        return np.ones(0), rows.mean_weight
+    classes = target.class_numbers(data.labels)
+    counts = np.bincount(classes, rows.labels.counts[: len(classes)], len(target.classes))
+    totals = np.bincount(classes, rows.labels.weights[: len(classes)], len(counts)) if settings.weight else counts
+    weights = np.ones(len(counts))
+    if isinstance(settings.class_weight, dict):
+        numbers = target.class_numbers(settings.class_weight)
+        if -1 in numbers:
+            stranger = list(settings.class_weight)[numbers.index(-1)]
+            raise UsageError(f"--class-weight: there is no class {quoted(stranger)}, only {listing(target.names)}")
+        weights[numbers] = list(settings.class_weight.values())
+    elif settings.class_weight:
+        weights[counts > 0] = counts.sum() / (np.count_nonzero(counts) * counts[counts > 0])
+    if not totals @ weights > 0:
+        raise DataError("--class-weight gives every row a weight of 0")
+    return weights, float(totals @ weights / counts.sum())
+
+
+def _centre_and_spread(problem: Problem) -> tuple[float, float]:
+    """The target's mean and deviation. A robust loss ignores the outliers that it is there to resist."""
+    rows, settings = problem.data.rows, problem.settings
+    moments = rows.sums.moments(rows.slot("value"))
+    if settings.loss_info.logarithmic:
+        if not moments.mean > 0:
+            raise DataError(f"--loss {settings.loss} needs a value above 0 in column {quoted(problem.target.name)}")
+        return 0.0, moments.mean if settings.intercept else 1.0
+    centre, spread = moments.mean, moments.spread
+    if settings.loss != "squared_error":
+        sample = replace(problem.sampler(), most_rows=SAMPLE_ROWS)
+        values = np.sort(np.concatenate(list(sample.each(lambda block: block.targets, settings.cores))))
+        low, middle, high = values[(np.array([0.16, 0.5, 0.84]) * len(values)).astype(int)]
+        if 0 < (high - low) < spread:  # for a normal target this is twice the deviation
+            centre, spread = float(middle), float(high - low) / 2
+    return centre if settings.intercept else 0.0, spread or abs(centre) or 1.0

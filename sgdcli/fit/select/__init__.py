@@ -1,0 +1,1 @@
+"""Choices that are made on held-out rows."""

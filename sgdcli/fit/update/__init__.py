@@ -1,0 +1,1 @@
+"""Going on from a model: warm starts, updates and streams."""

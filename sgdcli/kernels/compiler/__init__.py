@@ -1,0 +1,1 @@
+"""Turns the kernels into machine code, once for each machine, and calls them."""

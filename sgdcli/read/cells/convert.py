@@ -1,0 +1,199 @@
+"""A column as the file gave it, turned into the kind that was asked for.
+
+Arrow converts whole columns. Only a column that it refuses goes through `spelling`, once per distinct value.
+"""
+
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.read import arrays
+from sgdcli.read.arrays import call, cast, compute
+from sgdcli.read.batch import PAIRS, Fault, Kind
+from sgdcli.read.cells import spelling
+from sgdcli.settings.reading import Reading
+from sgdcli.wording import quoted
+
+TIMESTAMP = pa.timestamp("us")
+EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+
+_TYPES = {Kind.NUMBER: pa.float64(), Kind.TEXT: pa.string(), Kind.TIME: TIMESTAMP, Kind.PAIRS: PAIRS}
+_READY_NUMBERS = {
+    pa.type_for_alias(name).id
+    for name in ("float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+}
+
+Converted = tuple[pa.Array, list[Fault]]
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a column of text spells its values. Where it does not say, each cell must speak for itself."""
+
+    decimal: str | None = None
+    first: str | None = None  # "day" or "month"
+    plain: bool = True  # Arrow can parse it as numbers
+
+
+def stored_kind(stored: pa.DataType) -> Kind | None:
+    types = pa.types
+    if types.is_dictionary(stored):
+        return stored_kind(stored.value_type)
+    if any(test(stored) for test in (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)):
+        return Kind.NUMBER
+    if types.is_timestamp(stored) or types.is_date(stored):
+        return Kind.TIME
+    if types.is_null(stored):
+        return Kind.NUMBER
+    return Kind.TEXT if arrays.is_string(stored) else None
+
+
+def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Converted:
+    """Cells that do not fit become gaps, and are reported."""
+    if kind is Kind.RAW or (kind is Kind.PAIRS and column.type == PAIRS):
+        return column, []
+    if kind is Kind.NUMBER and column.type.id in _READY_NUMBERS:
+        return _without_na(column, reading), []
+    stored = stored_kind(column.type)
+    if kind is Kind.PAIRS or (not (stored and Kind.TEXT in (stored, kind)) and stored is not kind):
+        rows = arrays.true_at(call("is_valid", column))
+        fault = Fault(rows, f"its type is {quoted(column.type)}, which cannot be read as {kind.value}", skippable=False)
+        return pa.nulls(len(column), _TYPES[kind]), [fault] if len(rows) else []
+    if kind is Kind.TEXT:
+        return _text(column, reading), []
+    column = arrays.decoded(column)
+    if stored is Kind.TEXT:
+        return (_parse_numbers if kind is Kind.NUMBER else _parse_times)(filled_cells(column, reading), style, reading)
+    column = cast(column, _TYPES[kind])
+    return (_without_na(column, reading) if kind is Kind.NUMBER else column), []
+
+
+def trimmed(column: pa.Array) -> pa.Array:
+    """Without spaces around each cell, and with one form of accents and spaces, so equal words are equal bytes."""
+    column = cast(column, pa.string())
+    lowest = arrays.text_bytes(column).min(initial=127)
+    if lowest > ord(" "):
+        return column
+    if lowest >= 0:
+        return call("ascii_trim_whitespace", column)
+    column.validate(full=True)
+    column = call("utf8_trim_whitespace", column)
+    unusual = arrays.matches(column, r"[\p{M}\x{1100}-\x{11FF}\x{A0}]")
+    if not unusual.true_count:
+        return column
+    cells = call("filter", column, unusual).to_pylist()
+    usual = [unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
+    return call("replace_with_mask", column, unusual, arrays.strings(usual))
+
+
+def filled_cells(column: pa.Array, reading: Reading) -> pa.Array:
+    """Trimmed, with nulls for whatever means a gap among numbers and dates."""
+    column = trimmed(column)
+    return arrays.blanked(column, arrays.is_in(column, _gap_words(reading.na)))
+
+
+def plain_numbers(cells: pa.Array, decimal: str | None) -> pa.Array | None:
+    """The cells as float64, if Arrow can parse every one."""
+    if decimal == ",":
+        if arrays.holds(cells, "."):
+            return None
+        cells = call("replace_substring", cells, options=compute.ReplaceSubstringOptions(",", "."))
+    return _parsed(cells, pa.float64())
+
+
+def iso_times(cells: pa.Array) -> pa.Array | None:
+    for attempt in (TIMESTAMP, pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+        if (times := _parsed(cells, attempt)) is not None:
+            return cast(times, TIMESTAMP)
+    return None
+
+
+def _parsed(cells: pa.Array, to: pa.DataType) -> pa.Array | None:
+    with suppress(pa.ArrowInvalid):
+        cast(cells[:16], to)  # Arrow words an error for every cell that fails, so try a few first
+        return cast(cells, to)
+    return None
+
+
+@cache
+def _gap_words(na: tuple[str, ...]) -> pa.Array:
+    return arrays.strings([*spelling.GAPS, *na])
+
+
+def _without_na(numbers: pa.Array, reading: Reading) -> pa.Array:
+    for gap in reading.na_numbers:
+        precision = pa.float32() if numbers.type == pa.float32() else pa.float64()  # -999.9 differs between them
+        value = cast(arrays.from_numpy(np.array([gap])), precision)[0]
+        numbers = arrays.blanked(numbers, call("equal", cast(numbers, precision), value))
+    return numbers
+
+
+def _text(column: pa.Array, reading: Reading) -> pa.Array:
+    if pa.types.is_floating(column.type):
+        column = arrays.blanked(column, call("is_nan", column))
+    elif arrays.is_string(column.type) or column.null_count == len(column):
+        column = trimmed(column)
+        if not reading.na:
+            return column
+    if not pa.types.is_dictionary(column.type):
+        column = call("dictionary_encode", cast(column, pa.float32()) if column.type == pa.float16() else column)
+    words, indices = trimmed(column.dictionary), cast(column.indices, pa.int32())
+    if len(words) > len(column) or words.null_count:
+        return _text(call("take", words, indices), reading)
+    if reading.na:
+        indices = arrays.blanked(indices, call("take", _is_na(words, reading), indices))
+    return pa.DictionaryArray.from_arrays(indices, words, safe=False)
+
+
+def _is_na(words: pa.Array, reading: Reading) -> pa.Array:
+    gaps = list(reading.na)
+    if numbers := reading.na_numbers:
+        numeric = call("filter", words, arrays.matches(words, r"^[-+]?\d+([.,]\d*)?$")).to_pylist()
+        gaps += [word for word in numeric if float(word.replace(",", ".")) in numbers]
+    return arrays.is_in(words, arrays.strings(gaps))
+
+
+def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted:
+    numbers = plain_numbers(cells, style.decimal)
+    faults: list[Fault] = []
+    if numbers is None:
+        numbers, faults = _cell_by_cell(cells, lambda cell: spelling.number(cell, style.decimal), np.float64)
+    return _without_na(numbers, reading), faults
+
+
+def _parse_times(cells: pa.Array, style: Style, reading: Reading) -> Converted:
+    def microseconds(cell: str) -> int:
+        return (spelling.time(cell, style.first, reading.date_format) - EPOCH) // MICROSECOND
+
+    looks_iso_but_is_not = (reading.date_format or "").startswith("%Y-%d")
+    if not looks_iso_but_is_not and (times := iso_times(cells)) is not None:
+        return times, []
+    times, faults = _cell_by_cell(cells, microseconds, np.int64)
+    return cast(times, TIMESTAMP), faults
+
+
+def _cell_by_cell(cells: pa.Array, parse: Callable[[str], float], dtype: type) -> Converted:
+    encoded = call("dictionary_encode", cells)
+    words = encoded.dictionary.to_pylist()
+    values: np.ndarray = np.zeros(len(words), dtype)
+    valid = np.ones(len(words), bool)
+    errors: dict[bool, dict[int, str]] = {False: {}, True: {}}  # by whether the cell is ambiguous
+    for index, word in enumerate(words):
+        try:
+            values[index] = parse(word)
+        except ValueError as error:
+            valid[index] = False
+            errors[isinstance(error, spelling.AmbiguousError)][index] = str(error)
+    faults = []
+    for ambiguous, reasons in errors.items():
+        if reasons:
+            first = min(reasons)  # the dictionary is in order of first appearance
+            rows = arrays.true_at(arrays.is_in(encoded.indices, arrays.from_numpy(np.array([*reasons], np.int32))))
+            faults.append(Fault(rows, f"{quoted(words[first])} {reasons[first]}", skippable=not ambiguous))
+    return call("take", arrays.from_numpy(values, valid), encoded.indices), faults

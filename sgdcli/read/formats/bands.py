@@ -1,0 +1,42 @@
+"""A row group with too many columns to open at once: it is decoded band by band, then read across the bands."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import cache
+
+import pyarrow as pa
+
+from sgdcli.settings.reading import Reading
+from sgdcli.system import machine
+
+Held = Callable[[], pa.RecordBatch]
+
+
+def across_bands(bands: Iterable[Iterable[pa.RecordBatch]], reading: Reading) -> Iterator[list[pa.RecordBatch]]:
+    """The first batch of every band, then the second, and so on. Past a share of the budget they wait on disk."""
+    with ExitStack() as closing:
+        scratch = cache(lambda: closing.enter_context(machine.scratch_file(reading.temp_dir)))
+        room = reading.budget // 4
+
+        def hold(batch: pa.RecordBatch) -> Held:
+            nonlocal room
+            room -= batch.get_total_buffer_size()
+            if room > 0:
+                return lambda: batch
+            start = scratch().tell()
+            with machine.writing_scratch(reading.temp_dir):
+                size = scratch().write(_serialised(batch))
+                scratch().flush()
+            return lambda: pa.ipc.open_stream(os.pread(scratch().fileno(), size, start)).read_next_batch()
+
+        held = [deque(map(hold, band)) for band in bands]
+        while all(held):
+            yield [band.popleft()() for band in held]
+
+
+def _serialised(batch: pa.RecordBatch) -> pa.Buffer:
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()

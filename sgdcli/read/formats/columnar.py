@@ -1,0 +1,101 @@
+"""Inputs whose columns come with types: a table in memory, and the base of Parquet files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pyarrow as pa
+
+from sgdcli.read import arrays
+from sgdcli.read.batch import Chunk, Piece
+from sgdcli.read.formats import nested
+from sgdcli.read.formats.names import matched_names
+from sgdcli.read.origins.paths import Input
+from sgdcli.settings.reading import Reading
+
+Columns = dict[str, pa.Array]
+FEWEST_ROWS = 16  # in a batch
+_NARROW = {pa.type_for_alias(name).id for name in ("bool", "int8", "uint8", "int16", "uint16", "int32", "float32")}
+
+
+class ColumnarFile:
+    """Subclasses say how to get the first rows and all the rows of some top-level columns."""
+
+    skipped = 0  # rows above the part that is to be read
+
+    def __init__(self, source: Input, schema: pa.Schema, rows: int, reading: Reading, expected: Sequence[str]) -> None:
+        self.source, self.label, self.rows, self.reading = source, source.label, rows, reading
+        roots = matched_names(schema.names, (), self.label)
+        found = list(nested.leaves(schema, lambda name: self._first([name], nested.LIST_ROWS)[name]))
+        self.names = matched_names([name for name, _ in found], expected, self.label)
+        self.leaves = dict(zip(self.names, (leaf for _, leaf in found), strict=True))
+        # A whole struct or list can be asked for too, to be passed through.
+        for name in set(roots) - {name for name, _ in found}:
+            self.leaves[name] = nested.Leaf((name,), schema.field(name).type)
+        self.types = {name: leaf.type for name, leaf in self.leaves.items()}
+        self.index = nested.pandas_index(schema)
+        self.notes: list[str] = []
+
+    def close(self) -> None:
+        pass
+
+    def _first(self, roots: list[str], rows: int) -> Columns:
+        raise NotImplementedError
+
+    def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
+        raise NotImplementedError
+
+    def cuts(self, offsets: Sequence[int]) -> list[int]:
+        """The places nearest to the offsets at which the file can be cut."""
+        raise NotImplementedError
+
+    def _offset(self, row: int) -> int:
+        return (self.source.size or 0) * row // (self.rows or 1)
+
+    def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
+        return self._chunk(self._first(self._roots(names), rows), names, 0, min(rows, self.rows))
+
+    def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
+        roots, start = self._roots(names), self.skipped
+        for rows, columns in self._all(roots, self._batch_rows(roots, len(names))):
+            yield Piece(lambda contents: self._chunk(*contents[0]), (columns, names, start, rows))
+            start += rows
+
+    def _batch_rows(self, roots: list[str], columns: int) -> int:
+        """Each batch costs some Python time per column, and a round of waking the threads."""
+        if self.rows <= FEWEST_ROWS:
+            return FEWEST_ROWS
+        size = min(max(24 << 20, columns << 17), self.reading.batch_bytes)
+        # Text may be far longer than it is stored, so its rows are kept fewer.
+        most = 1 << 18 if all(pa.types.is_primitive(leaf.type) for leaf in self._leaves_of(roots)) else 1 << 16
+        return max(FEWEST_ROWS, min(size // self._row_bytes(roots), most))
+
+    def _leaves_of(self, roots: list[str]) -> list[nested.Leaf]:
+        opened = set(roots)
+        return [leaf for leaf in self.leaves.values() if leaf.path[0] in opened]
+
+    def _row_bytes(self, roots: list[str]) -> int:
+        return max(1, sum(4 if leaf.type.id in _NARROW else 8 for leaf in self._leaves_of(roots)))
+
+    def _roots(self, names: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(self.leaves[name].path[0] for name in names))
+
+    def _chunk(self, columns: Columns, names: Sequence[str], start: int, rows: int) -> Chunk:
+        flat, faults = nested.flatten(columns, [(name, self.leaves[name]) for name in names])
+        share = self._offset(start + rows) - self._offset(start)
+        return Chunk(rows, flat, lambda row: f"{self.label}, row {start + row + 1}", share, faults)
+
+
+class MemoryTable(ColumnarFile):
+    def __init__(self, table: pa.Table, source: Input, reading: Reading, expected: Sequence[str]) -> None:
+        self.table = table
+        super().__init__(source, table.schema, table.num_rows, reading, expected)
+
+    def _slice(self, roots: list[str], start: int, rows: int) -> Columns:
+        table = self.table.slice(start, rows)
+        return {name: arrays.whole(table.column(name)) for name in roots}
+
+    def _first(self, roots: list[str], rows: int) -> Columns:
+        return self._slice(roots, 0, rows)
+
+    def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
+        for start in range(0, self.rows, batch_rows):
+            yield min(batch_rows, self.rows - start), self._slice(roots, start, batch_rows)

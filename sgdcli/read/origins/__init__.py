@@ -1,0 +1,1 @@
+"""Where bytes come from: files, folders, pipes and S3."""

@@ -1,0 +1,176 @@
+"""The bytes of one file or pipe, and the text in them."""
+
+import codecs
+import fcntl
+import io
+import os
+import select
+import sys
+import time
+from contextlib import suppress
+
+import pyarrow as pa
+
+from sgdcli.errors import DataError
+from sgdcli.read.origins.paths import Input
+
+PATIENCE = 0.003  # seconds that bytes from a pipe wait for more to join them
+FLOOD = 50e6  # bytes a second
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}}
+
+
+def _patience(got: int, spent: float) -> float:
+    """How long to wait for more. A trickle uses up one wait, but a flood earns new ones, and so makes full slices."""
+    return min(max(PATIENCE + got / FLOOD - spent, 0), PATIENCE)
+
+
+class Bytes(io.RawIOBase):
+    """Read on the main thread only: Arrow's own readers hold back rows and miss Ctrl-C."""
+
+    def __init__(self, source: Input) -> None:
+        self.source = source
+        self.position = 0
+        self.ended = False
+        self._peeked = b""
+
+    @staticmethod
+    def of(source: Input) -> "Bytes":
+        return _Remote(source) if source.remote else _Local(source)
+
+    def _next(self, size: int) -> bytes:
+        """At least one byte and at most `size`, or none at the end."""
+        raise NotImplementedError
+
+    def _ready(self, seconds: float) -> bool:
+        return True
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self) -> bytes:
+        """The first four bytes, or a shorter first line."""
+        while len(self._peeked) < 4 and b"\n" not in self._peeked and not self.ended:
+            self._peeked += self._some(4 - len(self._peeked))
+        return self._peeked
+
+    def read(self, size: int = 1 << 20) -> bytes:
+        """Up to `size` bytes, and fewer only at the end or when a pipe falls silent."""
+        pieces = [self._peeked or self._some(size)]
+        self._peeked = b""
+        got, start = len(pieces[0]), time.monotonic()
+        while got < size and not self.ended and self._ready(_patience(got, time.monotonic() - start)):
+            pieces.append(self._some(size - got))
+            got += len(pieces[-1])
+        self.position += got
+        if self.ended and self.position < self.source.bytes:
+            raise DataError(f"{self.source.label} was cut short while it was being read")
+        return b"".join(pieces)
+
+    def extended(self, latest: bytes, size: int) -> bytes:
+        """`latest`, and up to `size` more bytes. It must be the unchanged end of what has been read."""
+        return latest + self.read(size)
+
+    def readall(self) -> bytes:
+        return b"".join(iter(self.read, b""))
+
+    def silent(self) -> bool:
+        return not self.ended and not self._ready(PATIENCE)
+
+    def _some(self, size: int) -> bytes:
+        data = b"" if self.ended else self._next(size)
+        self.ended = not data
+        return data
+
+
+class _Local(Bytes):
+    descriptor = -1  # for `close`, should opening fail
+
+    def __init__(self, source: Input) -> None:
+        super().__init__(source)
+        self.descriptor = os.dup(0) if source.path == "-" else os.open(source.path, os.O_RDONLY)
+        self._poll = select.poll()
+        self._poll.register(self.descriptor, select.POLLIN)
+        self._left = source.bytes if source.part else sys.maxsize
+        if source.part:
+            os.lseek(self.descriptor, source.part.start, os.SEEK_SET)
+        if source.size is None:
+            with suppress(OSError, AttributeError):  # Linux only; spares the writer a wait at every 64 kB
+                fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    def _ready(self, seconds: float) -> bool:
+        return self.source.size is not None or bool(self._poll.poll(seconds * 1000))
+
+    def _next(self, size: int) -> bytes:
+        if self.source.size is None:
+            self._poll.poll()  # the parent process may have left the pipe non-blocking
+        data = os.read(self.descriptor, min(size, self._left))
+        self._left -= len(data)
+        return data
+
+    def extended(self, latest: bytes, size: int) -> bytes:
+        if self.source.size is None or self.ended or self._peeked or len(latest) > size // 4:
+            return super().extended(latest, size)
+        os.lseek(self.descriptor, -len(latest), os.SEEK_CUR)  # to read a little again spares copying a lot
+        self.position, self._left = self.position - len(latest), self._left + len(latest)
+        return self.read(len(latest) + size)
+
+    def close(self) -> None:
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+            self.descriptor = -1
+        super().close()
+
+
+class _Remote(Bytes):
+    def __init__(self, source: Input) -> None:
+        from sgdcli.read.origins import s3
+
+        super().__init__(source)
+        self._blocks = s3.blocks(source.path, *(source.part or (0, source.bytes)))
+        self._block = io.BytesIO()
+
+    def _next(self, size: int) -> bytes:
+        if data := self._block.read(size):
+            return data
+        self._block = io.BytesIO(next(self._blocks, b""))
+        return self._block.read(size)
+
+    def close(self) -> None:
+        self._blocks.close()
+        super().close()
+
+
+class Text:
+    """Decompressed, and in UTF-8."""
+
+    def __init__(self, raw: Bytes, encoding: str | None) -> None:
+        self.raw = raw
+        self.ended = False
+        self.idle = False  # a pipe had no more to give at the last read
+        codec = next((name for magic, name in COMPRESSIONS.items() if raw.peek().startswith(magic)), None)
+        if raw.source.part:  # only plain text is cut, and a row may start like anything
+            codec = None
+        # Whether a row can be found, and read, from the middle of the file.
+        self.plain = not codec and (not encoding or "\n".encode(encoding) == b"\n")
+        self._stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec) if codec else raw
+        self._encoding = encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+
+    def extended(self, latest: bytes, size: int) -> bytes:
+        """As `Bytes.extended`."""
+        if self._stream is self.raw and not self._decoder:
+            text = self.raw.extended(latest, size)
+            self._note(len(text) - len(latest) < size)
+            return text
+        data = self._stream.read(size)
+        self._note(len(data) < size)
+        try:
+            return latest + (self._decoder.decode(data, self.ended).encode() if self._decoder else data)
+        except UnicodeError:
+            raise DataError(f"{self.raw.source.label} is not {self._encoding} text. Check --encoding.") from None
+
+    def _note(self, fell_short: bool) -> None:
+        self.ended = self.raw.ended if self._stream is self.raw else fell_short
+        self.idle = not self.ended and self._stream is self.raw and (fell_short or self.raw.silent())
+        if self.ended:
+            self.raw.close()

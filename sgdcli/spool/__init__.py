@@ -1,1 +1,0 @@
-"""Encoded rows between the one read of the input and the many epochs: stored, then dealt shuffled."""

@@ -1,0 +1,81 @@
+"""Turns chosen records into a block. The loops are in `kernels/decode.py`."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sgdcli.kernels import decode
+from sgdcli.kernels.arrays import Block, Codes, Floats, Floats2, Ints
+
+
+class Chosen(NamedTuple):
+    records: Floats
+    tails: Floats
+    starts: Ints  # of the chosen records, in stored order
+
+
+class SparseRows(NamedTuple):
+    row_starts: Ints
+    features: Codes
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Decoder:
+    dense: decode.DenseRecipe
+    sparse: decode.SparseRecipe
+    rarity: Floats  # [features] rows / the rows that have it
+    turn: Floats2 | None = None  # the features after the intercept are multiplied by this matrix
+    _thread: threading.local = field(default_factory=threading.local, init=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decoder, (self.dense, self.sparse, self.rarity, self.turn)
+
+    @property
+    def has_sparse(self) -> bool:
+        return len(self.rarity) > self.dense.features
+
+    def block(self, chosen: Chosen, order: Ints, batch_rows: int) -> Block:
+        """Chosen record i becomes row order[i]."""
+        rows = len(order)
+        targets, weights = np.empty(rows), np.empty(rows)
+        dense = np.empty((rows, self.dense.scaling.shape[1]), np.float32)
+        decode.fill_dense(chosen.records, chosen.starts, order, self.dense, targets, weights, dense)
+        if self.turn is not None:
+            numbers = dense[:, 1 : 1 + len(self.turn)]
+            numbers[:] = numbers @ self.turn
+
+        batch_starts = np.zeros(-(-rows // batch_rows) + 1, np.int64)
+        if self.has_sparse:
+            starts = np.empty_like(order)
+            starts[order] = chosen.starts
+            row_starts, indices, values = self.sparse_rows(chosen._replace(starts=starts))
+            features, shares = np.empty(len(indices), np.uint32), np.empty(len(indices), np.float32)
+            bounds = np.append(row_starts[:-1:batch_rows], len(indices))
+            decode.list_features(indices, bounds, self._notes(len(indices)), batch_starts, features, shares)
+        else:
+            row_starts = np.zeros(rows + 1, np.int64)
+            indices = features = np.empty(0, np.uint32)
+            values = shares = np.empty(0, np.float32)
+        sparse = row_starts, indices, values, batch_starts, features, shares
+        return Block(targets, weights, dense, self.dense.features, batch_rows, *sparse)
+
+    def sparse_rows(self, chosen: Chosen) -> SparseRows:
+        (records, tails, starts), recipe = chosen, self.sparse
+        stored = decode.Stored(records, records.view(np.uint32), tails, tails.view(np.uint32))
+        room = len(starts) * (len(recipe.coded) + len(recipe.binned))
+        if recipe.tail_at:
+            room += int(stored.codes[starts + recipe.tail_at + 2].sum()) // 2
+        row_starts = np.zeros(len(starts) + 1, np.int64)
+        features, values = np.empty(room, np.uint32), np.empty(room, np.float32)
+        entries = int(decode.fill_sparse(stored, starts, recipe, row_starts, features, values))
+        return SparseRows(row_starts, features[:entries], values[:entries])
+
+    def _notes(self, entries: int) -> Codes:
+        """This thread's, with enough tickets left."""
+        if not hasattr(self._thread, "notes") or int(self._thread.notes[-1]) + entries >= 2**32:
+            self._thread.notes = np.zeros(2 * len(self.rarity) + 1, np.uint32)
+            self._thread.notes[decode.RARITY :: 2] = self.rarity.view(np.uint32)
+        return self._thread.notes

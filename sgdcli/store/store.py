@@ -1,0 +1,193 @@
+"""Rows as 32-bit slots: in memory while they fit, and in a scratch file once they don't.
+
+Every row has a record of the same length. A row with any number of sparse entries also has a tail of
+(code, value) pairs, and its record says where that is.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from sgdcli.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
+from sgdcli.system import machine
+
+SLACK = 16  # kernels read whole vectors, so up to this many slots past the last record
+STRIDE, STRIDES_AHEAD = 1 << 22, 3  # slots of memory that are claimed at once, and how far ahead of need
+TAIL_SLOTS = 3  # in a record: where its tail starts, as a low and a high slot, and how long it is
+
+
+class Tape:
+    """Hashed that are only ever added to."""
+
+    def __init__(self, room: int, temp_dir: str | None) -> None:
+        self.size = 0
+        self.memory = np.empty(room + SLACK, np.float32)  # costs nothing until it is written to
+        self.file: IO[bytes] | None = None
+        self._temp_dir = temp_dir
+        self._claimers = ThreadPoolExecutor(2)  # it starts no thread until it has work
+        self._claims: dict[int, Future[None]] = {}  # by stride
+
+    def spill(self) -> None:
+        self.file = machine.scratch_file(self._temp_dir)
+        self._write(self.memory[: self.size], 0)
+        self.memory = np.empty(0, np.float32)
+
+    def __getstate__(self) -> Floats:
+        """Only a tape in memory travels."""
+        return self.memory[: self.size + SLACK]
+
+    def __setstate__(self, memory: Floats) -> None:
+        Tape.__init__(self, 0, None)
+        self.memory, self.size = memory, len(memory) - SLACK
+
+    @contextmanager
+    def appending(self, size: int) -> Iterator[Floats]:
+        if self.file and len(self.memory) < size:
+            self.memory = np.empty(size, np.float32)
+        start = 0 if self.file else self.size
+        if not self.file:
+            self._claim(start + size)
+        yield self.memory[start : start + size]
+        if self.file:
+            self._write(self.memory[:size], self.size)
+        self.size += size
+
+    def _claim(self, end: int) -> None:
+        """Clearing fresh pages takes as long as filling them, so other threads do it ahead of need."""
+        stride = end // STRIDE
+        for ahead in range(stride + 1, stride + 1 + min(stride, STRIDES_AHEAD)):
+            if ahead not in self._claims:
+                self._claims[ahead] = self._claimers.submit(machine.claim, self.memory[ahead * STRIDE :][:STRIDE].data)
+        if stride in self._claims:
+            self._claims[stride].result()
+
+    def _write(self, slots: Floats, first: int) -> None:
+        assert self.file
+        with machine.writing_scratch(self._temp_dir):
+            unwritten, at = slots.view(np.uint8).data, 4 * first
+            while unwritten:
+                unwritten = unwritten[(written := os.pwrite(self.file.fileno(), unwritten[: 1 << 26], at)) :]
+                at += written
+
+    def read(self, spans: Ints2) -> tuple[Floats, Ints2]:
+        """An array that holds these spans, and where each starts and ends in it."""
+        if not self.file:
+            return self.memory, spans
+        sizes = spans[:, 1] - spans[:, 0]
+        ends = np.cumsum(sizes)
+        slots = np.empty(ends[-1] + SLACK, np.float32)
+        for source, size, end in zip(spans[:, 0].tolist(), sizes.tolist(), ends.tolist(), strict=True):
+            os.preadv(self.file.fileno(), [slots[end - size : end].data], 4 * source)
+        return slots, np.stack([ends - sizes, ends], axis=1)
+
+    def close(self) -> None:
+        self._claimers.shutdown(cancel_futures=True)
+        self.memory = np.empty(0, np.float32)
+        if self.file:
+            self.file.close()
+
+
+class Pages(NamedTuple):
+    records: Floats
+    spans: Ints2  # each page's start and end in `records`
+    tails: Floats
+
+
+class Packed(NamedTuple):
+    """Rows as plain arrays, to send to another store."""
+
+    records: Floats2
+    tails: Floats  # end to end, in the records' order
+
+
+class Store:
+    def __init__(self, slots: int, tail_at: int, budget: int, temp_dir: str | None) -> None:
+        """A record is `slots` long, and has its TAIL_SLOTS from `tail_at`, unless that is 0."""
+        self.slots, self.tail_at = slots, tail_at
+        self.rows = 0
+        budget = min(budget, machine.memory())
+        self.room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
+        self._records, self._tails = Tape(self.room, temp_dir), Tape(self.room if tail_at else 0, temp_dir)
+
+    @classmethod
+    def of(cls, parts: Sequence[Packed], slots: int, tail_at: int) -> "Store":
+        """In memory, with no room to spare."""
+        store = cls(slots, tail_at, 0, None)
+        sizes = sum(part.records.size for part in parts), sum(part.tails.size for part in parts)
+        store.room, store._records, store._tails = sum(sizes), Tape(sizes[0], None), Tape(sizes[1], None)
+        for part in parts:
+            store.append(part)
+        return store
+
+    def __sizeof__(self) -> int:
+        """By which Dask weighs a worker's memory."""
+        return 4 * self.size
+
+    @property
+    def size(self) -> int:
+        """In slots."""
+        return self._records.size + self._tails.size
+
+    @property
+    def pairs(self) -> int:
+        return self._tails.size // 2
+
+    @contextmanager
+    def appending(self, rows: int, tail_sizes: Ints | None) -> Iterator[tuple[Floats2, Floats]]:
+        """Room for more records, and for their tails end to end, to be filled within the block."""
+        tail_size = 0 if tail_sizes is None else int(tail_sizes.sum())
+        if not self._records.file and self.size + rows * self.slots + tail_size > self.room:
+            self._records.spill()
+            if self.tail_at:
+                self._tails.spill()
+        with self._records.appending(rows * self.slots) as records, self._tails.appending(tail_size) as tails:
+            yield records.reshape(rows, self.slots), tails
+            if tail_sizes is not None:
+                starts = self._tails.size + np.cumsum(tail_sizes) - tail_sizes
+                self._pointers(records, rows).T[:] = starts & 0xFFFFFFFF, starts >> 32, tail_sizes
+        self.rows += rows
+
+    def append(self, packed: Packed) -> None:
+        rows = len(packed.records)
+        sizes = self._pointers(packed.records.ravel(), rows)[:, 2].astype(np.int64) if self.tail_at else None
+        with self.appending(rows, sizes) as (records, tails):
+            records[:], tails[:] = packed
+
+    def packed(self, rows: Ints) -> Packed:
+        """A copy of these rows, from a store that is in memory."""
+        records = self._records.memory[: self._records.size].reshape(-1, self.slots).take(rows, axis=0)
+        if not self.tail_at:
+            return Packed(records, np.empty(0, np.float32))
+        low, high, sizes = self._pointers(records.ravel(), len(rows)).astype(np.int64).T
+        shifts = np.repeat(low + (high << 32) - (np.cumsum(sizes) - sizes), sizes)
+        return Packed(records, self._tails.memory[shifts + np.arange(len(shifts))])
+
+    def _pointers(self, records: Floats, rows: int) -> Codes2:
+        table = records[: rows * self.slots].view(np.uint32).reshape(rows, self.slots)
+        return table[:, self.tail_at : self.tail_at + TAIL_SLOTS]
+
+    def read(self, first_rows: Ints, page_rows: int) -> Pages:
+        """The pages that start at these rows."""
+        wanted = np.minimum(first_rows[:, None] + (0, page_rows), self.rows) * self.slots
+        records, spans = self._records.read(wanted)
+        if not self._tails.file:
+            return Pages(records, spans, self._tails.memory)
+        # The records are copies, so they can be pointed at the copies of their tails.
+        rows = spans // self.slots
+        pointers = self._pointers(records, rows[-1, 1])
+        starts = pointers[:, 0] + (pointers[:, 1].astype(np.int64) << 32)
+        first, last = rows[:, 0], rows[:, 1] - 1
+        tails, places = self._tails.read(np.stack([starts[first], starts[last] + pointers[last, 2]], axis=1))
+        pointers[:, 0], pointers[:, 1] = starts + np.repeat(places[:, 0] - starts[first], last + 1 - first), 0
+        return Pages(records, spans, tails)
+
+    def clear(self) -> None:
+        self.rows = self._records.size = self._tails.size = 0
+
+    def close(self) -> None:
+        self._records.close()
+        self._tails.close()

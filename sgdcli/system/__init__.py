@@ -1,0 +1,1 @@
+"""What the operating system gives: threads, signals, limits, locks and atomic files."""
