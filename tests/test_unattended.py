@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 from conftest import SGD, mixed, wait_until
 
 import sgdcli
+from sgdcli.kernels.compiler import cache, native
 
 FOREVER = ["--epochs", 10**9]
 
@@ -60,6 +62,37 @@ def test_a_kill_at_any_moment_leaves_the_old_model_or_the_new_one(sgd):
         assert not list(scratch.iterdir())
     sgd(*words, "--epochs", 1)
     assert sorted(files_in(sgd)) == ["data.parquet", "model.log.csv", "model.sgd", "model.sgd.bak"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--backup"]])
+def test_a_kill_halfway_through_saving_leaves_the_old_files(sgd, flags):
+    """A kill at a random moment seldom meets a save. Here the system kills it at the write that passes a size."""
+    for _ in range(2):
+        sgd("train", sgd.save("data.csv", mixed()), "--epochs", 1, *flags)
+    before = files_in(sgd)
+    half = len(before["model.sgd"]) // 2
+    assert half > 4 * len(before["model.log.csv"])  # so it is not the log that meets the limit
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (half, half))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    mortal = "import signal; signal.signal(signal.SIGXFSZ, signal.SIG_DFL); import sgdcli.__main__"  # Python ignores it
+    command = [sys.executable, "-B", "-c", mortal, "train", "data.csv", "--epochs", "2", *flags]
+    assert subprocess.run(command, cwd=sgd.folder, preexec_fn=limit, timeout=60).returncode == -signal.SIGXFSZ
+    assert files_in(sgd).items() >= before.items()
+
+
+def test_after_every_call_within_a_save_the_file_is_the_old_model_or_the_new_one(tmp_path):
+    """What is on the disk at a moment is what a kill at that moment would leave."""
+    path, model, seen = tmp_path / "model.sgd", sgdcli.train(mixed(100)), set()
+    path.write_bytes(b"old")
+    sys.setprofile(lambda *_: seen.add(path.exists() and path.read_bytes()))
+    try:
+        model.save(path)
+    finally:
+        sys.setprofile(None)
+    assert seen == {b"old", path.read_bytes()} and len(seen) == 2
 
 
 @pytest.mark.parametrize(
@@ -135,9 +168,7 @@ def test_a_resumed_run_gives_exactly_the_weights_of_an_unbroken_one(sgd, flags):
 
 
 def test_first_runs_at_once_with_no_environment_and_a_damaged_cache(sgd):
-    from sgdcli.kernels.compiler import native
-
-    working = next(path for path in native._cache_files() if path.exists())
+    working = next(path for path in cache.files(native.cache_key()) if path.exists())
     damaged = Path(shutil.copy(working, sgd.folder))
     damaged.write_bytes(working.read_bytes()[:5000] + bytes(50) + working.read_bytes()[5050:])
     bare = {"SGD_CACHE_DIR": str(sgd.folder), "TMPDIR": str(sgd.folder), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
@@ -150,10 +181,8 @@ def test_first_runs_at_once_with_no_environment_and_a_damaged_cache(sgd):
 
 
 def test_with_no_cache_folder_the_temporary_one_serves(sgd):
-    from sgdcli.kernels.compiler import native
-
-    working = next(path for path in native._cache_files() if path.exists())
-    shutil.copy(working, sgd.folder / native._cache_files()[1].name)
+    working = next(path for path in cache.files(native.cache_key()) if path.exists())
+    shutil.copy(working, sgd.folder / cache.files(native.cache_key())[1].name)
     bare = {"HOME": "/dev/null", "TMPDIR": str(sgd.folder), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
     assert "Compiling" not in sgd("train", sgd.save("data.csv", mixed()), env=bare).stderr
 

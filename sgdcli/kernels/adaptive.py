@@ -24,7 +24,7 @@ from sgdcli.kernels.products import times, transposed_times
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
 WEIGHT, SQUARES, LAG, L1_PAID = KEPT = (0, 1, 2, 3)
 GRADIENT, RATE, MOVE = range(4, 7)  # for one batch only
-AHEAD = 64  # how many features ahead a state is prefetched
+AHEAD = 64  # features: a state that is prefetched this far ahead has time to come from main memory
 
 
 class Rule(NamedTuple):
@@ -52,7 +52,7 @@ class Scratch(NamedTuple):
 @helper
 def mass(seen: int, average_from: int, power: int) -> float:
     """The total weight of the iterates so far. A power above 1 weighs late ones."""
-    span, total = max(seen - average_from, 0) / 65536, 1.0
+    span, total = max(seen - average_from, 0) / 65536, 1.0  # the unit cancels; this one keeps LAG within float32
     for _ in range(power):
         total *= span
     return total
@@ -60,6 +60,7 @@ def mass(seen: int, average_from: int, power: int) -> float:
 
 @helper
 def fetch(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
+    """local[part, at + j] = state[features[j], part]. `store` is the reverse."""
     whole = len(features) // 4 * 4
     for j in range(0, whole, 4):
         for ahead in range(4):
@@ -89,7 +90,7 @@ def propose(local: Floats2, places: int, rule: Rule, past_mass: float) -> None:
         past, square = first_square + squares[j], gradient[j] * gradient[j]
         rate = (base + abs(weight[j] - lag[j] * per_mass)) / np.sqrt(past + square)
         local[RATE, j], local[MOVE, j] = rate, rate * gradient[j]
-        squares[j] += min(square, np.float32(4) * past)  # one wild row must not freeze a weight for good
+        squares[j] += min(square, np.float32(4) * past)  # about halves the rate at most: no wild row freezes it
 
 
 @helper
@@ -100,7 +101,7 @@ def safe_size(loss: Loss, targets: Doubles, weights: Doubles, rows: Doubles3, ou
     """
     scores, slopes, shifts, trial = rows[0, :outputs], rows[1, :outputs], rows[2, :outputs], rows[3, :outputs]
     size, start = 1.0, 0.0
-    for attempt in range(12):
+    for attempt in range(12):  # each retry at least halves the size, so after these the step is next to nothing
         descent = 0.0  # how fast the batch's loss falls along the step, at this size
         for output in range(outputs):
             for row in range(len(targets)):
@@ -127,7 +128,7 @@ def safe_size(loss: Loss, targets: Doubles, weights: Doubles, rows: Doubles3, ou
 
 @helper
 def take(local: Floats2, places: int, shares: Floats, rule: Rule, size: float, clock: float, past: float) -> None:
-    """Moves the weights and applies the penalty. L1 keeps a tab, so noise cannot lift a weight off zero."""
+    """Moves the weights and applies the penalty. L1 is cumulative, so noise cannot lift a weight off zero."""
     weight, lag, paid, rate, move = local[WEIGHT], local[LAG], local[L1_PAID], local[RATE], local[MOVE]
     part, elapsed, past_mass = np.float32(size), np.float32(clock), np.float32(past)
     if rule.l1[places] > 0:
@@ -171,9 +172,8 @@ def learn_adaptive(
         past = mass(rule.seen + first, rule.average_from, rule.average_power)
 
         for lead in range(0, outputs, max(together, 1)):
-            own = Loss(
-                loss.number, loss.parameter, loss.first_class + lead, loss.positive_weight[lead:], loss.curvature
-            )
+            first_class, positive_weight = loss.first_class + lead, loss.positive_weight[lead:]
+            own = Loss(loss.number, loss.parameter, first_class, positive_weight, loss.curvature)
             for k in range(together):
                 fetch(state[lead + k], features, local[lead + k], width)
                 times(block, first, end, local[lead + k, WEIGHT], rows[0, k])

@@ -12,10 +12,10 @@ from sgdcli.kernels.compiler.native import helper, kernel
 VALUES, VALIDITY, OFFSET, TYPE = range(4)
 TYPES = ("float32", "float64", "int64", "int32", "uint8")
 ITEM_SIZES = np.array([np.dtype(name).itemsize for name in TYPES])
-ABREAST = 4
+ABREAST = 4  # columns handled at once: as many as `transpose` moves
 COUNT, SUM, SQUARES = range(3)
 GAP_OR_ZERO = np.array([math.nan, 0.0])
-TILE = 256  # rows handled at once, so that they stay in the nearest cache; the length of `tile`
+TILE = 256  # rows handled at once: ABREAST columns of them take 8 KB, and so stay in the nearest cache
 
 
 @helper
@@ -53,7 +53,7 @@ def expect(column: Ints, first: int) -> None:
     """Starts to bring a tile of the column into the cache."""
     size = ITEM_SIZES[column[TYPE]]
     tile = array_at(column[VALUES] + size * (column[OFFSET] + first), size * TILE, np.uint8)
-    for line in range(0, len(tile), 64):
+    for line in range(0, len(tile), 64):  # the bytes in a cache line
         prefetch(tile, line)
 
 
@@ -81,7 +81,7 @@ def pack_numbers(
     """records[row, j] = (value - offsets[j]) * factors[j], and moments[3, j] sum these over the rows in order.
 
     An offset that is NaN becomes the column's first value, so that float32 keeps the digits that vary.
-    `narrow` is scratch space for ABREAST columns of a tile.
+    `tile` is scratch space for one column of a tile, and `narrow` for ABREAST of them.
     """
     counts, sums, squares = moments[COUNT], moments[SUM], moments[SQUARES]
     for first in range(0, len(records), TILE):
@@ -91,7 +91,7 @@ def pack_numbers(
             for k in range(abreast):
                 j = lead + k
                 expect(columns[min(j + 1, len(columns) - 1)], first)
-                for slot in range(j * TILE, (j + 1) * TILE, 16):  # a share of the next tile's records
+                for slot in range(j * TILE, (j + 1) * TILE, 16):  # a share of the next tile, by cache lines
                     prefetch(records[min(first + TILE, len(records) - 1)], slot)
                 load(columns[j], first, values)
                 for row in range(len(values)):
@@ -170,12 +170,8 @@ def score_numbers(
                     gaps[j] += missing
                     score_gaps(values, gap_scores[j], sums)
             for output in range(len(scores)):
-                a, b, c, d = (
-                    slopes[lead, output],
-                    slopes[lead + 1, output],
-                    slopes[lead + 2, output],
-                    slopes[lead + 3, output],
-                )
+                a, b = slopes[lead, output], slopes[lead + 1, output]
+                c, d = slopes[lead + 2, output], slopes[lead + 3, output]
                 for row in range(padded):
                     sums[output, row] += a * tiles[0, row] + b * tiles[1, row] + c * tiles[2, row] + d * tiles[3, row]
         for output in range(len(scores)):

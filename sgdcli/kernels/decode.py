@@ -12,11 +12,11 @@ from sgdcli.kernels.compiler.native import kernel
 CENTRE, FACTOR, FILL = range(3)
 SLOT, FIRST_FEATURE = range(2)
 TICKET, RARITY = range(2)
-ROWS_AHEAD, ENTRIES_AHEAD = 12, 48  # that are prefetched
+ROWS_AHEAD, ENTRIES_AHEAD = 12, 48  # what is prefetched this far ahead has time to come from main memory
 
 
 class DenseRecipe(NamedTuple):
-    """How a record gives a target, a weight and the dense features. Places in a record count slots of 32 bits."""
+    """How a record gives a target, a weight and the dense features. A record is a run of 32-bit slots."""
 
     target_at: int
     weight_at: int  # 0 if rows have no weight
@@ -27,8 +27,8 @@ class DenseRecipe(NamedTuple):
     target_factor: float
     weight_factor: float
     features: int
-    scaling: Floats2  # [3, padded features] a feature is (slot - CENTRE) * FACTOR, or FILL if that is NaN
-    gapped: Codes  # the slots that have a gap indicator
+    scaling: Floats2  # [3, padded features] a feature is (number - CENTRE) * FACTOR, or FILL if that is NaN
+    gapped: Codes  # the slots of the numbers that have a gap indicator
 
 
 class SparseRecipe(NamedTuple):
@@ -39,7 +39,7 @@ class SparseRecipe(NamedTuple):
     coded: Codes  # the first feature of each group that has a code in the record
     runs: Ints2  # [run, 2] where those codes lie side by side: a first slot, and how many
     binned: Codes2  # [group, 2] the SLOT of a number, and the group's FIRST_FEATURE
-    paired: Codes2  # likewise, but the slot counts the group's pairs in the tail
+    paired: Codes2  # likewise, but the slot holds how many pairs the group has in the tail
     edges: Floats2  # [binned group, edge], padded with infinity
     factors: Floats  # [features] for the values of pairs; empty if all are 1
 
@@ -61,7 +61,7 @@ def fill_dense(
     centres, factors, fills = recipe.scaling[CENTRE], recipe.scaling[FACTOR], recipe.scaling[FILL]
     for i in range(len(starts)):
         coming = min(i + ROWS_AHEAD, len(starts) - 1)
-        for slot in (0, 16):
+        for slot in (0, 16):  # two cache lines; the processor foresees the rest
             prefetch(records, starts[coming] + slot)
             prefetch(dense[order[coming]], slot)
         row, start = order[i], starts[i]
@@ -72,7 +72,7 @@ def fill_dense(
             targets[row], weights[row] = recipe.class_of_label[label], weight * recipe.weight_of_label[label]
         else:
             targets[row], weights[row] = (target - recipe.target_centre) * recipe.target_factor, weight
-        # The intercept and the padding read neighbouring slots. Their centre is NaN, so they get their fill.
+        # The intercept and the padding read nearby slots, or the store's slack. Their centre is NaN: they get FILL.
         x, before = dense[row], start + recipe.numbers_at - 1
         for j in range(len(x)):
             value, fill = (records[before + j] - centres[j]) * factors[j], fills[j]

@@ -6,8 +6,8 @@ from sgdcli.kernels.arrays import UNSEEN, Bytes, Codes, Ints, Keys, Keys2
 from sgdcli.kernels.compiler.intrinsics import array_at, prefetch
 from sgdcli.kernels.compiler.native import helper, kernel
 
-KEY, CODE = range(2)  # of a table slot; a free slot has key 0
-AHEAD = 48  # how many keys ahead a slot is prefetched
+KEY, CODE = range(2)  # of a bucket of the table; a free one has key 0
+AHEAD = 48  # keys: a bucket that is prefetched this far ahead has time to come from main memory
 
 
 @helper
@@ -53,13 +53,13 @@ def find_codes(table: Keys2, keys: Keys, codes: Codes, known: int, room: int, fr
     for i in range(len(keys)):
         prefetch(table, keys[min(i + AHEAD, len(keys) - 1)] & mask)
         key = keys[i]
-        slot = key & mask
-        while table[slot, KEY] != key and table[slot, KEY] != 0:
-            slot = (slot + np.uint64(1)) & mask
-        if table[slot, KEY] == 0 and joined < room:
-            table[slot, KEY], table[slot, CODE], fresh[joined] = key, known + joined, i
+        bucket = key & mask
+        while table[bucket, KEY] != key and table[bucket, KEY] != 0:
+            bucket = (bucket + np.uint64(1)) & mask
+        if table[bucket, KEY] == 0 and joined < room:
+            table[bucket, KEY], table[bucket, CODE], fresh[joined] = key, known + joined, i
             joined += 1
-        codes[i] = table[slot, CODE] if table[slot, KEY] == key else UNSEEN
+        codes[i] = table[bucket, CODE] if table[bucket, KEY] == key else UNSEEN
     return joined
 
 

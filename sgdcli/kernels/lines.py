@@ -11,7 +11,7 @@ from sgdcli.kernels.compiler.native import helper, kernel
 # A column is three addresses. Numbers have only the first.
 VALUES, STARTS, ENDS = range(3)
 NUMBER_BYTES = 40  # the most that writing one number touches
-SMALLEST_POWER = -294
+SMALLEST_POWER = -294  # the power of ten that leaves the largest float 15 digits
 POWERS = np.array([float(f"1e{power}") for power in range(SMALLEST_POWER, 309)])
 _DIGITS = np.arange(10_000)[:, None] // np.array([1000, 100, 10, 1]) % 10 + ord("0")
 QUARTETS = _DIGITS.astype(np.uint8).view(np.uint32).ravel()  # "0000" to "9999"
@@ -32,7 +32,7 @@ def put_number(address: int, value: float, powers: Doubles, quartets: Codes) -> 
     """Writes a finite number to 15 significant digits, less trailing zeros. Returns the length."""
     out, size = array_at(address, NUMBER_BYTES, np.uint8), abs(value)
     out[0], at = MINUS, int(value < 0)
-    if size < 1e-290:
+    if size < 1e-290:  # near here, the power of ten that gives it 15 digits overflows
         out[0] = ZERO
         return 1
     exponent = (int(np.float64(size).view(np.int64) >> 52) - 1023) * 78913 >> 18  # log10(2) * 2**18; may be 1 short

@@ -71,7 +71,7 @@ def quantile(r: float, level: float) -> Pair:
 @helper
 def poisson(y: float, score: float) -> Pair:
     """Half the deviance of the mean m = exp(score): m - y + y * log(y / m)"""
-    mean = math.exp(min(score, 300.0))
+    mean = math.exp(min(score, 300.0))  # even its square is finite
     return mean - y + (y * (math.log(y) - score) if y > 0 else 0.0), mean - y
 
 
@@ -107,7 +107,7 @@ def value_and_slope(loss: int, y: float, score: float, parameter: float) -> Pair
 
 
 class Loss(NamedTuple):
-    """A loss as it applies to some outputs. An output is one score of each row: of a class, or of the target."""
+    """A loss as it applies to some outputs. A model has an output for each score that it gives a row."""
 
     number: int
     parameter: float  # epsilon, or the quantile
@@ -119,7 +119,7 @@ class Loss(NamedTuple):
 @helper
 def quick_exp(x: float) -> float:
     """For x <= 0. Right to seven digits, in arithmetic that runs as SIMD: exp(x) = exp(x / 128) ** 128."""
-    x = max(x, -40.0) * (1 / 128)
+    x = max(x, -40.0) * (1 / 128)  # exp(-40) is lost when added to 1
     power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
     for _ in range(7):
         power *= power
@@ -173,9 +173,8 @@ def fill_slopes(
             own, positive_weight = float(loss.first_class + output), loss.positive_weight[output]
             for row in range(len(targets)):
                 y = 1.0 if targets[row] == own else -1.0
-                slopes[output, row] = (
-                    weights[row] * (positive_weight if y > 0 else 1.0) * quick_log_loss_slope(y, scores[output, row])
-                )
+                weight = weights[row] * (positive_weight if y > 0 else 1.0)
+                slopes[output, row] = weight * quick_log_loss_slope(y, scores[output, row])
             continue
         for row in range(len(targets)):
             y = targets[row] if loss.first_class < 0 else 2.0 * (targets[row] == loss.first_class + output) - 1

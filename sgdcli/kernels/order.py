@@ -11,7 +11,7 @@ FOLD_KEY = 0  # the first slot of a record
 
 @kernel
 def spread_keys(strata: Codes, counts: Ints, shift: float, fold_keys: Doubles) -> float:
-    """Gives each row a number in [0, 1). Those of one stratum are evenly spread, and have no period."""
+    """Gives each row a fold key in [0, 1). Those of one stratum are evenly spread, and have no period."""
     for row in range(len(strata)):
         turn = shift + counts[strata[row]] * 0.6180339887498949 + strata[row] * 0.4142135623730951  # φ - 1, √2 - 1
         fold_keys[row] = (turn - np.floor(turn)) * 0.9999999  # stays under 1 as a float32
@@ -23,9 +23,9 @@ def spread_keys(strata: Codes, counts: Ints, shift: float, fold_keys: Doubles) -
 def choose_rows(
     records: Floats, pages: Ints2, slots: int, low: float, width: float, inside: int, chosen: Ints
 ) -> float:
-    """Lists where the records start whose fold_key is inside, or outside, the range. Returns their count.
+    """Lists where the records start whose fold key is inside, or outside, a range. Returns their count.
 
-    A page is a start and an end in `records`.
+    The range runs from `low` for `width`, and wraps round at 1. A page is a start and an end in `records`.
     """
     count = 0
     for page in range(len(pages)):

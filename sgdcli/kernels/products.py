@@ -51,7 +51,7 @@ def transposed_times(block: Block, first: int, end: int, slopes: Doubles, out: F
 
 @kernel
 def score_block(block: Block, weights: Floats2, local: Floats, scores: Doubles2) -> float:
-    """scores[output, row] = the row times weights[output]. `local` starts as zeros; `scores` has three spare rows."""
+    """scores[output, row] = the row times weights[output]. `local` starts as zeros. See `times` for spare room."""
     width = block.dense.shape[1]
     for batch in range(len(block.batch_starts) - 1):
         first = batch * block.batch_rows

@@ -17,7 +17,7 @@ from sgdcli.kernels.losses import Loss, fill_slopes
 
 V, LAG, L1_PAID = range(3)  # for each weight; the sum of its iterates is V * SCALE_SUM - LAG
 SCALE, SCALE_SUM, L1_OWED = range(3)  # for each output
-LARGEST_SLOPE = 1e12
+LARGEST_SLOPE = 1e12  # where scikit-learn clips it
 
 
 class Rule(NamedTuple):
