@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test check docs bench variety
+.PHONY: demo test quick bounds check docs bench variety
 
 demo: .venv/installed
 	$(BIN)/sgd train sample_data/cancer_train.csv -o cancer.sgd
@@ -11,7 +12,14 @@ demo: .venv/installed
 	$(BIN)/sgd predict sample_data/flights_test.csv -m flights.sgd --keep carrier,dest,arr_delay | head -n 6
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(PYTEST)
+
+quick: .venv/installed-dev
+	$(PYTEST) -m 'not slow'
+
+# The kernels check every index. The tests of signals, clusters and S3 would show nothing more of them.
+bounds: .venv/installed-dev
+	SGD_CHECK_BOUNDS=1 $(PYTEST) $(foreach name,unattended cluster s3,--ignore tests/test_$(name).py)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

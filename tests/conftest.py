@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -19,19 +20,29 @@ def compiled():
     sgdcli.train({"x": [0.0, 1.0, 2.0], "y": [0.5, 1.5, 2.0]}, task="regress")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"sgd", "cluster", "bucket"} & set(item.fixturenames):  # these start processes or servers
+            item.add_marker(pytest.mark.slow)
+
+
 class Command:
     """Runs the real command in a folder of its own."""
 
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, *words, code=0, **options):
+    def __call__(self, *words, code=0, says="", **options):
+        """`says` is a part of the message on stderr. Give it for a usage error, as every one of them exits with 2."""
         options.setdefault("text", not isinstance(options.get("input"), bytes))
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         done = subprocess.run([*SGD, *map(str, words)], cwd=self.folder, capture_output=True, timeout=120, **options)
         assert "Traceback" not in str(done.stderr), done.stderr
         assert done.returncode == code, done.stderr
+        assert says in os.fsdecode(done.stderr)
+        assert says or "No such option" not in str(done.stderr), done.stderr
         return done
 
     def start(self, *words, **options):

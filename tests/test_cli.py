@@ -74,14 +74,14 @@ def test_a_flag_that_cannot_apply_is_a_usage_error(flags, cause):
 
 def test_usage_errors_exit_with_two(sgd):
     sgd("train", sgd.save("data.csv", GOOD), "--loss", "hinge")
-    for words in (
-        ["train", "--nonsense"],
-        ["train", "data.csv", "--l1-ratio", "1"],
-        ["predict", "data.csv", "--proba"],
-    ):
-        assert sgd(*words, code=2).stdout == ""
-    for words in (["train", "data.csv", "-o", "data.csv"], ["predict", "data.csv", "-o", "model.sgd"]):
-        assert "also an input" in sgd(*words, code=2).stderr
+    for command, message in {
+        "train --nonsense": "No such option",
+        "train data.csv --l1-ratio 1": "--l1-ratio needs --penalty elasticnet",
+        "predict data.csv --proba": "--proba needs",
+        "train data.csv -o data.csv": "also an input",
+        "predict data.csv -o model.sgd": "also an input",
+    }.items():
+        assert sgd(*command.split(), code=2, says=message).stdout == ""
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_config_file_holds_any_flags_and_the_command_line_wins(sgd):
         3,
     )
     assert sgd("predict", "data.csv", "-m", "x.sgd", "--config", "sgd.toml").stdout.startswith("prediction,score\n")
-    assert "no flag 'los'" in sgd("train", "data.csv", "--config", sgd.save("typo.toml", "los = 1"), code=2).stderr
+    sgd("train", "data.csv", "--config", sgd.save("typo.toml", "los = 1"), code=2, says="no flag 'los'")
 
 
 def imported(sgd, *words):
@@ -200,4 +200,4 @@ def test_a_config_file_may_give_one_number_for_a_list_and_flags_that_a_plot_has_
     sgd("train", "a.csv", "--config", "sgd.toml")
     assert sgd.model().columns == ["2", "3", "4", "5"]
     assert "Loss by epoch" in sgd("plot", "loss", "--config", "sgd.toml").stdout
-    assert "takes no --na" in sgd("plot", "loss", "--na", "x", code=2).stderr
+    sgd("plot", "loss", "--na", "x", code=2, says="takes no --na")
