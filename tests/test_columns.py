@@ -7,7 +7,7 @@ from conftest import mixed
 from sklearn.linear_model import Ridge
 
 import sgdcli
-from sgdcli.terms.sparse import bin_edges
+from sgdcli.terms.bins import bin_edges
 from sgdcli.terms.views import Texts
 from sgdcli.terms.vocabulary import keys_of
 
@@ -101,7 +101,7 @@ def test_a_cross_learns_what_its_columns_cannot_alone(cross):
 def test_bins_are_the_one_hot_columns_of_their_edges():
     x = np.random.default_rng(0).exponential(size=1000).round(1) + 1e6
     model = sgdcli.train({"x": x, "y": np.sin(3 * x)}, bins=8, solver="exact", alpha=0.01)
-    (bins,) = model.design.groups
+    (bins,) = model.design.sparse
     design = np.c_[(x - x.mean()) / x.std(), np.eye(8)[np.digitize(x, bins.edges)]]
     assert design[:, 1:].sum(axis=0).min() > 60
     np.testing.assert_allclose(model.predict({"x": x}), Ridge(10).fit(design, np.sin(3 * x)).predict(design), atol=1e-8)

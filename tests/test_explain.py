@@ -62,8 +62,9 @@ def test_influence_is_the_spread_of_what_a_feature_adds_so_a_rare_value_ranks_lo
     model = sgdcli.train(table, solver="exact", penalty="l2", alpha=1e-6)
     design = pd.get_dummies(table.drop(columns="label"), prefix_sep="=").astype(float)
     design = design.assign(**{"age is missing": design["age"].isna()}).fillna(design.mean())[model.features]
-    model.design.counts, model.design.counted_rows = [], 0
-    model.design.note_rarity(np.append(1, 1 / (design != 0).mean()).astype(np.float32), len(table))
+    model.design.sparse[0].counts *= 0
+    model.design.sparse[0].counted_rows = 0
+    model.design.count(np.append(1, 1 / (design != 0).mean()).astype(np.float32), len(table))
     model.save(sgd.folder / "model.sgd")
 
     sgd("inspect", "-o", "weights.parquet")

@@ -33,13 +33,13 @@ ENGINES = {"sqlite": in_sqlite, "duckdb": in_duckdb}
 
 def check(model, table):
     for dialect, run in ENGINES.items():
-        out = run(sgdcli.to_sql(model, dialect=dialect, scores=True, proba=model.has_probabilities), table)
+        out = run(sgdcli.to_sql(model, dialect=dialect, scores=True, proba=model.link.gives_probabilities), table)
         np.testing.assert_allclose(out.filter(regex="^score"), model.scores(table), rtol=1e-9, atol=1e-8)
         expected = model.predict(table).tolist()
         assert out["prediction"].tolist() == (
             expected if model.classes else pytest.approx(expected, abs=1e-8, rel=1e-8)
         )
-        if model.has_probabilities:
+        if model.link.gives_probabilities:
             np.testing.assert_allclose(out.filter(regex="^proba_"), model.predict_proba(table), atol=1e-8)
 
 

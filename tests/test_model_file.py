@@ -24,7 +24,7 @@ def test_a_saved_model_predicts_exactly_as_before(tmp_path):
 
 def test_it_is_a_plain_safetensors_file(saved):
     with safetensors.safe_open(saved, "numpy") as file:
-        assert json.loads(file.metadata()["sgd"])["format_version"] == 1
+        assert json.loads(file.metadata()["sgd"])["format_version"] == 2
         assert (file.get_tensor("weights") == sgdcli.load(saved).weights).all()
 
 
@@ -40,8 +40,8 @@ def test_any_flipped_bit_or_cut_is_refused_by_name(saved):
 
 
 def test_a_newer_format_is_refused_by_name(sgd, saved):
-    saved.write_bytes(saved.read_bytes().replace(b'format_version\\": 1', b'format_version\\": 2'))
-    assert "format version 2" in sgd("inspect", code=1).stderr
+    saved.write_bytes(saved.read_bytes().replace(b'format_version\\": 2', b'format_version\\": 3'))
+    assert "format version 3" in sgd("inspect", code=1).stderr
 
 
 def test_replacing_a_model_keeps_its_link_and_its_permissions(sgd, saved):

@@ -18,18 +18,7 @@ WHY = {
     "one_pass": "new rows are learned in one pass",
     "solved": "solved exactly",
 }
-TITLES = {
-    "number": "numbers",
-    "gaps": "with gaps",
-    "constant": "constant",
-    "trend": "dates",
-    "date_part": "",
-    "category": "categories",
-    "text": "free text",
-    "indexed": "sparse",
-    "bins": "bins",
-    **dict.fromkeys(("product", "pair", "slopes"), "crosses"),
-}
+HEADINGS = ["numbers", "with gaps", "constant", "dates", "categories", "free text"]  # any others follow these
 
 
 def _some(items: Sequence[str], taken: int = 26) -> str:
@@ -44,18 +33,11 @@ def _some(items: Sequence[str], taken: int = 26) -> str:
 
 
 def _columns(model: "Model") -> list[tuple[str, str]]:
-    from sgdcli.model.columns import KIND_NAMES
-
     design = model.design
-    groups: dict[str, list[str]] = {title: [] for title in TITLES.values() if title}
-    for number in design.numbers:
-        groups[TITLES[KIND_NAMES[type(number)] if number.scale else "constant"]].append(number.name)
-        if number.gap_share:
-            groups["with gaps"].append(f"{number.name} ({number.gap_share:.2%})")
-    for group in design.groups:
-        if title := TITLES[KIND_NAMES[type(group)]]:
-            groups[title].append(f"{group.name} ({group.size:,})")
-    rows = [(title, _some(items)) for title, items in groups.items() if items]
+    listed: dict[str, list[str]] = {heading: [] for heading in HEADINGS}
+    for heading, item in (line for term in design.terms for line in term.summary()):
+        listed.setdefault(heading, []).append(item)
+    rows = [(title, _some(items)) for title, items in listed.items() if items]
     for reason in dict.fromkeys(design.left_out.values()):
         rows.append(
             ("left out", f"{_some([name for name, why in design.left_out.items() if why == reason])} ({reason})")

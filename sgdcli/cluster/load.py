@@ -10,13 +10,11 @@ from sgdcli.cluster import shard
 from sgdcli.cluster.workers import Future, Workers
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.select.alpha import sample_size
-from sgdcli.kernels.arrays import UNSEEN
 from sgdcli.read.shards import split
 from sgdcli.read.source import Source
+from sgdcli.store.layout import Layout
 from sgdcli.store.store import Packed, Store
 from sgdcli.terms.design import Design
-from sgdcli.terms.named import Category
-from sgdcli.terms.vocabulary import Vocabulary
 
 MOST_MIXED = 32  # shards that exchange rows with each other; it bounds the number of tasks
 MOST_SAMPLED_SLOTS = 1 << 26
@@ -34,15 +32,16 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     for each, future in zip(shards, summaries, strict=True):
         summary: shard.Summary = workers.result(future)
         labels.append(rows.merge(summary.rows))
-        _merge_columns(rows, summary)
+        for term, later in zip(rows.terms, summary.rows.terms, strict=True):
+            term.merge(later)
         slots += summary.slots
         source.note(summary.notes)
         progress(each.size)
     rows.check(source.label)
 
-    groups = workers.share(rows.groups)
+    terms = workers.share(rows.design.stored_sparse)
     recodings = [
-        workers.submit(partial(shard.recoding, codes, rows.sums.offsets), summary, groups)
+        workers.submit(partial(shard.recoding, codes, rows.sums.offsets), summary, terms)
         for codes, summary in zip(labels, summaries, strict=True)
     ]
     one_in = max(rows.count // sample_size(rows.count), -(-slots // MOST_SAMPLED_SLOTS))
@@ -65,31 +64,15 @@ def _exchange(
         sample.append(workers.submit(partial(shard.part, 0, one_in, seed), *inputs))
         for number, own in enumerate(takers):
             own.append(workers.submit(partial(shard.part, number, len(takers), seed), *inputs))
-    pile, homes = partial(_pile, rows.store.slots, rows.store.tail_at), cycle(workers.addresses())
+    pile, homes = partial(_pile, rows.layout), cycle(workers.addresses())
     return sample, [workers.submit(pile, *own, near=next(homes, None)) for own in parts]
 
 
-def _pile(slots: int, tail_at: int, *parts: Packed) -> Store:
-    return Store.of(parts, slots, tail_at)
+def _pile(layout: Layout, *parts: Packed) -> Store:
+    return Store.of(parts, layout)
 
 
 def _shard_rows(rows: Rows) -> Callable[[], Rows]:
-    """A shard names every value that it meets: only the whole input can tell which come too late for a name."""
-    groups = [
-        replace(group, limit=UNSEEN, vocabulary=Vocabulary()) if isinstance(group, Category) else group
-        for group in rows.groups
-    ]
-    settings, design = replace(rows.settings, threads=1), Design(rows.design.numbers, groups)
-    return partial(Rows, settings, design, rows.target, labels="label" in rows.head, values="value" in rows.head)
-
-
-def _merge_columns(rows: Rows, summary: shard.Summary) -> None:
-    """In shard order, values get the codes that one machine would give them."""
-    for number, theirs in zip(rows.design.numbers, summary.rows.design.numbers, strict=True):
-        number.merge(theirs)
-    for place, (group, other) in enumerate(zip(rows.groups, summary.rows.groups, strict=True)):
-        if isinstance(group, Category) and isinstance(other, Category):
-            if group.vocabulary.size < group.limit:  # repeats, which prove that the column is no id
-                group.named_entries += other.named_entries - len(summary.values[place].starts)
-            shard.codes_in(group, summary.values[place], learning=True)
-        group.merge(other)
+    design = Design(rows.design.numbers, [term.for_shard() for term in rows.design.stored_sparse])
+    settings, layout = replace(rows.settings, threads=1), rows.layout
+    return partial(Rows, settings, design, rows.target, labels=bool(layout.label), values=bool(layout.value))

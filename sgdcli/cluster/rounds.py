@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.fit.learners.adaptive import Adaptive
+from sgdcli.fit.learners.auto import Auto
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.measure import tallies
 from sgdcli.kernels.adaptive import LAG, SQUARES, WEIGHT
@@ -27,16 +27,14 @@ class Change(NamedTuple):
     clocks: Doubles2
 
 
-def portable(learner: Adaptive) -> Adaptive:
+def portable(learner: Auto) -> Auto:
     """Without the problem, which holds the sample and the vocabularies, and which a pass does not need."""
     travelling = copy.copy(learner)
     del travelling.problem
     return travelling
 
 
-def learn_pile(
-    epoch: int, all_rows: int, start: Adaptive, sampler_of: Callable[[Store], Sampler], pile: Store
-) -> Change:
+def learn_pile(epoch: int, all_rows: int, start: Auto, sampler_of: Callable[[Store], Sampler], pile: Store) -> Change:
     """A pile counts time in its own rows, so that the running mean weighs its epoch as it would a whole one."""
     learner, share = copy.deepcopy(start), pile.rows / all_rows
     before, state, mean = start.state["weights"], learner.state["weights"], learner.state["mean"]
@@ -50,7 +48,7 @@ def learn_pile(
     before, after = before.take(features, axis=1), state.take(features, axis=1)
     after[..., LAG] /= shrink
     sums = np.dstack([after - before, np.ones(after.shape[:2], bool), after[..., WEIGHT] != 0])
-    return Change(features, sums, learner.state["lanes"] - start.state["lanes"])
+    return Change(features, sums, learner.state["outputs"] - start.state["outputs"])
 
 
 def add(*changes: Change) -> Change:
@@ -65,7 +63,7 @@ def add(*changes: Change) -> Change:
     return Change(features, sums, np.sum([change.clocks for change in changes], axis=0))
 
 
-def combine(learner: Adaptive, change: Change, rows: int, eval_set: EvalSet) -> None:
+def combine(learner: Auto, change: Change, rows: int, eval_set: EvalSet) -> None:
     """Moves each weight about as far as the piles would have, had they taken turns.
 
     A pile closes the share 1 - exp(-pull) of a weight's distance to its optimum, where the pull is the sum over
@@ -82,7 +80,7 @@ def combine(learner: Adaptive, change: Change, rows: int, eval_set: EvalSet) -> 
     for turns in (1, piles):
         rate = 2 * base / (np.sqrt(past) + np.sqrt(past + sums[..., SQUARES] / turns))
         pulls.append((rate * sums[..., SQUARES] / turns, rate * min(problem.l2 * rows, 1e20) / turns + 1e-20))
-    learner.state["lanes"] += change.clocks
+    learner.state["outputs"] += change.clocks
     learner.state["mean"][0] += rows
     learner.updates += rows
 

@@ -1,5 +1,6 @@
 """What a worker does with a shard: parses it once, then cuts its rows into parts that all shards code alike."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,16 +12,12 @@ from sgdcli.kernels.arrays import Codes, Doubles, Floats
 from sgdcli.kernels.order import shuffle
 from sgdcli.read.source import Shard, Source
 from sgdcli.store.store import Packed, Store
-from sgdcli.terms.named import Category
-from sgdcli.terms.sparse import Group
-from sgdcli.terms.views import Texts
-from sgdcli.terms.vocabulary import Hashed, Vocabulary, keys_of
+from sgdcli.terms.base import SparseTerm
 
 
 class Summary(NamedTuple):
-    rows: Rows
-    values: dict[int, Texts]  # of each group that has a vocabulary, by its place
-    slots: int  # that its rows take
+    rows: Rows  # their sums and terms, without the records
+    slots: int  # that the records take
     notes: list[str]
 
 
@@ -35,16 +32,7 @@ def parse(shard: Shard, new_rows: Callable[[], Rows], units: Doubles) -> tuple[S
                     f"{source.label}: a shard's rows do not fit in --memory. Raise that, or --shards."
                     " A compressed text file is never cut, so save a large one as several."
                 )
-    rows.store, rows.remote_rows, values = Store.of([], store.slots, store.tail_at), store.rows, {}
-    for place, group in enumerate(rows.groups):
-        if isinstance(group, Category):  # its hash table is several times the size of its values
-            values[place], group.vocabulary = group.vocabulary.values(), Vocabulary()
-    return Summary(rows, values, store.size, source.notes), store
-
-
-def codes_in(group: Group, values: Texts, learning: bool) -> Codes:
-    assert isinstance(group, Category)
-    return Category.entries(group, Hashed(keys_of(values), values), learning).codes
+    return Summary(copy.deepcopy(rows), store.size, source.notes), store
 
 
 class Recoding(NamedTuple):
@@ -57,11 +45,12 @@ class Recoding(NamedTuple):
     paired: list[int]  # the slots that count pairs in the tail
 
 
-def recoding(labels: Codes, offsets: Doubles, summary: Summary, groups: list[Group]) -> Recoding:
-    rows, first = summary.rows, len(offsets)
-    codes = {first + place: codes_in(groups[place], values, False) for place, values in summary.values.items()}
-    paired = [slot for slot, group in enumerate(groups, first) if group.stored_as == "pairs"]
-    return Recoding(rows.sums.shifts_to(offsets).astype(np.float32), rows.slot("label"), labels, codes, paired)
+def recoding(labels: Codes, offsets: Doubles, summary: Summary, terms: list[SparseTerm]) -> Recoding:
+    rows, layout = summary.rows, summary.rows.layout
+    codes = {layout.slot(term): term.codes_of(own) for term, own in zip(terms, rows.design.sparse, strict=True)}
+    paired = [layout.slot(term) for term in terms if term.stored_as == "pairs"]
+    changed = {slot: own for slot, own in codes.items() if own is not None}
+    return Recoding(rows.sums.shifts_to(offsets).astype(np.float32), layout.label, labels, changed, paired)
 
 
 def part(number: int, parts: int, seed: int, parsed: tuple[Summary, Store], recoding: Recoding) -> Packed:

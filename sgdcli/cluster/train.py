@@ -8,7 +8,7 @@ from sgdcli.cluster import rounds
 from sgdcli.cluster.load import read_shards
 from sgdcli.cluster.workers import Future, Workers
 from sgdcli.fit.engine import Engine
-from sgdcli.fit.learners.adaptive import Adaptive
+from sgdcli.fit.learners.auto import Auto
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.loop.epochs import epochs
 from sgdcli.fit.loop.run import Run
@@ -42,7 +42,7 @@ class ClusterEngine(Engine):
 
     def epochs(self, run: Run, split: Split, done: int, progress: Callable[[int], None]) -> Iterator[None]:
         workers, learner, sampler_of = self._workers, run.learner, self._share(split.sampler)
-        assert isinstance(learner, Adaptive)
+        assert isinstance(learner, Auto)
 
         def one_round(epoch: int) -> int:
             work, start = partial(rounds.learn_pile, epoch, run.problem.data.rows.count), rounds.portable(learner)

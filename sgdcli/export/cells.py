@@ -3,23 +3,24 @@
 from math import isfinite
 
 from sgdcli.export.dialects import Dialect, double, identifier
-from sgdcli.model.model import Model
-from sgdcli.read.batch import Kind, Request
+from sgdcli.model.linear import LinearModel
+from sgdcli.read.batch import Kind
 from sgdcli.read.cells.spelling import BOOLEANS, GAPS
+from sgdcli.terms.expression import Cell
 
 SPACES = " \t\n\r"
 
 
 class Cells:
-    def __init__(self, model: Model, dialect: Dialect) -> None:
-        self._model, self._dialect, self._na = model, dialect, model.settings.na
+    def __init__(self, model: LinearModel, dialect: Dialect) -> None:
+        self._dialect, self._na = dialect, model.settings.na
         self._na_numbers = list(filter(isfinite, model.settings.na_numbers))
 
-    def read(self, request: Request) -> str:
-        name, kind = request
+    def read(self, cell: Cell) -> str:
+        name, kind = cell.column, cell.kind
         if kind is Kind.TIME:
             return self._dialect.time.format(source(name))
-        return self._number(source(name)) if kind is Kind.NUMBER else self._text(name)
+        return self._number(source(name)) if kind is Kind.NUMBER else self._text(name, cell.numbered)
 
     def _number(self, column: str) -> str:
         """Text is taken too, for that is how a CSV file with gaps is often imported."""
@@ -35,10 +36,10 @@ class Cells:
             number = f"NULLIF({number}, {double(gap)})"
         return number
 
-    def _text(self, name: str) -> str:
+    def _text(self, name: str, numbered: bool) -> str:
         dialect, column = self._dialect, source(name)
         text = f"CAST({column} AS TEXT)"
-        if name in self._model.design.numbered:
+        if numbered:
             is_float = f"{dialect.type_of.format(column)} {dialect.float_types}"
             cases = f"WHEN {is_float} AND lower({text}) IN ('nan', '-nan') THEN ''"
             text = f"CASE {cases} WHEN {text} LIKE '%.0' THEN substr({text}, 1, length({text}) - 2) ELSE {text} END"

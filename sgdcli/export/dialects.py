@@ -38,8 +38,13 @@ class Dialect:
             return self.text(value)
         return double(value) if isinstance(value, float) else str(value).upper()
 
-    def clipped(self, value: str, low: float, high: float) -> str:
-        return f"{self.least}({self.greatest}({value}, {double(low)}), {double(high)})"
+    @property
+    def functions(self) -> dict[str, str]:
+        """Those of an expression that differ between databases. greatest() would pass over a NULL."""
+        shifts = {"month": "{} - 1", "weekday": "({} + 6) % 7", "hour": "{}"}
+        parts = {part: f"coalesce({shifts[part].format(sql)}, -1)" for part, sql in self.date_parts.items()}
+        clipped = f"{self.least}({self.greatest}({{0}}, {{1}}), {{2}})"
+        return parts | {"days": self.days, "clip": f"CASE WHEN {{0}} IS NOT NULL THEN {clipped} END"}
 
 
 EXTRACTED = {"month": "extract(month FROM {0})", "weekday": "extract(dow FROM {0})", "hour": "extract(hour FROM {0})"}

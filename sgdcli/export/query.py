@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from sgdcli import __version__
 from sgdcli.export.cells import Cells, source
 from sgdcli.export.dialects import DIALECTS, Dialect, double, identifier, nested, total
-from sgdcli.export.terms import Terms, refuse_inexpressible
-from sgdcli.model.model import Model
-from sgdcli.model.predict import output_names, score_cut
+from sgdcli.export.expressions import Name, Speller, refuse_inexpressible
+from sgdcli.model.linear import LinearModel
+from sgdcli.model.predict import output_names
 from sgdcli.settings.output import Exporting
 
+LONGEST_CASE = 32  # keys; a CASE tries them in turn, so more are looked up by a join
+MOST_JOINS = 60  # SQLite takes 64 tables
 LONGEST_LIST = 10_000  # rows. Past 32,767, SQLite 3.40 misjudges a list's size and scans it for every row.
 
 
-class Steps:
+class Chain:
     """The body of a WITH. Each step selects from the one before."""
 
     def __init__(self, dialect: Dialect, table: str) -> None:
@@ -31,35 +33,37 @@ class Steps:
         self.last = name
 
 
-def query(model: Model, options: Exporting) -> str:
-    refuse_inexpressible(model)
-    names, cut = output_names(model, options), score_cut(model, options.threshold)
+def query(model: LinearModel, options: Exporting) -> str:
+    names, cut = output_names(model, options), model.cut(options.threshold)
     dialect = DIALECTS[options.dialect]
-    steps, reader = Steps(dialect, options.table), Cells(model, dialect)
-    cells = {request: f"x{place}" for place, request in enumerate(model.design.requests(), 1)}
-    terms = Terms(model, dialect, cells)
+    steps, reader = Chain(dialect, options.table), Cells(model, dialect)
+    sizes = sorted((term.size for term in model.design.sparse), reverse=True)
+    speller = Speller(dialect, max([LONGEST_CASE, *sizes[MOST_JOINS:]]))
+    addends = _addends(model, speller)
 
     kept = _numbered("kept", [source(name) for name in options.keep])
-    carried = kept | ({"place": "row_number() OVER ()"} if terms.lookups else {})  # a join may reorder the rows
-    steps.add("sgd_cells", [], carried | {name: reader.read(request) for request, name in cells.items()})
+    carried = kept | ({"place": "row_number() OVER ()"} if speller.tables else {})  # a join may reorder the rows
+    steps.add(
+        "sgd_cells", [], carried | {name: reader.read(cell) for cell, name in speller.cells.items()} or {"one": "1"}
+    )
 
     joins, weights = "", ", ".join(_numbered("w", [""] * model.target.outputs))
-    for lookup in terms.lookups:
+    for lookup in speller.tables:
         steps.parts.append(f"{lookup.name} (k, {weights}) AS (\n  {_listed(lookup.rows)}\n)")
         joins += f"\n  LEFT JOIN {lookup.name} ON {lookup.name}.k = {lookup.key}"
-    sums = _numbered("s", [total(output, "\n      + ") for output in terms.outputs])
+    sums = _numbered("s", [total(own, "\n      + ") for own in addends])
     steps.add("sgd_scores", list(carried), sums, joins)
     scores = list(sums)
     if len(scores) > 1:
         steps.add("sgd_best", ["*"], {"best": nested(scores, lambda some: f"{dialect.greatest}({', '.join(some)})")})
 
-    values = [*kept, _prediction(model, dialect, scores, cut)]
+    values = [*kept, _prediction(model, speller, dialect, scores, cut)]
     if options.proba:
-        values += _probabilities(model, dialect, scores, steps)
+        values += _probabilities(model, speller, scores, steps)
     if options.scores:
         values += scores
     answer = steps.select([], dict(zip(map(identifier, names), values, strict=True)))
-    order = f"\nORDER BY {steps.last}.place" if terms.lookups else ""
+    order = f"\nORDER BY {steps.last}.place" if speller.tables else ""
     return (
         f"-- Written by sgd {__version__} for {options.dialect}\nWITH "
         + ",\n".join(steps.parts)
@@ -76,15 +80,20 @@ def _listed(rows: Sequence[str]) -> str:
     return "\n  UNION ALL ".join(f"SELECT * FROM (VALUES\n    {each}\n  ) AS part" for each in lists)
 
 
-def _exp(dialect: Dialect, power: str) -> str:
-    """PostgreSQL fails on a result that a double cannot hold."""
-    return f"exp({dialect.clipped(power, -700, 700)})"
+def _addends(model: LinearModel, speller: Speller) -> list[tuple[str, ...]]:
+    """For each output, the intercept and then what each term adds."""
+    coef = model.scorer.coef
+    spelled = [[f"CAST({double(intercept)} AS DOUBLE PRECISION)" for intercept in coef[:, 0]]]
+    for term, features in model.design.placed():
+        refuse_inexpressible(term.name, expression := term.expression(coef[:, features]))
+        spelled += [speller.spell(expression)] if coef[:, features].any() else []
+    return list(zip(*spelled, strict=True))
 
 
-def _prediction(model: Model, dialect: Dialect, scores: list[str], cut: float) -> str:
+def _prediction(model: LinearModel, speller: Speller, dialect: Dialect, scores: list[str], cut: float) -> str:
     labels = [dialect.literal(label) for label in model.classes]
     if not labels:
-        return _exp(dialect, scores[0]) if model.settings.loss_info.logarithmic else scores[0]
+        return speller.spell(model.link.inverse(Name(scores[0])))[0]
     if len(labels) > 2:
         whens = " ".join(f"WHEN {score} THEN {label}" for score, label in zip(scores, labels, strict=True))
         return f"CASE best {whens} END"
@@ -93,17 +102,11 @@ def _prediction(model: Model, dialect: Dialect, scores: list[str], cut: float) -
     return f"CASE WHEN {scores[0]} > {double(cut)} THEN {labels[1]} ELSE {labels[0]} END"
 
 
-def _probabilities(model: Model, dialect: Dialect, scores: list[str], steps: Steps) -> list[str]:
+def _probabilities(model: LinearModel, speller: Speller, scores: list[str], steps: Chain) -> list[str]:
     """Adds the steps that they need."""
-    if len(scores) == 1:
-        scores = [f"(-{scores[0]})", scores[0]]
-    if model.link == "clipped":
-        shares = [f"({dialect.clipped(score, -1, 1)} + 1) / 2" for score in scores]
-    elif model.link == "softmax" and len(scores) > 2:
-        shares = [_exp(dialect, f"{score} - best") for score in scores]
-    else:
-        shares = [f"1 / (1 + {_exp(dialect, '-' + score)})" for score in scores]
-    named = _numbered("p", shares)
+    own = [Name(score) - Name("best") if model.link.relative else Name(score) for score in scores]
+    classes = own if len(own) > 1 else [-own[0], own[0]]
+    named = _numbered("p", [speller.spell(model.link.inverse(score))[0] for score in classes])
     steps.add("sgd_shares", ["*"], named)
     steps.add("sgd_totals", ["*"], {"total": total(list(named))})
     return [f"coalesce({share} / NULLIF(total, 0), {double(1 / len(named))})" for share in named]

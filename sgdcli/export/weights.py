@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdcli.model.influence import ranked
-from sgdcli.model.model import Model
+from sgdcli.model.linear import LinearModel
 from sgdcli.read import arrays
 from sgdcli.system import atomic
 from sgdcli.wording import printable
@@ -12,12 +12,12 @@ from sgdcli.write import TableWriter
 ROWS_AT_ONCE = 1 << 16
 
 
-def write_weights(model: Model, path: str) -> None:
+def write_weights(model: LinearModel, path: str) -> None:
     """The intercept, then every feature, most influential first."""
     writer = TableWriter(["feature", *map(printable, model.score_names("weight")), "influence"], path)
     order, influences = ranked(model)
     order = np.append(0, order)
-    names = model.design.names_at(order)
+    names = model.design.feature_names(order)
     if writer.format in ("csv", "tsv"):
         names = [_inert(name) for name in names]
     figures = [*np.column_stack([model.intercept, model.coef]).take(order, axis=1), influences[order]]

@@ -52,7 +52,7 @@ def _triangle(problem: Problem, sampler: Sampler) -> Doubles2:
     """R of the QR decomposition of [1, features, target].
 
     Cross products square the condition number. If that costs digits, they are taken once more, of the
-    rows turned and stretched to be nearly orthonormal.
+    rows rotated and scaled to be nearly orthonormal.
     """
     spreads, axes = np.linalg.eigh(_cross_products(problem, sampler, None))
     root = np.sqrt(spreads.clip(spreads[-1] * 1e-14))[:, None] * axes.T
@@ -77,29 +77,25 @@ def _cross_products(problem: Problem, sampler: Sampler, turn: Doubles2 | None) -
 
 def _slabs(problem: Problem, sampler: Sampler, window: Window) -> Iterator[Doubles2]:
     """Scaled rows, [1, features, target], times the root of their weight."""
-    rows, design, target = problem.data.rows, problem.design, problem.target
+    layout, design, target = problem.data.rows.layout, problem.design, problem.target
     chosen = sampler.choose(window)
     block = sampler.decoder.block(chosen, np.arange(len(chosen.starts)), sampler.batch_rows)
-    count, head = len(design.numbers), len(rows.head)
-    mean, centre, factor = design.scaling()
     step = max(SLAB // problem.shape[1], 1)
     for first in range(0, len(chosen.starts), step):
-        starts = chosen.starts[first : first + step] + rows.doubles_at
-        doubles = np.lib.stride_tricks.sliding_window_view(chosen.records, 2 * len(rows.names))[starts].view(np.float64)
+        starts = chosen.starts[first : first + step]
+        doubles = layout.copies(np.lib.stride_tricks.sliding_window_view(chosen.records, layout.slots)[starts])
         slab = np.zeros((len(starts), problem.shape[1] + 1))
         slab[:, : block.dense_features] = block.dense[first : first + step, : block.dense_features]
-        numbers = doubles[:, head:]
-        slab[:, 1 : 1 + count] = (
-            (np.where(np.isnan(numbers), mean, numbers) if design.gapped else numbers) - centre
-        ) * factor
-        slab[:, -1] = (doubles[:, rows.slot("value")] - target.centre) / target.scale
+        for feature, number in enumerate(design.numbers, 1):
+            slab[:, feature] = number.scaled(doubles[:, layout.slot(number)])
+        slab[:, -1] = (doubles[:, layout.value] - target.centre) / target.scale
         bounds = block.row_starts[first : first + step + 1]
         row_of = np.repeat(np.arange(len(starts)), np.diff(bounds))
         entries = slice(bounds[0], bounds[-1])
         listed = block.batch_starts[(first + row_of) // block.batch_rows]
         np.add.at(slab, (row_of, block.features[listed + block.indices[entries]]), block.values[entries])
-        if rows.slot("weight"):
-            slab *= np.sqrt(doubles[:, [rows.slot("weight")]] / problem.mean_weight)
+        if layout.weight:
+            slab *= np.sqrt(doubles[:, [layout.weight]] / problem.mean_weight)
         yield slab
 
 

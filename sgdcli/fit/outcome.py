@@ -1,22 +1,22 @@
 """From fitted weights to a model, with the account of how its run went."""
 
 from sgdcli.errors import DivergedError
+from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.run import Fitted
 from sgdcli.fit.loop.stopping import sampling_error
 from sgdcli.fit.update.start import Start
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.model import Model
 from sgdcli.read.batch import doubts, plain_notes
-from sgdcli.settings.training import Settings
-from sgdcli.terms.named import Category
-from sgdcli.wording import counted, quoted
+from sgdcli.wording import counted
 
 
 def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str) -> Model:
     problem, rows = fitted.problem, fitted.problem.data.rows
     if stop_reason == "diverged" or fitted.diverged:
+        cures = ", or ".join(learner_class(problem.settings).cures(problem))
         raise DivergedError(
-            f"training diverged by epoch {len(epochs)}, so no model was saved.{_cures(problem.settings)}"
+            f"training diverged by epoch {len(epochs)}, so no model was saved." + f" Try {cures}." * bool(cures)
         )
     outcome = Outcome(
         rows=rows.count + rows.weightless,
@@ -46,15 +46,6 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
     )
 
 
-def _cures(settings: Settings) -> str:
-    if settings.schedule == "auto":
-        return ""
-    cures = ["a lower --eta0"] if settings.applies("eta0") else []
-    if not settings.scale:
-        cures.append("leaving out --no-scale")
-    return f" Try {', or '.join([*cures, '--schedule auto'])}."
-
-
 def _warnings(fitted: Fitted, stop_reason: str) -> list[str]:
     problem = fitted.problem
     warnings = doubts(problem.data.notes)
@@ -64,11 +55,7 @@ def _warnings(fitted: Fitted, stop_reason: str) -> list[str]:
         warnings.append("the model is no better than a constant prediction")
     if stop_reason == "max_epochs":
         warnings.append(f"stopped at --max-epochs {problem.settings.max_epochs} while the loss was still falling")
-    warnings += [
-        f"column {quoted(column.name)} has more than --max-categories {column.limit:,} values; later ones share weights"
-        for column in problem.design.groups
-        if isinstance(column, Category) and column.hashed
-    ]
+    warnings += [warning for term in problem.design.terms for warning in term.warnings()]
     if problem.data.rows.bad:
         warnings.append(f"skipped {counted(problem.data.rows.bad, 'bad row')}")
     return warnings

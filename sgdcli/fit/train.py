@@ -12,8 +12,8 @@ from sgdcli.fit.loop.run import Run
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.measure import tallies
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.objective.scales import problem_for
 from sgdcli.fit.outcome import model_of
+from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.select.alpha import with_chosen_alpha
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.update.fold_in import folding_in
@@ -59,7 +59,7 @@ class Trainer:
 
     def _split(self, problem: Problem) -> Split:
         split = self.engine.split(problem)
-        problem.design.note_rarity(split.sampler.decoder.rarity, split.rows)
+        problem.design.count(split.sampler.decoder.rarity, split.rows)
         return split
 
     def _with_alpha(self, problem: Problem, split: Split) -> Problem:

@@ -8,8 +8,7 @@ import numpy as np
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
 from sgdcli.metrics.regression import RegressionMetrics
-from sgdcli.model.model import Model
-from sgdcli.model.predict import score_cut
+from sgdcli.model.linear import LinearModel
 from sgdcli.model.seen import Seen
 from sgdcli.progress import Progress
 from sgdcli.read.batch import Batch, plain_notes
@@ -31,9 +30,9 @@ class Totals:
 
 
 class Evaluation:
-    def __init__(self, model: Model, options: Deciding) -> None:
+    def __init__(self, model: LinearModel, options: Deciding) -> None:
         self.model, self._options = model, options
-        self._cut, self._loss = score_cut(model, options.threshold), kernel_loss(model.settings, model.target)
+        self._cut, self._loss = model.cut(options.threshold), kernel_loss(model.settings, model.target)
         metrics = ClassificationMetrics(model.target.names) if model.classes else RegressionMetrics()
         self.totals = Totals(metrics, Seen.nothing(model.design))
 
@@ -60,8 +59,8 @@ class Evaluation:
         seen.skipped = whole.rows - seen.rows
         loss = summed_loss(self._loss, scores, targets, np.ones(batch.rows))[0]
         if not model.classes:
-            return whole.size, seen, loss, (targets, model.values(scores))
-        shares = model.probabilities(scores) if model.has_probabilities else None
+            return whole.size, seen, loss, (targets, model.link.inverse(scores[0]))
+        shares = model.link.probabilities(scores) if model.link.gives_probabilities else None
         return whole.size, seen, loss, (targets.astype(int), predicted_classes(scores, self._cut), scores, shares)
 
     def report(self) -> dict[str, Any]:
@@ -84,6 +83,6 @@ class Evaluation:
         return self
 
 
-def evaluate(model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> Evaluation:
+def evaluate(model: LinearModel, inputs: Inputs, options: Deciding, progress: Progress) -> Evaluation:
     evaluation = Evaluation(model, options)
     return evaluation.having_rows(evaluation.read(inputs, progress))

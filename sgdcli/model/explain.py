@@ -8,10 +8,6 @@ import pyarrow as pa
 from sgdcli.kernels.arrays import UNSEEN, Doubles, Doubles2, Ints, Ints2
 from sgdcli.model.scoring import Scored, Scorer
 from sgdcli.read import arrays
-from sgdcli.read.arrays import doubles_of
-from sgdcli.terms.numbers import Number
-from sgdcli.terms.sparse import Entries, Group, Indexed
-from sgdcli.terms.vocabulary import unseen
 
 Ranks = Iterator[tuple[pa.Array, Doubles]]  # each row's reason and contribution, from the largest down
 
@@ -21,14 +17,12 @@ class Explainer:
 
     def __init__(self, scorer: Scorer, most: int) -> None:
         self._scorer, design = scorer, scorer.design
-        parts: list[Number | Group] = [*design.numbers, *design.groups]
+        self._coefs = [scorer.coef[:, features] for _, features in design.placed()]
         sources: dict[str, int] = {}  # a cross is a source of its own
-        self._sources = [sources.setdefault(":".join(dict(part.requests)), len(sources)) for part in parts]
-        self._indexed = [type(part) for part in parts] == [Indexed]  # LIBSVM, where each index is a column
+        self._sources = [sources.setdefault(":".join(term.columns), len(sources)) for term in design.terms]
+        self._indexed = [term.kind for term in design.terms] == ["indexed"]  # LIBSVM, where each index is a column
         self._labels = arrays.strings(list(sources))
         self._most = max(min(most, design.features - 1 if self._indexed else len(sources)), 1)
-        self._means = design.scaling()[0]
-        self._gap_scores = scorer.gap_scores - scorer.slopes * (self._means - scorer.centres)[:, None]
         ranks = range(1, self._most + 1)
         self.names = [*(f"{prefix}_{rank}" for rank in ranks for prefix in ("reason", "contribution")), "remainder"]
 
@@ -47,17 +41,11 @@ class Explainer:
         return [*columns, arrays.from_numpy(remainder)]
 
     def _by_column(self, scored: Scored, outputs: Ints, rows: int) -> Ranks:
-        scorer, contributions = self._scorer, np.zeros((len(self._labels), rows))
-        for place, array in enumerate(scored.numbers):
-            values = doubles_of(array)
-            values -= self._means[place]
-            values *= scorer.slopes[place][outputs]
-            np.copyto(values, self._gap_scores[place][outputs], where=np.isnan(values))
-            contributions[self._sources[place]] += values
-        sources = self._sources[len(scored.numbers) :]
-        for entries, coef, source in zip(scored.entries, scorer.group_coefs, sources, strict=True):
-            owners, amounts = _amounts(entries, coef, outputs)
-            contributions[source] += np.bincount(owners, amounts, rows)
+        contributions = np.zeros((len(self._labels), rows))
+        for term, values, coef, source in zip(
+            self._scorer.terms, scored.values, self._coefs, self._sources, strict=True
+        ):
+            contributions[source] += term.contribution(values, coef, outputs)
         for places in _largest(contributions, self._most):
             reasons = pa.DictionaryArray.from_arrays(
                 arrays.from_numpy(places.astype(np.int32)), self._labels, safe=False
@@ -66,25 +54,14 @@ class Explainer:
 
     def _by_index(self, scored: Scored, outputs: Ints, rows: int) -> Ranks:
         """A row that runs out of known features gets empty reasons."""
-        (entries,) = scored.entries
-        owners, amounts = _amounts(entries, self._scorer.group_coefs[0], outputs)
+        (entries,) = scored.values
+        owners, amounts = entries.rows(), entries.amounts(self._coefs[0], outputs)
         order = np.append(np.lexsort((-np.abs(amounts), owners)), -1)
         codes, amounts = np.append(entries.codes, np.uint32(UNSEEN)), np.append(amounts, 0)
         for rank in range(self._most):
             places = entries.starts[:-1] + rank
             chosen = order[np.where(places < entries.starts[1:], places, -1)]
-            yield arrays.cast(arrays.from_numpy(codes[chosen], ~unseen(codes[chosen])), pa.string()), amounts[chosen]
-
-
-def _amounts(entries: Entries, coef: Doubles2, outputs: Ints) -> tuple[Ints, Doubles]:
-    """Each entry's row, and what it adds to the score of that row's output."""
-    codes, starts, values = entries
-    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts)) if len(starts) else np.arange(len(codes))
-    known = ~unseen(codes)
-    if not known.any():
-        return owners, np.zeros(len(codes))
-    amounts = coef[outputs[owners] if len(outputs) > 1 else outputs, codes * known] * known
-    return owners, amounts * values if len(values) else amounts
+            yield arrays.cast(arrays.from_numpy(codes[chosen], codes[chosen] != UNSEEN), pa.string()), amounts[chosen]
 
 
 def _largest(contributions: Doubles2, count: int) -> Ints2:

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from sgdcli.errors import DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The description is a JSON string within the header, and starts with these. So they are found even in a damaged file.
 OPENING = b'{"__metadata__":{"sgd":"{\\"format_version\\": '
 BLANK = "0" * 64
@@ -57,7 +57,7 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Tensors]:
     version = content[len(opening) : len(opening) + 8].partition(b",")[0]
     if version.isdigit() and int(version) > FORMAT_VERSION:
         raise DataError(
-            f"{path} has model format version {int(version)}, but this sgd reads only {FORMAT_VERSION}. Upgrade sgdcli."
+            f"{path} has model format version {int(version)}, and this sgd knows up to {FORMAT_VERSION}. Upgrade it."
         )
     try:
         at = _checksum_place(content)

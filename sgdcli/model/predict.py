@@ -1,6 +1,5 @@
 """The columns that `predict` writes."""
 
-import math
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
@@ -11,7 +10,7 @@ from sgdcli.errors import UsageError
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model.explain import Explainer
-from sgdcli.model.model import Model
+from sgdcli.model.linear import LinearModel
 from sgdcli.model.seen import Seen
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
@@ -23,21 +22,7 @@ from sgdcli.wording import counted, quoted
 Rendered = TypeVar("Rendered")
 
 
-def score_cut(model: Model, threshold: float | None) -> float:
-    """The score at which the second class has this probability."""
-    if threshold is None:
-        return 0.0
-    if len(model.classes) != 2:
-        raise UsageError("--threshold needs a model of two classes")
-    model.need_probabilities("--threshold")
-    if threshold == 1:
-        return math.inf
-    if model.link == "clipped":
-        return 2 * threshold - 1
-    return math.log(threshold / (1 - threshold)) if threshold else -math.inf
-
-
-def output_names(model: Model, options: Answering, more: Sequence[str] = ()) -> list[str]:
+def output_names(model: LinearModel, options: Answering, more: Sequence[str] = ()) -> list[str]:
     added = ["prediction"]
     if options.proba:
         model.need_probabilities("--proba")
@@ -51,10 +36,10 @@ def output_names(model: Model, options: Answering, more: Sequence[str] = ()) -> 
 
 
 class Predictions:
-    def __init__(self, model: Model, options: Predicting) -> None:
+    def __init__(self, model: LinearModel, options: Predicting) -> None:
         self.model, self.options = model, options
         self.seen = Seen.nothing(model.design)
-        self._cut = score_cut(model, options.threshold)
+        self._cut = model.cut(options.threshold)
         self._labels = model.target.labels_array() if model.classes else None
         self._explainer = Explainer(model.scorer, options.explain) if options.explain else None
         self.names = output_names(model, options, self._explainer.names if self._explainer else ())
@@ -62,12 +47,12 @@ class Predictions:
     def columns(self, scores: Doubles2) -> list[pa.Array]:
         """All but the kept ones and the explanations."""
         if self._labels is None:
-            prediction = arrays.from_numpy(self.model.values(scores))
+            prediction = arrays.from_numpy(self.model.link.inverse(scores[0]))
         else:
             numbers = arrays.from_numpy(predicted_classes(scores, self._cut).astype(np.int32))
             prediction = pa.DictionaryArray.from_arrays(numbers, self._labels, safe=False)
         more = [
-            *(self.model.probabilities(scores) if self.options.proba else ()),
+            *(self.model.link.probabilities(scores) if self.options.proba else ()),
             *(scores if self.options.scores else ()),
         ]
         return [prediction, *map(arrays.from_numpy, more)]

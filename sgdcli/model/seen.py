@@ -7,7 +7,7 @@ import numpy as np
 from sgdcli.kernels.arrays import Ints
 from sgdcli.read.batch import doubts
 from sgdcli.terms.design import Design
-from sgdcli.terms.named import Category, DatePart
+from sgdcli.terms.number import Number
 from sgdcli.wording import quoted
 
 
@@ -21,7 +21,7 @@ class Seen:
 
     @classmethod
     def nothing(cls, design: Design) -> "Seen":
-        values, strange = np.zeros((2, len(design.numbers) + len(design.groups)), np.int64)
+        values, strange = np.zeros((2, len(design.numbers) + len(design.sparse)), np.int64)
         return cls(values, strange)
 
     def merge(self, other: "Seen") -> None:
@@ -33,13 +33,10 @@ class Seen:
 
     def warnings(self, design: Design) -> list[str]:
         """The reader's doubts, and the columns that have drifted."""
-        usual = [(number.name, "gaps", number.gap_share) for number in design.numbers]
-        for group in design.groups:  # a later month is no surprise
-            share = group.novelty if isinstance(group, Category) and not isinstance(group, DatePart) else 1.0
-            usual.append((group.name, "unseen in training", share))
         warnings = doubts(self.notes)
-        for (name, what, share), total, count in zip(usual, self.values.tolist(), self.strange.tolist(), strict=True):
+        for term, total, count in zip(design.terms, self.values.tolist(), self.strange.tolist(), strict=True):
+            share, what = term.unknown_share, "gaps" if isinstance(term, Number) else "unseen in training"
             if count > max(total * min(share + 0.2, (1 + share) / 2), total * share + 3 * (total * share) ** 0.5):
                 found = f"{count / total:.0%} of its values are {what}"
-                warnings.append(f"column {quoted(name)} has drifted: {found}, where training suggests {share:.0%}")
+                warnings.append(f"column {quoted(term.name)} has drifted: {found}, where training suggests {share:.0%}")
         return warnings

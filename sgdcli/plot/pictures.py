@@ -11,7 +11,6 @@ from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.model.evaluate import evaluate
 from sgdcli.model.influence import score_meaning, top_features, top_heading
 from sgdcli.model.model import Model
-from sgdcli.model.predict import score_cut
 from sgdcli.model.seen import Seen
 from sgdcli.plot.panels import Bars, Chart, Confusion, Panel, Series
 from sgdcli.progress import Progress
@@ -83,7 +82,7 @@ def _classifier_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
 
 
 def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: Progress) -> Picture:
-    score_cut(model, options.threshold)  # which refuses a threshold
+    model.cut(options.threshold)  # which refuses a threshold
     requests, target = model.design.requests(), shortened(model.target.name, 30)
     one_number = [kind for _, kind in requests] == [Kind.NUMBER]
 
@@ -91,7 +90,7 @@ def _regression_fit(model: Model, inputs: Inputs, options: Deciding, progress: P
         """[x, actual, predicted] for each row. Without a lone feature, x is the prediction."""
         batch = with_target(whole)
         scored = model.scorer.score(batch, 1)
-        predicted = model.values(scored.scores)
+        predicted = model.link.inverse(scored.scores[0])
         x = doubles_of(batch.columns[1]) if one_number else predicted
         table = np.column_stack([x, doubles_of(batch.columns[0]), predicted])
         return table[np.isfinite(table).all(axis=1)], scored.seen, whole.size

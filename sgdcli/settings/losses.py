@@ -9,7 +9,7 @@ class LossInfo:
     task: str
     degree: int = 1  # a regression loss grows as the target's unit to this power
     parameter: str | None = None  # the flag that shapes it
-    link: str | None = None  # how a score becomes a probability or a prediction
+    link: str = "identity"  # how a score becomes a probability or a prediction; see model/link.py
     steep: bool = False  # its slope has no bound, so plain SGD can diverge
     can_classify: bool = True
     judged_by_errors: bool = False  # weights of zero give its least value, so that value says nothing
@@ -18,7 +18,7 @@ class LossInfo:
     @property
     def logarithmic(self) -> bool:
         """Its score is the logarithm of the prediction, so its target cannot be negative."""
-        return self.link == "exp"
+        return self.link == "log"
 
 
 LOSSES = {
@@ -33,7 +33,7 @@ LOSSES = {
     "epsilon_insensitive": LossInfo("regress", parameter="epsilon"),
     "squared_epsilon_insensitive": LossInfo("regress", degree=2, parameter="epsilon", steep=True),
     "quantile": LossInfo("regress", parameter="quantile", can_classify=False),
-    "poisson": LossInfo("regress", link="exp", steep=True, can_classify=False),
+    "poisson": LossInfo("regress", link="log", steep=True, can_classify=False),
 }
 DEFAULT_LOSS = {"classify": "log_loss", "regress": "squared_error"}
 

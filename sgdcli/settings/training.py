@@ -208,11 +208,6 @@ class Settings(Reading):
         return self.scale or self.schedule == "auto"
 
     @property
-    def adapts(self) -> bool:
-        """Whether the learner is our own, rather than a textbook one."""
-        return self.schedule == "auto" and self.batch_size != "full"
-
-    @property
     def l1_share(self) -> float:
         return {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty, 0.0)
 

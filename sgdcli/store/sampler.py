@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 
 
 class Subset(NamedTuple):
-    """The rows whose fold_key is inside, or outside, a range. One that passes 1 goes on from 0."""
+    """The rows whose fold key is inside, or outside, a range. One that passes 1 goes on from 0."""
 
     start: float
     width: float

@@ -1,8 +1,4 @@
-"""Rows as 32-bit slots: in memory while they fit, and in a scratch file once they don't.
-
-Every row has a record of the same length. A row with any number of sparse entries also has a tail of
-(code, value) pairs, and its record says where that is.
-"""
+"""Records and their tails: in memory while they fit, and in a scratch file once they don't."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,12 +8,12 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import Floats, Floats2, Ints, Ints2
+from sgdcli.store.layout import Layout
 from sgdcli.system import machine
 
 SLACK = 16  # kernels read whole vectors, so up to this many slots past the last record
 STRIDE, STRIDES_AHEAD = 1 << 22, 3  # slots of memory that are claimed at once, and how far ahead of need
-TAIL_SLOTS = 3  # in a record: where its tail starts, as a low and a high slot, and how long it is
 
 
 class Tape:
@@ -105,18 +101,17 @@ class Packed(NamedTuple):
 
 
 class Store:
-    def __init__(self, slots: int, tail_at: int, budget: int, temp_dir: str | None) -> None:
-        """A record is `slots` long, and has its TAIL_SLOTS from `tail_at`, unless that is 0."""
-        self.slots, self.tail_at = slots, tail_at
+    def __init__(self, layout: Layout, budget: int, temp_dir: str | None) -> None:
+        self.layout, self.slots = layout, layout.slots
         self.rows = 0
         budget = min(budget, machine.memory())
         self.room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
-        self._records, self._tails = Tape(self.room, temp_dir), Tape(self.room if tail_at else 0, temp_dir)
+        self._records, self._tails = Tape(self.room, temp_dir), Tape(self.room if layout.tail else 0, temp_dir)
 
     @classmethod
-    def of(cls, parts: Sequence[Packed], slots: int, tail_at: int) -> "Store":
+    def of(cls, parts: Sequence[Packed], layout: Layout) -> "Store":
         """In memory, with no room to spare."""
-        store = cls(slots, tail_at, 0, None)
+        store = cls(layout, 0, None)
         sizes = sum(part.records.size for part in parts), sum(part.tails.size for part in parts)
         store.room, store._records, store._tails = sum(sizes), Tape(sizes[0], None), Tape(sizes[1], None)
         for part in parts:
@@ -142,33 +137,33 @@ class Store:
         tail_size = 0 if tail_sizes is None else int(tail_sizes.sum())
         if not self._records.file and self.size + rows * self.slots + tail_size > self.room:
             self._records.spill()
-            if self.tail_at:
+            if self.layout.tail:
                 self._tails.spill()
         with self._records.appending(rows * self.slots) as records, self._tails.appending(tail_size) as tails:
             yield records.reshape(rows, self.slots), tails
             if tail_sizes is not None:
                 starts = self._tails.size + np.cumsum(tail_sizes) - tail_sizes
-                self._pointers(records, rows).T[:] = starts & 0xFFFFFFFF, starts >> 32, tail_sizes
+                self.layout.tails(records.reshape(rows, self.slots)).T[:] = (
+                    starts & 0xFFFFFFFF,
+                    starts >> 32,
+                    tail_sizes,
+                )
         self.rows += rows
 
     def append(self, packed: Packed) -> None:
         rows = len(packed.records)
-        sizes = self._pointers(packed.records.ravel(), rows)[:, 2].astype(np.int64) if self.tail_at else None
+        sizes = self.layout.tails(packed.records)[:, 2].astype(np.int64) if self.layout.tail else None
         with self.appending(rows, sizes) as (records, tails):
             records[:], tails[:] = packed
 
     def packed(self, rows: Ints) -> Packed:
         """A copy of these rows, from a store that is in memory."""
         records = self._records.memory[: self._records.size].reshape(-1, self.slots).take(rows, axis=0)
-        if not self.tail_at:
+        if not self.layout.tail:
             return Packed(records, np.empty(0, np.float32))
-        low, high, sizes = self._pointers(records.ravel(), len(rows)).astype(np.int64).T
+        low, high, sizes = self.layout.tails(records).astype(np.int64).T
         shifts = np.repeat(low + (high << 32) - (np.cumsum(sizes) - sizes), sizes)
         return Packed(records, self._tails.memory[shifts + np.arange(len(shifts))])
-
-    def _pointers(self, records: Floats, rows: int) -> Codes2:
-        table = records[: rows * self.slots].view(np.uint32).reshape(rows, self.slots)
-        return table[:, self.tail_at : self.tail_at + TAIL_SLOTS]
 
     def read(self, first_rows: Ints, page_rows: int) -> Pages:
         """The pages that start at these rows."""
@@ -178,7 +173,7 @@ class Store:
             return Pages(records, spans, self._tails.memory)
         # The records are copies, so they can be pointed at the copies of their tails.
         rows = spans // self.slots
-        pointers = self._pointers(records, rows[-1, 1])
+        pointers = self.layout.tails(records[: spans[-1, 1]].reshape(-1, self.slots))
         starts = pointers[:, 0] + (pointers[:, 1].astype(np.int64) << 32)
         first, last = rows[:, 0], rows[:, 1] - 1
         tails, places = self._tails.read(np.stack([starts[first], starts[last] + pointers[last, 2]], axis=1))

@@ -1,1 +1,1 @@
-"""Columns to features: what each column becomes, and one design for training and prediction."""
+"""What each column becomes: the kinds of term, which a column gets, and the list of them that is a model's design."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sgdcli.kernels.arrays import UNSEEN, Codes, Keys
+from sgdcli.kernels.arrays import UNSEEN, Codes, Keys, Keys2
 from sgdcli.kernels.compiler.native import address_of
 from sgdcli.kernels.hashing import find_codes, hash_text
 from sgdcli.read.arrays import places_of
@@ -31,13 +31,16 @@ class Hashed:
     places: NDArray[Any] | None = None  # which text each row has, unless every row has its own
 
     @classmethod
+    def of_texts(cls, texts: Texts, places: NDArray[Any] | None = None) -> "Hashed":
+        return cls(keys_of(texts), texts, places)
+
+    @classmethod
     def of(cls, array: pa.Array) -> "Hashed":
         if not pa.types.is_dictionary(array.type):
-            texts = Texts.of(array)
-            return cls(keys_of(texts), texts)
+            return cls.of_texts(Texts.of(array))
         text, starts, ends = Texts.of(array.dictionary)
         texts = Texts(text, np.append(starts, 0), np.append(ends, 0))  # a null points at the empty text
-        return cls(keys_of(texts), texts, places_of(array.indices, len(starts)))
+        return cls.of_texts(texts, places_of(array.indices, len(starts)))
 
     def row_keys(self) -> Keys:
         return self.keys if self.places is None else self.keys.take(self.places)
@@ -48,45 +51,50 @@ class Hashed:
 
 class Vocabulary:
     def __init__(self, values: Texts | None = None) -> None:
-        self.size = 0
-        self._table = np.zeros((256, 2), np.uint64)
-        self._spellings: list[Texts] = []
-        if values is not None:
-            self._spellings = [values]
-            self._rebuild(keys_of(values), 2 << max(len(values.starts), 128).bit_length())
+        self._spellings = [values or Texts.from_strings([])]
+        self.size = len(self._spellings[0].starts)
+        self._table: Keys2 | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The hash table is several times the size of the values, so it does not travel."""
+        return Vocabulary, (self.values(),)
+
+    def table(self) -> Keys2:
+        if self._table is None:
+            self._table = self._new_table(2 << max(self.size, 128).bit_length())
+        return self._table
 
     def find(self, hashed: Hashed) -> Codes:
         """Changes nothing, so threads may share it."""
         codes = np.empty(len(hashed.keys), np.uint32)
-        find_codes(self._table, hashed.keys, codes, self.size, 0, NO_PLACES)
+        find_codes(self.table(), hashed.keys, codes, self.size, 0, NO_PLACES)
         return codes if hashed.places is None else codes.take(hashed.places)
 
     def learn(self, hashed: Hashed, limit: int) -> Codes:
         """Like `find`, but new values join until there are `limit`."""
-        if hashed.places is not None and not unseen(codes := self.find(hashed)).any():
+        if hashed.places is not None and UNSEEN not in (codes := self.find(hashed)):
             return codes
         keys, done = hashed.row_keys(), 0
         codes, fresh = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)
         while True:
-            room = max(min(limit, len(self._table) // 2) - self.size, 0)
-            joined = int(find_codes(self._table, keys[done:], codes[done:], self.size, room, fresh))
+            room = max(min(limit, len(self.table()) // 2) - self.size, 0)
+            joined = int(find_codes(self.table(), keys[done:], codes[done:], self.size, room, fresh))
             self.size += joined
             if joined:
                 self._spellings.append(hashed.spelling(fresh[:joined] + done))
             if joined < room or self.size >= limit:
                 return codes
             done += int(fresh[joined - 1]) if joined else 0
-            self._rebuild(keys_of(self.values()), 4 * len(self._table))
+            self._table = self._new_table(4 * len(self.table()))
 
-    def _rebuild(self, keys: Keys, slots: int) -> None:
-        self.size, self._table = len(keys), np.zeros((slots, 2), np.uint64)
-        find_codes(self._table, keys, np.empty(self.size, np.uint32), 0, self.size, np.empty(self.size, np.int64))
+    def _new_table(self, length: int) -> Keys2:
+        table, size = np.zeros((length, 2), np.uint64), self.size
+        find_codes(table, self.hashed().keys, np.empty(size, np.uint32), 0, size, np.empty(size, np.int64))
+        return table
 
     def values(self) -> Texts:
-        parts = self._spellings or [Texts.from_strings([])]
-        lengths = np.concatenate([part.ends - part.starts for part in parts])
-        return Texts.joined(np.concatenate([part.text for part in parts]), lengths)
+        lengths = np.concatenate([part.ends - part.starts for part in self._spellings])
+        return Texts.joined(np.concatenate([part.text for part in self._spellings]), lengths)
 
-
-def unseen(codes: Codes) -> NDArray[np.bool_]:
-    return codes == UNSEEN
+    def hashed(self) -> Hashed:
+        return Hashed.of_texts(self.values())

@@ -2,18 +2,24 @@
 
 import numpy as np
 
-from sgdcli.fit.learners.adaptive import Adaptive
+from sgdcli.fit.learners.auto import Auto
 from sgdcli.fit.learners.base import Learner
-from sgdcli.fit.learners.full_batch import FullBatch
+from sgdcli.fit.learners.full_batch import FullBatch, LineSearch
 from sgdcli.fit.learners.textbook import Textbook
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.model.model import Model
+from sgdcli.settings.training import Settings
+
+
+def learner_class(settings: Settings) -> type[Learner]:
+    if settings.batch_size == "full":
+        return LineSearch if settings.schedule == "auto" else FullBatch
+    return Auto if settings.schedule == "auto" else Textbook
 
 
 def new_learner(problem: Problem, start: Model | None = None) -> Learner:
     settings = problem.settings
-    kind = Adaptive if settings.adapts else FullBatch if settings.batch_size == "full" else Textbook
-    learner = kind(problem)
+    learner = learner_class(settings)(problem)
     if start:
         _resume(learner, start)
     elif settings.init != "zeros":
@@ -31,7 +37,7 @@ def new_learner(problem: Problem, start: Model | None = None) -> Learner:
 def _resume(learner: Learner, start: Model) -> None:
     """Copies the optimiser's state. Features and classes that have joined since start from zero."""
     problem, saved = learner.problem, dict(start.state)
-    weights, totals = saved.pop("weights"), saved.pop("lanes")
+    weights, totals = saved.pop("weights"), saved.pop("outputs")
     outputs = [0]
     if problem.target.outputs > 1:
         outputs = problem.target.class_numbers(start.target.classes)
@@ -39,6 +45,6 @@ def _resume(learner: Learner, start: Model) -> None:
             weights = np.concatenate([weights * np.array(learner.signs, weights.dtype), weights])
             totals = np.concatenate([totals, totals])
     learner.state["weights"][np.ix_(np.array(outputs), start.design.places_in(problem.design))] = weights
-    learner.state["lanes"][outputs] = totals
+    learner.state["outputs"][outputs] = totals
     learner.state |= {name: array.copy() for name, array in saved.items()}
     learner.updates = start.updates

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from sgdcli.errors import UsageError
+from sgdcli.fit.loop.stopping import Stopping
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Block
 from sgdcli.kernels.losses import SOFTMAX, Loss
+from sgdcli.store.sampler import Sampler
 
 Stage = Callable[[Block], None]
 
@@ -16,17 +19,46 @@ Stage = Callable[[Block], None]
 class Learner(ABC):
     """`state` is all that a later run needs to go on.
 
-    state["weights"] has the axes [output, feature, part]; state["lanes"] has [output, part].
+    state["weights"] has the axes [output, feature, part]; state["outputs"] has [output, part].
     Part 0 of a weight is its value.
     """
 
     state: dict[str, np.ndarray]
+    self_tuning = True  # it has no rate to choose, so it cannot diverge, and it may learn on rotated features
+    one_epoch_may_do = False  # so it is also measured halfway through its first
     signs: tuple[int, ...]  # what each part of a weight's state is multiplied by when the weight is negated
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.loss = problem, problem.loss
         self.updates = 0
         self.separable = self.loss.number != SOFTMAX  # whether outputs may learn on different threads
+
+    @classmethod
+    def sampler(cls, problem: Problem) -> Sampler:
+        """The rows in the order and the batches that it wants."""
+        rows = problem.settings.batch_size or cls._default_batch_rows(problem.data.rows.count)
+        return replace(problem.sampler(), batch_rows=int(rows), shuffled=problem.settings.shuffle)
+
+    @staticmethod
+    def _default_batch_rows(rows: int) -> int:
+        return 1
+
+    @classmethod
+    def least_alpha(cls, problem: Problem) -> float:
+        """Above 0 if its rate follows from alpha, which `--alpha auto` must then keep up."""
+        return 0.0
+
+    @classmethod
+    def cures(cls, problem: Problem) -> list[str]:
+        """For a run that diverged."""
+        return []
+
+    @abstractmethod
+    def stopping(self, rows: int, constant_loss: float, rough: bool) -> Stopping: ...
+
+    def slow_down(self) -> bool:
+        """Whether it has lowered its rate, and would rather go on than stop."""
+        return False
 
     def outputs_loss(self, outputs: slice) -> Loss:
         return self.loss._replace(

@@ -5,26 +5,49 @@ import math
 import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
+from sgdcli.fit.loop.stopping import Plateau, Stopping
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels import textbook
 from sgdcli.kernels.arrays import Block
 
 
-def schedule(problem: Problem, eta0: float) -> tuple[float, float, float]:
-    """eta0, delay and power: the rate of step t is eta0 / (t + delay) ** power."""
-    settings = problem.settings
-    if settings.schedule == "optimal":
-        alpha = (problem.l1 + problem.l2) * problem.mean_weight or float(settings.alpha)
-        return 1 / alpha, alpha**-0.75 - 1, 1.0  # the first rate is alpha ** -0.25
-    return float(eta0), 0.0, settings.power_t or 0.0 if settings.schedule == "invscaling" else 0.0
+class Scheduled(Learner):
+    """The rate of step t is eta0 / (t + delay) ** power."""
+
+    self_tuning = False
+
+    def schedule(self) -> tuple[float, float, float]:
+        """eta0, delay and power."""
+        problem, settings = self.problem, self.problem.settings
+        if settings.schedule == "optimal":
+            alpha = (problem.l1 + problem.l2) * problem.mean_weight or float(settings.alpha)
+            return 1 / alpha, alpha**-0.75 - 1, 1.0  # the first rate is alpha ** -0.25
+        return float(self.state["eta0"][0]), 0.0, settings.power_t or 0.0 if settings.schedule == "invscaling" else 0.0
+
+    @property
+    def eta(self) -> float:
+        eta0, delay, power = self.schedule()
+        return eta0 / (max(self.updates, 1) + delay) ** power
+
+    @classmethod
+    def least_alpha(cls, problem: Problem) -> float:
+        """scikit-learn's default, which gives a first rate of 10."""
+        per_alpha = sum(problem.strengths(1.0)) * problem.mean_weight or 1.0
+        return 1e-4 / per_alpha if problem.settings.schedule == "optimal" else 0.0
+
+    @classmethod
+    def cures(cls, problem: Problem) -> list[str]:
+        lower = ["a lower --eta0"] * problem.settings.applies("eta0")
+        return [*lower, *["leaving out --no-scale"] * (not problem.settings.scale), "--schedule auto"]
+
+    def slow_down(self) -> bool:
+        """As scikit-learn's adaptive schedule does."""
+        if slower := self.problem.settings.schedule == "adaptive" and bool(self.state["eta0"][0] > 1e-6):
+            self.state["eta0"] /= 5
+        return slower
 
 
-def last_rate(learner: Learner) -> float:
-    eta0, delay, power = schedule(learner.problem, learner.state["eta0"][0])
-    return eta0 / (max(learner.updates, 1) + delay) ** power
-
-
-class Textbook(Learner):
+class Textbook(Scheduled):
     signs = (-1, -1, -1)
 
     def __init__(self, problem: Problem) -> None:
@@ -32,15 +55,18 @@ class Textbook(Learner):
         outputs, features = problem.shape
         self.state = {
             "weights": np.zeros((outputs, 3, features)).transpose(0, 2, 1),  # the kernel wants each part contiguous
-            "lanes": np.tile([1.0, 0.0, 0.0], (outputs, 1)),
+            "outputs": np.tile([1.0, 0.0, 0.0], (outputs, 1)),
             "eta0": np.array([problem.settings.eta0]),  # the adaptive schedule lowers it
         }
         self._losses, self._weight = np.zeros(outputs), 0.0
 
+    def stopping(self, rows: int, constant_loss: float, rough: bool) -> Stopping:
+        return Plateau(self.problem)
+
     def _stage(self, outputs: slice) -> Stage:
-        problem, (eta0, delay, power) = self.problem, schedule(self.problem, self.state["eta0"][0])
+        problem, (eta0, delay, power) = self.problem, self.schedule()
         average_from = problem.settings.average_from if problem.settings.average else 0
-        state, totals = self.state["weights"][outputs].transpose(0, 2, 1), self.state["lanes"][outputs]
+        state, totals = self.state["weights"][outputs].transpose(0, 2, 1), self.state["outputs"][outputs]
         loss, steps = self.outputs_loss(outputs), self.updates
 
         def learn(block: Block) -> None:
@@ -61,7 +87,7 @@ class Textbook(Learner):
         self.updates = round(self.updates * (1 - forget))
         share = self._averaged / before if before else 0.0
         self.state["weights"][..., textbook.LAG] *= share
-        self.state["lanes"][:, textbook.SCALE_SUM] *= share
+        self.state["outputs"][:, textbook.SCALE_SUM] *= share
 
     @property
     def _averaged(self) -> int:
@@ -75,12 +101,8 @@ class Textbook(Learner):
 
     def weights(self) -> np.ndarray:
         v, lag = (self.state["weights"][:, :, part] for part in (textbook.V, textbook.LAG))
-        totals, averaged = self.state["lanes"], self._averaged
+        totals, averaged = self.state["outputs"], self._averaged
         with np.errstate(all="ignore"):  # weights that have diverged are reported later
             if averaged:
                 return (v * totals[:, [textbook.SCALE_SUM]] - lag) / averaged
             return v * totals[:, [textbook.SCALE]]
-
-    @property
-    def eta(self) -> float:
-        return last_rate(self)

@@ -18,11 +18,10 @@ from sgdcli.read.inputs import Inputs, open_source
 from sgdcli.read.origins import paths
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
+from sgdcli.terms.bins import Bins, bin_edges
+from sgdcli.terms.category import Category
 from sgdcli.terms.design import Design
-from sgdcli.terms.named import Category
-from sgdcli.terms.numbers import Number
 from sgdcli.terms.roles import FEWEST_IDS, check_names, plan_design, wake
-from sgdcli.terms.sparse import Bins, bin_edges
 from sgdcli.terms.target import Label, Target, label_text, label_value, typed_labels
 from sgdcli.terms.task import are_classes, choose_target, distinct, may_be_classes, named_target, no_target
 from sgdcli.wording import listing, quoted
@@ -65,18 +64,10 @@ def loaded(
         yield data
 
 
-def stays_dormant(rows: Rows, place: int) -> bool:
-    """Whether this one of the design's numbers has yet to have a value."""
-    number = rows.design.numbers[place]
-    return type(number) is Number and not (number.present or rows.moments(place).count)
-
-
 def _validation_rows(data: Data, path: str) -> Rows:
     classify, target = data.settings.task == "classify", data.target
     settings = replace(data.settings, weight=None, memory=data.settings.budget // 4)
-    numbers = [
-        replace(number, dormant=stays_dormant(data.rows, place)) for place, number in enumerate(data.design.numbers)
-    ]
+    numbers = [replace(number, dormant=data.rows.stays_dormant(number)) for number in data.design.numbers]
     design = replace(data.design, numbers=numbers)
     rows = Rows(settings, design, target, labels=classify, values=not classify, grow=False)
     rows.set_units(dict(zip(data.rows.names, data.rows.sums.units, strict=True)).__getitem__)
@@ -122,8 +113,8 @@ def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
     if not start:
         _leave_out_ids(rows, design, settings)
         _add_bins(rows, design, settings)
-    for group in design.groups:
-        group.settle(settings.scale)
+    for term in design.terms:
+        term.settle(settings.scale)
     if not design.requests():
         left_out = f" Left out: {listing(list(design.left_out))}." if design.left_out else ""
         raise DataError(f"{source.label} has no column to learn from, besides the target.{left_out}")
@@ -176,12 +167,12 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
 
 def _leave_out_ids(rows: Rows, design: Design, settings: Settings) -> None:
     """A column in which no value comes twice can teach nothing about new rows."""
-    for group in list(design.groups):
-        if type(group) is Category and group.name not in settings.categorical:
-            enough = max(min(rows.count, group.limit), FEWEST_IDS if group.limit >= rows.count else 10_000)
-            if group.named_entries == group.vocabulary.size >= enough:
-                design.groups.remove(group)
-                design.left_out[group.name] = "an id"
+    for term in list(design.sparse):
+        if type(term) is Category and term.name not in settings.categorical:
+            enough = max(min(rows.count, term.limit), FEWEST_IDS if term.limit >= rows.count else 10_000)
+            if term.named_entries == term.vocabulary.size >= enough:
+                design.sparse.remove(term)
+                design.left_out[term.name] = "an id"
 
 
 def _add_bins(rows: Rows, design: Design, settings: Settings) -> None:
@@ -191,7 +182,8 @@ def _add_bins(rows: Rows, design: Design, settings: Settings) -> None:
     store = rows.store
     count = min(store.rows, 1 << 16, max((1 << 23) // store.slots, 4096))
     records, spans, _ = store.read(np.linspace(0, store.rows - 1, count).astype(np.int64), 1)
-    for slot, number in enumerate(design.numbers, start=len(rows.head)):
-        values = records[spans[:, 0] + slot].astype(float) * rows.sums.units[slot] + rows.sums.offsets[slot]
-        if type(number) is Number and (edges := bin_edges(values, settings.bins)):
-            design.groups.append(Bins(number.name, edges))
+    for number in design.numbers:
+        slot = rows.layout.slot(number)
+        values = rows.sums.values(records[spans[:, 0] + slot], slot)
+        if number.kind == "number" and (edges := bin_edges(values, settings.bins)):
+            design.sparse.append(Bins(number.name, edges))

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError
-from sgdcli.kernels.arrays import Codes
+from sgdcli.kernels.arrays import UNSEEN, Codes
 from sgdcli.read.arrays import doubles_of
 from sgdcli.terms.target import MOST_CLASSES, Target, label_value
-from sgdcli.terms.vocabulary import Hashed, Vocabulary, keys_of, unseen
+from sgdcli.terms.vocabulary import Hashed, Vocabulary
 from sgdcli.wording import quoted
 
 NO_LABEL = MOST_CLASSES  # the code of every row of a regression
@@ -37,7 +37,7 @@ class Labels:
         if hashed is None or self.too_many:
             return np.full(rows, NO_LABEL, np.uint32)
         codes = self._vocabulary.learn(hashed, MOST_CLASSES)
-        self.too_many = len(self) == MOST_CLASSES and bool(unseen(codes).any())
+        self.too_many = len(self) == MOST_CLASSES and UNSEEN in codes
         if self.too_many and not self._may_regress:
             raise DataError(
                 f"column {quoted(self._target.name)} has more than {MOST_CLASSES:,} classes.{self._target.advice}"
@@ -54,8 +54,8 @@ class Labels:
 
     def merge(self, later: "Labels") -> Codes:
         """Returns our code for each of theirs."""
-        codes, texts = np.full(MOST_CLASSES + 1, NO_LABEL, np.uint32), later._vocabulary.values()
-        codes[: len(later)] = self._learn(Hashed(keys_of(texts), texts), len(later))
+        codes = np.full(MOST_CLASSES + 1, NO_LABEL, np.uint32)
+        codes[: len(later)] = self._learn(later._vocabulary.hashed(), len(later))
         self._values[codes] = later._values
         np.add.at(self.counts, codes, later.counts)
         np.add.at(self.weights, codes, later.weights)

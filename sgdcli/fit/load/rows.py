@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError
 from sgdcli.fit.load.labels import Labels
-from sgdcli.fit.load.sums import Moments, Sums
 from sgdcli.kernels.arrays import Codes, Doubles
 from sgdcli.kernels.columns import ABREAST, TILE, pack_codes
 from sgdcli.kernels.compiler.native import address_of
@@ -19,10 +18,13 @@ from sgdcli.read.arrays import doubles_of, from_numpy
 from sgdcli.read.batch import Batch, Kind, Request
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
-from sgdcli.store.store import TAIL_SLOTS, Store
+from sgdcli.store.layout import Layout
+from sgdcli.store.store import Store
+from sgdcli.store.sums import Moments, Sums
 from sgdcli.system.threads import in_order
-from sgdcli.terms.design import Design, Encoded, refuse_extremes
-from sgdcli.terms.sparse import Bins, Entries, Group
+from sgdcli.terms.base import Entries
+from sgdcli.terms.design import Design, encode, refuse_extremes
+from sgdcli.terms.number import Number
 from sgdcli.terms.target import Target, only_rows, with_target
 from sgdcli.terms.views import Numbers
 from sgdcli.terms.vocabulary import Hashed
@@ -32,34 +34,24 @@ from sgdcli.wording import quoted
 class Prepared(NamedTuple):
     whole: Batch
     batch: Batch  # its rows that have a target
-    encoded: Encoded
+    encoded: list[Any]  # by stored term
     labels: Hashed | None
     weightless: int
 
 
 class Rows:
-    """Stored rows.
-
-    A record is: a fold key, [a label's code], [the target's value], [a weight], the numbers, then the groups.
-    While the task is open, it holds both the label and the value.
-    """
+    """Stored rows, and what was added up over them. While the task is open, a record has both a label and a value."""
 
     def __init__(
         self, settings: Settings, design: Design, target: Target, *, labels: bool, values: bool, grow: bool = True
     ) -> None:
         self.settings, self.design, self.target, self.grow = settings, design, target, grow
-        head = {"fold_key": "", "label": target.name, "value": target.name, "weight": settings.weight or ""}
-        wanted = {"fold_key": True, "label": labels, "value": values, "weight": bool(settings.weight)}
-        self.head = [part for part in head if wanted[part]]
-        self.names = [head[part] for part in self.head] + [number.name for number in design.numbers]
-        self.groups = [group for group in design.groups if group.stored_as != "nothing"]
-        slots, tail_at = len(self.names) + len(self.groups), 0
-        if any(group.stored_as == "pairs" for group in self.groups):
-            slots, tail_at = slots + TAIL_SLOTS, slots
-        self.doubles_at = slots
-        if settings.solver == "exact":  # it needs every digit, so it gets the numbers again, as float64
-            slots += 2 * len(self.names)
-        self.store = Store(slots, tail_at, settings.budget, settings.temp_dir)
+        self.terms = [*design.numbers, *design.stored_sparse]
+        precise = settings.solver == "exact"
+        self.layout = layout = Layout(design, label=labels, value=values, weight=bool(settings.weight), precise=precise)
+        self.store = Store(layout, settings.budget, settings.temp_dir)
+        head = [""] + [target.name] * (labels + values) + [str(settings.weight)] * bool(settings.weight)
+        self.names = head + [number.name for number in design.numbers]  # of the numeric slots
 
         self.requests: list[Request] = [target.request]
         if labels and target.numeric:
@@ -69,11 +61,10 @@ class Rows:
             self.requests.append((settings.weight, Kind.NUMBER))
         self._first_feature_column = len(self.requests)
         self.requests += design.requests()
-        self._encode = design.encoding(grow, self.groups)
 
         # Rows that will not be standardised must stay exactly the user's.
-        self.sums = Sums(np.full(len(self.names), np.nan if settings.standardises else 0.0))
-        self.sums.offsets[[slot for slot, part in enumerate(self.head) if part != "value"]] = 0
+        self.sums = Sums(np.full(layout.numeric, np.nan if settings.standardises else 0.0))
+        self.sums.offsets[[0, layout.label, layout.weight]] = 0
         self.labels = Labels(target, may_regress=values)
         self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
         self.without_target = self.bad = self.weightless = 0
@@ -81,31 +72,21 @@ class Rows:
 
     def __getstate__(self) -> dict[str, Any]:
         """The sums travel, and the rows stay."""
-        kept = {name: value for name, value in vars(self).items() if name != "_encode"}
-        return kept | {"store": Store.of([], self.store.slots, self.store.tail_at), "remote_rows": self.count}
+        return vars(self) | {"store": Store.of([], self.layout), "remote_rows": self.count}
 
     @property
     def count(self) -> int:
         return self.store.rows + self.remote_rows
 
-    def slot(self, part: str) -> int:
-        """Where a record has this part of its head; 0 if it has none."""
-        return self.head.index(part) if part in self.head else 0
+    def moments(self, number: Number) -> Moments:
+        return Moments(0, 0, 0) if number.dormant else self.sums.moments(self.layout.slot(number))
 
-    def slot_of(self, group: Group) -> int:
-        if isinstance(group, Bins):
-            return self.names.index(group.name, len(self.head))
-        return len(self.names) + next(place for place, each in enumerate(self.groups) if each is group)
-
-    def moments(self, place: int) -> Moments:
-        """Of one of the design's numbers."""
-        if self.design.numbers[place].dormant:
-            return Moments(0, 0, 0)
-        return self.sums.moments(len(self.head) + place)
+    def stays_dormant(self, number: Number) -> bool:
+        return number.kind == "number" and not (number.present or self.moments(number).count)
 
     @property
     def mean_weight(self) -> float:
-        return self.sums.moments(self.slot("weight")).mean if self.settings.weight else 1.0
+        return self.sums.moments(self.layout.weight).mean if self.settings.weight else 1.0
 
     @property
     def typical_weight(self) -> float:
@@ -117,7 +98,7 @@ class Rows:
 
     def set_units(self, typical_size: Callable[[str], float]) -> None:
         for slot, name in enumerate(self.names):
-            if slot not in (self.slot("fold_key"), self.slot("label")):
+            if slot not in (0, self.layout.label):
                 self.sums.set_unit(slot, typical_size(name))
 
     def read(self, source: Source, progress: Callable[[int], None]) -> None:
@@ -137,8 +118,10 @@ class Rows:
         if self.settings.loss and self.settings.loss_info.logarithmic:
             values, rule = doubles_of(batch.columns[0]), f"--loss {self.settings.loss} needs a target of 0 or more"
             _refuse(batch, self.target.name, values, values < 0, rule)
-        labels = Hashed.of(batch.columns[self._label_column]) if "label" in self.head else None
-        return Prepared(whole, batch, self._encode(batch.columns[self._first_feature_column :]), labels, weightless)
+        labels = Hashed.of(batch.columns[self._label_column]) if self.layout.label else None
+        features = slice(self._first_feature_column, None)
+        encoded = encode(self.terms, self.requests[features], batch.columns[features])
+        return Prepared(whole, batch, encoded, labels, weightless)
 
     def add(self, prepared: Prepared) -> int:
         """Returns the bytes of input that the batch stood for."""
@@ -148,12 +131,10 @@ class Rows:
         self.without_target += whole.rows - batch.rows - whole.bad_rows - weightless
         if not batch.rows:
             return whole.size
-        if self.grow:
-            for number, values in zip(self.design.numbers, encoded.numbers, strict=True):
-                number.learn(values)
-        numbers = Numbers(self._head_columns(batch, labels) + encoded.numbers)
-        entries = [group.entries(each, self.grow) for group, each in zip(self.groups, encoded.groups, strict=True)]
-        self._pack(batch.rows, numbers, entries)
+        values = [term.transform(each, self.grow) for term, each in zip(self.terms, encoded, strict=True)]
+        dense = self.layout.numeric - self.layout.head
+        numbers = Numbers(self._head_columns(batch, labels) + values[:dense])
+        self._pack(batch.rows, numbers, values[dense:])
         if slots := self.sums.overflowed():
             raise refuse_extremes([self.names[slots[0]]], [numbers.arrays[slots[0]]], batch.locate)
         return whole.size
@@ -161,28 +142,28 @@ class Rows:
     def _head_columns(self, batch: Batch, labels: Hashed | None) -> list[pa.Array]:
         codes, fold_keys = self.labels.codes(labels, batch.columns[0]), np.empty(batch.rows)
         spread_keys(codes, self.labels.counts, self.settings.seed * 0.7548776662466927 % 1, fold_keys)
-        head = {"fold_key": from_numpy(fold_keys), "label": from_numpy(codes.view(np.int32)), "value": batch.columns[0]}
+        head = {0: from_numpy(fold_keys)}
+        head.setdefault(self.layout.label, from_numpy(codes.view(np.int32)))
+        head.setdefault(self.layout.value, batch.columns[0])
         if self.settings.weight:
-            head["weight"] = batch.columns[self._first_feature_column - 1]
-            weights = doubles_of(head["weight"])
+            head[self.layout.weight] = batch.columns[self._first_feature_column - 1]
+            weights = doubles_of(head[self.layout.weight])
             np.add.at(self.labels.weights, codes, weights)
             np.add.at(self._root_weights, (weights > 0).view(np.uint8), np.where(weights > 0, np.sqrt(weights), 1))
-        return [head[part] for part in self.head]
+        return list(head.values())
 
     def _pack(self, rows: int, numbers: Numbers, entries: list[Entries]) -> None:
-        """A group's slot is its code, or its count of pairs in the tail."""
         slots = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
         addresses = np.array([address_of(each) for each in slots], np.int64)
         paired = [each for each in entries if len(each.starts)]
         bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
         with self.store.appending(rows, np.diff(bounds) if paired else None) as (records, tails):
             self.sums.pack(numbers, records)
-            pack_codes(addresses, records, len(self.names), np.empty((ABREAST, TILE), np.float32))
+            pack_codes(addresses, records, self.layout.numeric, np.empty((ABREAST, TILE), np.float32))
             for each in paired:
                 pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))
-            if self.store.slots > self.doubles_at:
-                doubles = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
-                records.view(np.uint32)[:, self.doubles_at :] = doubles.view(np.uint32)
+            if self.layout.precise:
+                self.layout.copies(records)[:] = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
 
     def check(self, where: str) -> None:
         if (self.count or self.weightless) and not self.mean_weight:

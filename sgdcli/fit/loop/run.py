@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli.fit.learners import Learner
-from sgdcli.fit.loop.stopping import Convergence, Plateau
+from sgdcli.fit.learners import Learner, learner_class
+from sgdcli.fit.loop.stopping import Plateau
 from sgdcli.fit.objective.measure import Baseline, Tally
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.model.history import Epoch
@@ -33,7 +33,7 @@ class Fitted:
             return True
         untrained = max(self.baseline.loss, self.tally.summed_square / max(self.tally.weight, 1e-300), 1.0)
         settings = self.problem.settings
-        steep = settings.loss_info.steep and settings.schedule != "auto"
+        steep = settings.loss_info.steep and not learner_class(settings).self_tuning
         return steep and self.tally.loss > (1000 if self.problem.target.classes else 100) * untrained
 
 
@@ -52,18 +52,17 @@ class Run:
         self.stop_reason = ""
         self.loss_before: float | None = None  # to log instead, when rows are learned only once
         self._baseline = baseline
-        self._plateau, self._validation = Plateau.of(self.problem), Plateau.of(self.problem)
-        self._convergence = Convergence(self.problem, rows, baseline.criterion, rough)
+        self._stopping, self._validation = learner.stopping(rows, baseline.criterion, rough), Plateau(self.problem)
 
     @property
     def may_stop_after_one_epoch(self) -> bool:
-        return self.settings.adapts and not (self.settings.epochs or self.epochs)
+        return self.learner.one_epoch_may_do and not (self.settings.epochs or self.epochs)
 
     def _watched(self, objective: float, tally: Tally) -> float:
         return tally.criterion if self.settings.loss_info.judged_by_errors else objective
 
     def halfway(self, weights: np.ndarray, tally: Tally) -> None:
-        self._convergence.values[0.5] = self._watched(tally.loss + self.problem.penalty(weights), tally)
+        self._stopping.values[0.5] = self._watched(tally.loss + self.problem.penalty(weights), tally)
 
     def end_epoch(
         self, record: Epoch, weights: np.ndarray, tally: Tally, met: float | None, held_out: Tally | None
@@ -79,7 +78,7 @@ class Run:
         if overflowed or self.epochs == 1 or not held_out or not held_out.criterion >= self._validation.best:
             state = copy.deepcopy(self.learner.state) if held_out else self.learner.state
             self.kept = Fitted(self.problem, weights, tally, self._baseline, self.last, state, self.learner.updates)
-        stalled = self._validation.reached(held_out.criterion) if held_out else None
+        stalled = self._validation.reached(self.epochs, held_out.criterion) if held_out else None
         if overflowed or (self.epochs >= 10 and not self.settings.epochs and self.kept.diverged):
             self.stop_reason = "diverged"
         elif self.settings.epochs:
@@ -95,8 +94,9 @@ class Run:
             "kept_updates": self.kept.updates,
             "kept_epoch": self.kept.record.epoch,
             "tally": self.kept.tally.sums,
-            "plateaus": [(plateau.best, plateau.stalled) for plateau in (self._plateau, self._validation)],
-            "convergence": (list(self._convergence.values.items()), self._convergence.stalled),
+            "stopping": [
+                (list(rule.values.items()), rule.best, rule.stalled) for rule in (self._stopping, self._validation)
+            ],
         }
         tensors = self.learner.state | {"kept": self.kept.weights}
         if self.kept.record.epoch != self.last.epoch:
@@ -113,20 +113,14 @@ class Run:
         kept_state = {name: tensors.get(f"kept.{name}", tensors[name]) for name in state}
         tally, updates = Tally(self.problem, **numbers["tally"]), numbers["kept_updates"]
         self.kept = Fitted(self.problem, tensors["kept"], tally, self._baseline, record, kept_state, updates)
-        for plateau, saved in zip((self._plateau, self._validation), numbers["plateaus"], strict=True):
-            plateau.best, plateau.stalled = saved
-        values, self._convergence.stalled = numbers["convergence"]
-        self._convergence.values = dict(values)
+        for rule, (values, best, stalled) in zip((self._stopping, self._validation), numbers["stopping"], strict=True):
+            rule.values, rule.best, rule.stalled = dict(values), best, stalled
 
     def _reason_to_stop(self, watched: float, stalled: bool | None) -> str:
-        settings, state = self.settings, self.learner.state
-        if settings.schedule == "auto" or settings.batch_size == "full":
-            converged = self._convergence.reached(self.epochs, watched)
-        else:
-            converged = stalled is None and self._plateau.reached(watched)
-        if (stalled or converged) and settings.schedule == "adaptive" and state["eta0"][0] > 1e-6:
-            state["eta0"] /= 5
-            self._plateau.stalled = self._validation.stalled = self._convergence.stalled = 0
+        applies = stalled is None or self._stopping.beside_validation
+        converged = applies and self._stopping.reached(self.epochs, watched)
+        if (stalled or converged) and self.learner.slow_down():
+            self._stopping.stalled = self._validation.stalled = 0
         elif stalled or converged:
             return "early_stopping" if stalled else "converged"
-        return "max_epochs" if self.epochs >= settings.max_epochs else ""
+        return "max_epochs" if self.epochs >= self.settings.max_epochs else ""

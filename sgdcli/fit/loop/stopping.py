@@ -1,34 +1,41 @@
 """When more passes won't help. Gains are measured against the loss, so units don't matter."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from sgdcli.fit.objective.problem import Problem
 
-TOL = 1e-3
-FULL_BATCH_TOL = 1e-8
+TOL = 1e-3  # scikit-learn's
 CHEAP_WORK = 3e8  # products of a feature and a weight: well under a second
 EPOCH_OVERHEAD = 5e5  # what an epoch costs however few its rows, in the same unit
 
 
 @dataclass
-class Plateau:
+class Stopping(ABC):
+    problem: Problem
+    values: dict[float, float] = field(default_factory=dict, kw_only=True)  # by epochs done
+    best: float = field(default=math.inf, kw_only=True)
+    stalled: int = field(default=0, kw_only=True)  # epochs in a row with no gain
+    beside_validation: ClassVar[bool] = True  # it also applies when held-out rows are watched
+
+    @abstractmethod
+    def reached(self, epochs: int, value: float) -> bool: ...
+
+
+class Plateau(Stopping):
     """scikit-learn's rule: `patience` epochs in a row that fail to beat the best one by `tol`."""
 
-    tol: float
-    patience: int
-    best: float = math.inf
-    stalled: int = 0
+    beside_validation = False
 
-    @classmethod
-    def of(cls, problem: Problem) -> "Plateau":
-        settings = problem.settings
-        return cls(TOL if settings.tol is None else settings.tol, settings.patience or 5)
-
-    def reached(self, value: float) -> bool:
-        self.stalled = 0 if value < self.best * (1 - self.tol) else self.stalled + 1
+    def reached(self, epochs: int, value: float) -> bool:
+        settings = self.problem.settings
+        self.stalled = (
+            0 if value < self.best * (1 - (TOL if settings.tol is None else settings.tol)) else self.stalled + 1
+        )
         self.best = min(self.best, value)
-        return self.stalled >= self.patience
+        return self.stalled >= (settings.patience or 5)
 
 
 def sampling_error(problem: Problem, rows: int, loss: float) -> float:
@@ -38,24 +45,22 @@ def sampling_error(problem: Problem, rows: int, loss: float) -> float:
 
 
 @dataclass
-class Convergence:
+class Convergence(Stopping):
     """The later half of the work so far gained less than the tolerance.
 
     While the distance to the optimum falls as 1 / time, that gain is all that is left to gain. Once the
     work is no longer cheap, a gain that is lost in the sampling error is not worth waiting for either.
     """
 
-    problem: Problem
     rows: int
     constant_loss: float
-    rough: bool = False
-    values: dict[float, float] = field(default_factory=dict)  # by epochs done
-    stalled: int = 0
+    rough: bool = False  # the fit only serves to compare choices
+    fixed: tuple[float, int] | None = None  # a tolerance and a patience that do not follow the work
 
     def reached(self, epochs: int, value: float) -> bool:
         problem, settings = self.problem, self.problem.settings
-        if settings.batch_size == "full":
-            tol, patience = FULL_BATCH_TOL, 5
+        if self.fixed:
+            tol, patience = self.fixed
         elif self.rough or epochs * (problem.epoch_work(self.rows) + EPOCH_OVERHEAD) > CHEAP_WORK:
             tol, patience = min(max(sampling_error(problem, self.rows, value), TOL), 20 * TOL), 1
         else:

@@ -12,7 +12,6 @@ from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Block, Doubles2, Floats2
 from sgdcli.kernels.products import score_block
 from sgdcli.metrics.losses import best_constant, predicted_classes, summed_loss
-from sgdcli.model.scoring import probabilities
 
 
 def scores_of(block: Block, weights: Floats2) -> Doubles2:
@@ -41,13 +40,12 @@ class Tally:
         scores = scores[:, : len(targets)]
         if problem.target.classes:
             if judging and len(scores) > 1 and problem.settings.loss == "log_loss":
-                given = probabilities("logistic", scores)[targets.astype(int), np.arange(len(targets))]
+                given = problem.link.probabilities(scores)[targets.astype(int), np.arange(len(targets))]
                 tally.summed_log_loss = -(row_weights * np.log(np.maximum(given, 1e-15))).sum()
             tally.summed_error = row_weights[predicted_classes(scores) != targets].sum()
             return tally
         with np.errstate(all="ignore"):  # weights that have diverged are reported later
-            predicted = np.exp(scores[0]) if problem.settings.loss_info.logarithmic else scores[0]
-            tally.summed_error = (row_weights * (predicted - targets) ** 2).sum()
+            tally.summed_error = (row_weights * (problem.link.inverse(scores[0]) - targets) ** 2).sum()
         tally.summed_target, tally.summed_square = (row_weights * targets).sum(), (row_weights * targets**2).sum()
         return tally
 

@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from sgdcli.fit.load.data import Data
-from sgdcli.fit.load.recipe import dense_recipe, sparse_recipe
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.objective.rotation import Rotation
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.losses import Loss
 from sgdcli.metrics.losses import kernel_loss
+from sgdcli.model.link import Link, link_of
 from sgdcli.settings.training import Settings
 from sgdcli.store.decoder import Decoder
+from sgdcli.store.recipe import dense_recipe, sparse_recipe
 from sgdcli.store.sampler import Sampler
 from sgdcli.terms.design import Design
 from sgdcli.terms.target import Target
@@ -45,7 +46,7 @@ class Problem:
     def row_features(self) -> float:
         """How many features a row has, of all that there are."""
         store = self.data.rows.store
-        single = sum(group.stored_as != "pairs" for group in self.design.groups)
+        single = sum(term.stored_as != "pairs" for term in self.design.sparse)
         return self.design.dense_features + single + store.pairs / store.rows
 
     @cached_property
@@ -71,6 +72,10 @@ class Problem:
     def loss(self) -> Loss:
         loss = kernel_loss(self.settings, self.target, self.target.scale)
         return loss._replace(positive_weight=self.class_weights) if self._one_against_rest else loss
+
+    @property
+    def link(self) -> Link:
+        return link_of(self.settings, self.target)
 
     @property
     def _one_against_rest(self) -> bool:
@@ -105,7 +110,7 @@ class Problem:
             factors[1 : 1 + len(self.rotation.factors)] = self.rotation.factors
         elif not self.settings.scale:
             numbers = self.design.numbers
-            factors[1 : 1 + len(numbers)] = [column.factor for column in numbers]
+            factors[1 : 1 + len(numbers)] = [1 / number.scale if number.scale else 0 for number in numbers]
         return factors
 
     @np.errstate(all="ignore")  # weights that have diverged are reported later
@@ -126,22 +131,20 @@ class Problem:
     def sampler(self) -> Sampler:
         return self.sampler_of(self.data.rows)
 
-    def training_sampler(self) -> Sampler:
-        size = self.settings.batch_size or (self._auto_batch_rows if self.settings.schedule == "auto" else 1)
-        if size == "full":
-            return replace(self.sampler(), shuffled=False)
-        return replace(self.sampler(), batch_rows=int(size), shuffled=self.settings.shuffle)
-
-    @property
-    def _auto_batch_rows(self) -> int:
-        """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
-        rows = self.data.rows.count
-        return BATCH_ROWS * (4 if rows >= 1 << 19 else 2 if rows >= 1 << 17 else 1)
-
     def sampler_of(self, rows: Rows, weighted: bool = True) -> Sampler:
         by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)
-        mean_weight = self.mean_weight if weighted else 1.0
-        dense = dense_recipe(rows, self.design, self.target, self.settings.intercept, by_label, mean_weight)
+        dense = dense_recipe(
+            rows.layout,
+            rows.sums,
+            self.design,
+            self.target,
+            intercept=self.settings.intercept,
+            class_of_label=np.array(self.target.class_numbers(rows.labels.names()) if self.target.classes else [], int),
+            class_weights=by_label,
+            mean_weight=self.mean_weight if weighted else 1.0,
+        )
         turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
-        decoder = Decoder(dense, sparse_recipe(rows, self.design), np.zeros(self.shape[1], np.float32), turn)
+        decoder = Decoder(
+            dense, sparse_recipe(rows.layout, rows.sums, self.design), np.zeros(self.shape[1], np.float32), turn
+        )
         return Sampler(rows.store, decoder, BATCH_ROWS, self.settings.seed)

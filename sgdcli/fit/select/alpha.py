@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.stopping import CHEAP_WORK, sampling_error
 from sgdcli.fit.objective.measure import Baseline
 from sgdcli.fit.objective.problem import Problem
@@ -20,9 +21,9 @@ from sgdcli.progress import Progress
 from sgdcli.system.threads import shared_out
 
 FOLDS = 5
-STRIDE = 4.0
-MOST_STRIDES = 12
-ENOUGH_HELD_OUT = 20_000  # rows, over all folds
+STRIDE = 4.0  # the loss is flat within this factor of the best alpha
+MOST_STRIDES = 12  # a factor of 17 million
+ENOUGH_HELD_OUT = 20_000  # rows, over all folds: they measure a loss to about 1%
 FEWEST_SAMPLED = 100_000  # rows; or a twentieth of them, if that is more
 FLAT = 5e-4  # a share of the loss that is not worth another stride
 
@@ -38,10 +39,11 @@ def searching(problem: Problem) -> Problem:
 
 def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) -> Problem:
     settings, rows = problem.settings, problem.data.rows.count
+    learner = learner_class(settings)
     if settings.alpha != "auto":
         return problem
     if settings.penalty == "none":
-        return problem.with_alpha(1e-4 if settings.schedule == "optimal" else 0.0)
+        return problem.with_alpha(learner.least_alpha(problem))
     l1, l2 = problem.strengths(1.0)
     sparse = _is_sparse(problem)
     # Under --no-scale, the column of the smallest units feels the penalty most.
@@ -58,7 +60,7 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
     # No alpha can gain more than the sampling error.
     error, costly = sampling_error(problem, rows, baseline.criterion), problem.epoch_work(rows) > CHEAP_WORK
     # The search's averaged perceptron hardly feels a penalty that would keep a plain one from ever settling.
-    plain_perceptron = settings.loss_info.judged_by_errors and settings.schedule != "auto"
+    plain_perceptron = settings.loss_info.judged_by_errors and not learner.self_tuning
     if rows < FOLDS or plain_perceptron or (not sparse and error < (0.01 if costly else 0.001)):
         strides = -2.0
     else:
@@ -66,9 +68,7 @@ def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) 
         # On classes that can be told apart, the loss would fall by the same share for ever.
         floor = baseline.criterion / 10 if problem.target.classes else 0.0
         strides = _best(_cross_validator(problem, alpha_at, progress), sparse, floor)
-    alpha = alpha_at(strides, rows)
-    if settings.schedule == "optimal":  # its first rate is alpha ** -0.25
-        alpha = max(alpha, 1e-4 / (l1 + l2) / problem.mean_weight)
+    alpha = max(alpha_at(strides, rows), learner.least_alpha(problem))
     return problem.with_alpha(float(f"{alpha:.2g}"))
 
 
@@ -133,7 +133,8 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
 def for_more_rows(problem: Problem, before: float, after: float) -> Problem:
     """The same prior, for another number of rows."""
     alpha = float(problem.settings.alpha) * (before / after) ** (0.5 if _is_sparse(problem) else 1)
-    return problem if problem.settings.schedule == "optimal" else problem.with_alpha(float(f"{alpha:.3g}"))
+    sets_rate = learner_class(problem.settings).least_alpha(problem)
+    return problem if sets_rate else problem.with_alpha(float(f"{alpha:.3g}"))
 
 
 def _is_sparse(problem: Problem) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sgdcli.errors import DataError
-from sgdcli.fit.learners import new_learner
+from sgdcli.fit.learners import learner_class, new_learner
 from sgdcli.fit.loop.epochs import epochs
 from sgdcli.fit.loop.run import Fitted, Run
 from sgdcli.fit.objective.eval_set import EvalSet, eval_set_of
@@ -31,9 +31,9 @@ class Split:
                 replace(problem.sampler(), subset=subset),
                 fold._replace(width=fold.width + subset.width),
             )
-        self.sampler, self.rows = replace(problem.training_sampler(), subset=unused, most_rows=most_rows).counted(
-            self._threads
-        )
+        self.sampler, self.rows = replace(
+            learner_class(settings).sampler(problem), subset=unused, most_rows=most_rows
+        ).counted(self._threads)
         self.training = eval_set_of(problem, self.sampler)
         self.validation = EvalSet(replace(validation, shuffled=False), self._threads) if validation else None
         if self.validation and not (self.rows and any(self.validation.each(lambda block: True))):

@@ -9,11 +9,12 @@ from typing import Any
 
 from sgdcli.errors import DataError, DivergedError, UsageError
 from sgdcli.fit.exact import solve_exactly
+from sgdcli.fit.learners import learner_class
 from sgdcli.fit.load.data import loaded
 from sgdcli.fit.objective.eval_set import eval_set_of
 from sgdcli.fit.objective.measure import Baseline, Tally
 from sgdcli.fit.objective.problem import WEIGHT_BYTES, Problem
-from sgdcli.fit.objective.scales import problem_for
+from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.select.alpha import with_chosen_alpha
 from sgdcli.fit.select.folds import Split, fold_subset
 from sgdcli.fit.train import Trainer
@@ -23,9 +24,8 @@ from sgdcli.progress import Progress
 from sgdcli.read.inputs import Inputs
 from sgdcli.settings.grid import Candidate
 
-# What the choice of alpha depends on: these flags, and whether the schedule is one of these.
+# What the choice of alpha depends on: besides the learner.
 OBJECTIVE = ("loss", "epsilon", "quantile", "penalty", "l1_ratio", "class_weight", "intercept", "scale", "seed")
-SCHEDULES = ("auto", "optimal")
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,10 @@ def _with_alphas(problems: list[Problem], progress: Progress) -> list[Problem]:
         settings = problem.settings
         if settings.alpha != "auto" or settings.solver == "exact":
             return problem
-        key = repr([getattr(settings, name) for name in OBJECTIVE] + [settings.schedule == name for name in SCHEDULES])
+        learner = learner_class(settings)
+        key = repr(
+            [*(getattr(settings, name) for name in OBJECTIVE), learner.self_tuning, learner.least_alpha(problem)]
+        )
         if key not in chosen:
             baseline = Baseline.of(problem, eval_set_of(problem, problem.sampler()))
             chosen[key] = float(with_chosen_alpha(problem, baseline, progress).settings.alpha)
@@ -118,7 +121,7 @@ def _judged(problems: Sequence[Problem], fold: int, folds: int, progress: Progre
     for place, problem in enumerate(problems):
         s = problem.settings
         scaling = s.standardises, s.intercept, problem.target.centre, problem.target.scale
-        order = s.solver, s.batch_size, s.schedule == "auto", s.shuffle, s.seed, s.early_stopping, s.validation_fraction
+        order = s.solver, s.batch_size, learner_class(s), s.shuffle, s.seed, s.early_stopping, s.validation_fraction
         groups[scaling, order, bool(problem.rotation), repr(s.class_weight), s.loss == "softmax"].append(place)
     at_once = max(problems[0].settings.budget // 4 // (WEIGHT_BYTES * math.prod(problems[0].shape)), 1)
     for group in groups.values():

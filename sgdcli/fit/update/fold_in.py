@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgdcli.fit.learners import Learner, new_learner
-from sgdcli.fit.learners.adaptive import Adaptive
+from sgdcli.fit.learners import Learner, learner_class, new_learner
+from sgdcli.fit.learners.auto import Auto
 from sgdcli.fit.objective.eval_set import eval_set_of
 from sgdcli.fit.objective.problem import SAMPLE_ROWS, Problem
 from sgdcli.fit.select.alpha import for_more_rows, searching
@@ -23,12 +23,12 @@ def folding_in(problem: Problem, start: Start) -> Learner:
     problem = replace(problem, rotation=None)  # its axes were those of the old rows
     if problem.chose_alpha:
         problem = for_more_rows(problem, model.outcome.remembered, past + rows)
-    adapts = problem.settings.adapts and rows >= FEWEST_ROWS
+    adapts = learner_class(problem.settings) is Auto and rows >= FEWEST_ROWS
     widened = _widened(problem, past) if adapts else []
     problem = _rescaled(problem, widened, past)
 
     learner = new_learner(problem, model)
-    if isinstance(learner, Adaptive):
+    if isinstance(learner, Auto):
         if rotation:
             learner.turn_back(rotation.matrix)
         if widened:
@@ -36,7 +36,7 @@ def folding_in(problem: Problem, start: Start) -> Learner:
             _, new_centres, new_factors = problem.design.scaling()[:, widened]
             learner.rescale(widened, (new_centres - centres) * factors, factors / new_factors)
     learner.fade(start.forget or 0.0, model.outcome.remembered)
-    if isinstance(learner, Adaptive) and adapts and (widened or past <= rows / 4):
+    if isinstance(learner, Auto) and adapts and (widened or past <= rows / 4):
         # The old weights may be far out, and the way from there would spoil the mean.
         trial = searching(problem)
         trial = replace(trial, settings=replace(trial.settings, max_epochs=8))
@@ -57,7 +57,7 @@ def _rescaled(problem: Problem, widened: list[int], past: float) -> Problem:
     """Gives those numbers the centre and the scale of the old and new rows together."""
     rows, numbers = problem.data.rows, list(problem.design.numbers)
     for place in widened:
-        old, new = numbers[place], rows.moments(place)
+        old, new = numbers[place], rows.moments(numbers[place])
         share = new.count / (past + new.count or 1)
         apart = new.mean - old.centre if problem.settings.intercept else 0.0
         variance = (1 - share) * old.scale**2 + share * new.spread**2 + share * (1 - share) * apart**2

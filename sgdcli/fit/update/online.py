@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from sgdcli.fit.load.data import data_of, empty_rows
-from sgdcli.fit.objective.scales import problem_for
+from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.train import Trainer
 from sgdcli.fit.update.start import Start
 from sgdcli.model.model import Model

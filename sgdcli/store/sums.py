@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Doubles, Floats2
+from sgdcli.kernels.arrays import Doubles, Floats, Floats2
 from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, pack_numbers
 from sgdcli.terms.views import Numbers
 
@@ -41,6 +42,12 @@ class Sums:
         count, mean, mean_square = sums[COUNT], sums[SUM] / (sums[COUNT] or 1), sums[SQUARES] / (sums[COUNT] or 1)
         spread = math.sqrt(max(mean_square - mean * mean, 0))
         return Moments(count, offset + mean * unit if count else 0.0, spread * unit)
+
+    def stored(self, values: Any, slots: Any) -> Any:
+        return (values - self.offsets[slots]) / self.units[slots]
+
+    def values(self, stored: Floats, slot: int) -> Doubles:
+        return stored.astype(float) * self.units[slot] + self.offsets[slot]
 
     @property
     def fingerprint(self) -> float:

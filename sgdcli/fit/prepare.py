@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from sgdcli.errors import DataError, UsageError
-from sgdcli.fit.load.data import Data, stays_dormant
+from sgdcli.fit.learners import learner_class
+from sgdcli.fit.load.data import Data
 from sgdcli.fit.objective.problem import SAMPLE_ROWS, WEIGHT_BYTES, Problem
 from sgdcli.fit.objective.rotation import Rotation, rotation_for
 from sgdcli.kernels.arrays import Doubles
@@ -50,7 +51,7 @@ def _with_target_scale(problem: Problem) -> Problem:
 
 def _rotated(problem: Problem) -> Problem:
     settings = problem.settings
-    ours = settings.solver == "sgd" and settings.schedule == "auto"
+    ours = settings.solver == "sgd" and learner_class(settings).self_tuning
     if not (ours and settings.scale) or settings.l1_share or problem.data.rows.remote_rows:
         return problem
     sampler = replace(problem.sampler(), shuffled=False)
@@ -60,11 +61,11 @@ def _rotated(problem: Problem) -> Problem:
 def _with_scales(data: Data, settings: Settings) -> Design:
     """A column that has a scale keeps it."""
     rows, numbers = data.rows, [replace(column) for column in data.design.numbers]
-    for place, column in enumerate(numbers):
-        moments = rows.moments(place)
+    for column in numbers:
+        moments = rows.moments(column)
         if moments.count or column.present:
             column.gap_share = 1 - moments.count / rows.count or column.gap_share
-        column.dormant = stays_dormant(rows, place)
+        column.dormant = rows.stays_dormant(column)
         if column.scale or not moments.count:
             continue
         before = column.mean if column.present else moments.mean
@@ -103,7 +104,7 @@ def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
 def _centre_and_spread(problem: Problem) -> tuple[float, float]:
     """The target's mean and deviation. A robust loss ignores the outliers that it is there to resist."""
     rows, settings = problem.data.rows, problem.settings
-    moments = rows.sums.moments(rows.slot("value"))
+    moments = rows.sums.moments(rows.layout.value)
     if settings.loss_info.logarithmic:
         if not moments.mean > 0:
             raise DataError(f"--loss {settings.loss} needs a value above 0 in column {quoted(problem.target.name)}")

@@ -3,18 +3,20 @@
 import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
-from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.loop.stopping import Convergence, Stopping
+from sgdcli.fit.objective.problem import BATCH_ROWS, Problem
 from sgdcli.kernels import adaptive
 from sgdcli.kernels.arrays import Block
 
 
-class Adaptive(Learner):
+class Auto(Learner):
     signs = (-1, 1, -1, -1)
+    one_epoch_may_do = True
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         outputs, features = problem.shape
-        self.state = {"weights": np.zeros((outputs, features, 4), np.float32), "lanes": np.zeros((outputs, 1))}
+        self.state = {"weights": np.zeros((outputs, features, 4), np.float32), "outputs": np.zeros((outputs, 1))}
         # A plain mean if that is asked for; else one that weighs late iterates.
         first, power = (problem.settings.average_from - 1, 1) if problem.settings.average else (0, 3)
         self.state["mean"] = np.array([0, first, power])  # and before them, the rows seen
@@ -24,10 +26,18 @@ class Adaptive(Learner):
         self._strengths = np.minimum([problem.l2 * factors**2, problem.l1 * factors], 1e20).astype(np.float32)
         self._dense = np.arange(len(factors) - 1, dtype=np.uint32)
 
+    @staticmethod
+    def _default_batch_rows(rows: int) -> int:
+        """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
+        return BATCH_ROWS * (4 if rows >= 1 << 19 else 2 if rows >= 1 << 17 else 1)
+
+    def stopping(self, rows: int, constant_loss: float, rough: bool) -> Stopping:
+        return Convergence(self.problem, rows, constant_loss, rough)
+
     def _stage(self, outputs: slice) -> Stage:
         state, clocks, loss = (
             self.state["weights"][outputs],
-            self.state["lanes"][outputs, 0],
+            self.state["outputs"][outputs, 0],
             self.outputs_loss(outputs),
         )
         seen, *averaging = self.state["mean"].tolist()
@@ -52,7 +62,7 @@ class Adaptive(Learner):
         before, after = self._mass, adaptive.mass(kept, 0, 1)
         weights[..., adaptive.LAG] *= after / before if before else 0
         weights[..., [adaptive.SQUARES, adaptive.L1_PAID]] *= kept / seen
-        self.state["lanes"] *= kept / seen
+        self.state["outputs"] *= kept / seen
         self.state["mean"][:] = kept, 0, 1
         self.state["before"] = np.stack([self._means(), weights[..., adaptive.SQUARES]])
         self._kept = kept

@@ -1,0 +1,85 @@
+"""Tells the decoding kernel how stored records become scaled rows."""
+
+import numpy as np
+
+from sgdcli.kernels.arrays import Codes2, Doubles, Floats2, Ints
+from sgdcli.kernels.decode import CENTRE, FILL, DenseRecipe, SparseRecipe
+from sgdcli.store.layout import Layout
+from sgdcli.store.sums import Sums
+from sgdcli.terms.bins import Bins
+from sgdcli.terms.design import Design
+from sgdcli.terms.target import Target
+
+VECTOR = 8  # float32 values
+
+
+def dense_recipe(
+    layout: Layout,
+    sums: Sums,
+    design: Design,
+    target: Target,
+    *,
+    intercept: bool,
+    class_of_label: Ints,
+    class_weights: Doubles,
+    mean_weight: float,
+) -> DenseRecipe:
+    slots = np.array([layout.slot(number) for number in design.numbers], np.uint32)
+    mean, centre, factor = design.scaling()
+    scaling = np.zeros((3, _in_vectors(design.dense_features)), np.float32)
+    scaling[CENTRE], scaling[FILL, 0] = np.nan, intercept
+    scaling[:, 1 : 1 + len(mean)] = sums.stored(centre, slots), factor * sums.units[slots], (mean - centre) * factor
+    return DenseRecipe(
+        target_at=layout.label if target.classes else layout.value,
+        weight_at=layout.weight,
+        numbers_at=layout.head,
+        class_of_label=class_of_label.astype(float),
+        weight_of_label=class_weights[class_of_label],
+        target_centre=sums.stored(target.centre, layout.value),
+        target_factor=sums.units[layout.value] / target.scale,
+        weight_factor=sums.units[layout.weight] / mean_weight,
+        features=design.dense_features,
+        scaling=scaling,
+        gapped=slots[design.gapped],
+    )
+
+
+def sparse_recipe(layout: Layout, sums: Sums, design: Design) -> SparseRecipe:
+    factors = (
+        design.factors()
+        if any(term.stored_as == "pairs" or term.penalty != 1 for term in design.sparse)
+        else np.ones(0)
+    )
+    slots, first_features = _places(layout, design, "code").T
+    runs = np.split(slots, np.flatnonzero(np.diff(slots) != 1) + 1)
+    return SparseRecipe(
+        groups_at=layout.numeric,
+        tail_at=layout.tail,
+        coded=first_features.copy(),
+        runs=np.array([(run[0], len(run)) for run in runs if len(run)], np.int64).reshape(-1, 2),
+        binned=_places(layout, design, "edges"),
+        paired=_places(layout, design, "pairs"),
+        edges=_edges(layout, sums, design),
+        factors=(factors if (factors[design.dense_features :] != 1).any() else factors[:0]).astype(np.float32),
+    )
+
+
+def _in_vectors(length: int) -> int:
+    return -(-length // VECTOR) * VECTOR
+
+
+def _places(layout: Layout, design: Design, stored_as: str) -> Codes2:
+    """The slot and the first feature of each term that is stored so."""
+    spans = zip(design.sparse, design.spans(), strict=True)
+    table = [(layout.slot(term), span.start) for term, span in spans if term.stored_as == stored_as]
+    return np.array(table, np.uint32).reshape(-1, 2)
+
+
+def _edges(layout: Layout, sums: Sums, design: Design) -> Floats2:
+    binned = [term for term in design.sparse if isinstance(term, Bins)]
+    edges = np.full(
+        (len(binned), _in_vectors(max((len(bins.edges) for bins in binned), default=0))), np.inf, np.float32
+    )
+    for own, bins in zip(edges, binned, strict=True):
+        own[: len(bins.edges)] = sums.stored(np.array(bins.edges), layout.slot(bins))
+    return edges
