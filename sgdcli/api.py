@@ -9,7 +9,7 @@ from sgdcli.fit.train import Trainer
 from sgdcli.fit.update.start import Start
 from sgdcli.model.model import Model
 from sgdcli.read.inputs import PathsOrTable
-from sgdcli.settings.output import Exporting
+from sgdcli.settings.exporting import Exporting
 from sgdcli.settings.training import Settings
 
 

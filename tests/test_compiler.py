@@ -96,3 +96,16 @@ for kernel, *arguments in [
 @pytest.mark.slow
 def test_bounds_checks_catch_an_overrun_by_one(tmp_path):
     assert python(OVERRUNS, tmp_path, SGD_CHECK_BOUNDS="1").split() == ["fine", "caught", "fine", "caught"]
+
+
+MANY_GAPS = """
+import numpy as np, sgdcli
+random = np.random.default_rng(0)
+x = np.where(random.random((60, 2000)) < 0.2, np.nan, random.normal(size=(60, 2000)))
+sgdcli.train({f"x{j}": column for j, column in enumerate(x)} | {"y": random.normal(size=2000)}, memory="8KB")
+"""
+
+
+@pytest.mark.slow
+def test_the_store_has_slack_for_any_number_of_gap_indicators(tmp_path):
+    python(MANY_GAPS, tmp_path, SGD_CHECK_BOUNDS="1")

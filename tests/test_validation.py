@@ -77,9 +77,18 @@ def test_tune_compares_different_losses_by_error_and_ranks_divergence_last(sgd):
     }
 
 
-@pytest.mark.parametrize("grid", ["alpha", "nonsense=1", "alpha=big", "target=a,b", "l1-ratio=0.1,0.2"])
-def test_a_grid_that_makes_no_sense_is_a_usage_error(sgd, grid):
-    sgd("tune", sgd.save("data.csv", mixed(50)), "--grid", grid, code=2)
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ("alpha", "--grid takes NAME="),
+        ("nonsense=1", "a flag of train, not 'nonsense=1'"),
+        ("alpha=big", "--alpha takes"),
+        ("target=a,b", "cannot vary --target"),
+        ("l1-ratio=0.1,0.2", "needs --penalty elasticnet"),
+    ],
+)
+def test_a_grid_that_makes_no_sense_is_a_usage_error(sgd, grid, message):
+    sgd("tune", sgd.save("data.csv", mixed(50)), "--grid", grid, code=2, says=message)
 
 
 def test_a_column_that_is_empty_in_training_may_hold_anything_in_validation(sgd):

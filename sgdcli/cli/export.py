@@ -6,7 +6,7 @@ from typing import Any
 
 from sgdcli.cli.options import model_option, output_option, verb
 from sgdcli.cli.terminal import Terminal
-from sgdcli.settings.output import Exporting
+from sgdcli.settings.exporting import Exporting
 from sgdcli.system import atomic
 
 

@@ -9,7 +9,7 @@ from sgdcli.export.dialects import DIALECTS, Dialect, double, identifier, nested
 from sgdcli.export.expressions import Name, Speller, refuse_inexpressible
 from sgdcli.model.linear import LinearModel
 from sgdcli.model.predict import output_names
-from sgdcli.settings.output import Exporting
+from sgdcli.settings.exporting import Exporting
 
 LONGEST_CASE = 32  # keys; a CASE tries them in turn, so more are looked up by a join
 MOST_JOINS = 60  # SQLite takes 64 tables

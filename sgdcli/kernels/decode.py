@@ -34,13 +34,13 @@ class DenseRecipe(NamedTuple):
 class SparseRecipe(NamedTuple):
     """How a record and its tail give sparse entries."""
 
-    groups_at: int
+    sparse_at: int
     tail_at: int  # 0 if rows have no tail
-    coded: Codes  # the first feature of each group that has a code in the record
+    coded: Codes  # the first feature of each term that has a code in the record
     runs: Ints2  # [run, 2] where those codes lie side by side: a first slot, and how many
-    binned: Codes2  # [group, 2] the SLOT of a number, and the group's FIRST_FEATURE
-    paired: Codes2  # likewise, but the slot holds how many pairs the group has in the tail
-    edges: Floats2  # [binned group, edge], padded with infinity
+    binned: Codes2  # [term, 2] the SLOT of a number, and the term's FIRST_FEATURE
+    paired: Codes2  # likewise, but the slot holds how many pairs the term has in the tail
+    edges: Floats2  # [binned term, edge], padded with infinity
     factors: Floats  # [features] for the values of pairs; empty if all are 1
 
 
@@ -90,7 +90,7 @@ def fill_sparse(
     coded, binned, paired, at, last = recipe.coded, recipe.binned, recipe.paired, 0, len(starts) - 1
     for row in range(len(starts)):
         for slot in (0, 16, len(coded) + len(paired)):
-            prefetch(stored.codes, starts[min(row + ROWS_AHEAD, last)] + recipe.groups_at + slot)
+            prefetch(stored.codes, starts[min(row + ROWS_AHEAD, last)] + recipe.sparse_at + slot)
         start, done = starts[row], 0
         for run in range(len(recipe.runs)):
             slot, length = start + recipe.runs[run, 0], recipe.runs[run, 1]
@@ -99,20 +99,20 @@ def fill_sparse(
                 features[at + k] = (coded[done + k] + code) * (code != UNSEEN)
                 values[at + k] = np.float32(1) if code != UNSEEN else np.float32(0)
             at, done = at + length, done + length
-        for group in range(len(binned)):
-            number, below = stored.numbers[start + binned[group, SLOT]], np.uint32(0)
+        for term in range(len(binned)):
+            number, below = stored.numbers[start + binned[term, SLOT]], np.uint32(0)
             for edge in range(recipe.edges.shape[1]):
-                below = np.uint32(below + (recipe.edges[group, edge] <= number))
-            features[at], values[at] = binned[group, FIRST_FEATURE] + below, 1
+                below = np.uint32(below + (recipe.edges[term, edge] <= number))
+            features[at], values[at] = binned[term, FIRST_FEATURE] + below, 1
             at += not math.isnan(number)
         if len(paired):
             for slot in (0, 16, 32, 48):
                 prefetch(stored.tail_codes, stored.codes[starts[min(row + 2, last)] + recipe.tail_at] + slot)
             pair = stored.codes[start + recipe.tail_at] + (np.int64(stored.codes[start + recipe.tail_at + 1]) << 32)
-            for group in range(len(paired)):
-                for _ in range(stored.codes[start + paired[group, SLOT]]):
+            for term in range(len(paired)):
+                for _ in range(stored.codes[start + paired[term, SLOT]]):
                     code = stored.tail_codes[pair]
-                    features[at], values[at] = paired[group, FIRST_FEATURE] + code, stored.tail_numbers[pair + 1]
+                    features[at], values[at] = paired[term, FIRST_FEATURE] + code, stored.tail_numbers[pair + 1]
                     at, pair = at + (code != UNSEEN), pair + 2
         row_starts[row + 1] = at
     for entry in range(at if len(recipe.factors) else 0):

@@ -1,4 +1,4 @@
-"""The flags of `predict`, `evaluate` and `export`."""
+"""The flags of `predict` and `evaluate`."""
 
 from dataclasses import dataclass
 
@@ -36,10 +36,3 @@ class Predicting(Answering, Deciding):
     output_format: str | None = choice(
         None, ("csv", "tsv", "jsonl", "parquet"), "Default: by the extension of -o, else csv."
     )
-
-
-@dataclass(frozen=True)
-class Exporting(Answering):
-    to: str = choice("sql", ("sql",), "What to write.")
-    dialect: str = choice("sqlite", ("sqlite", "duckdb", "postgres"), "The database that will run it.")
-    table: str = flag("data", "The table or view that holds the rows, as NAME or SCHEMA.NAME.", str, "NAME")

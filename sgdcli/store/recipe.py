@@ -53,7 +53,7 @@ def sparse_recipe(layout: Layout, sums: Sums, design: Design) -> SparseRecipe:
     slots, first_features = _places(layout, design, "code").T
     runs = np.split(slots, np.flatnonzero(np.diff(slots) != 1) + 1)
     return SparseRecipe(
-        groups_at=layout.numeric,
+        sparse_at=layout.numeric,
         tail_at=layout.tail,
         coded=first_features.copy(),
         runs=np.array([(run[0], len(run)) for run in runs if len(run)], np.int64).reshape(-1, 2),

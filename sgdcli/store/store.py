@@ -12,16 +12,16 @@ from sgdcli.kernels.arrays import Floats, Floats2, Ints, Ints2
 from sgdcli.store.layout import Layout
 from sgdcli.system import machine
 
-SLACK = 16  # kernels read whole vectors, so up to this many slots past the last record
+SLACK = 16  # `fill_dense` reads past a record: a slot for each gap indicator, and then up to a whole vector
 STRIDE, STRIDES_AHEAD = 1 << 22, 3  # slots of memory that are claimed at once, and how far ahead of need
 
 
 class Tape:
-    """Hashed that are only ever added to."""
+    """Slots that are only ever added to."""
 
-    def __init__(self, room: int, temp_dir: str | None) -> None:
-        self.size = 0
-        self.memory = np.empty(room + SLACK, np.float32)  # costs nothing until it is written to
+    def __init__(self, room: int, temp_dir: str | None, slack: int = SLACK) -> None:
+        self.size, self._slack = 0, slack
+        self.memory = np.empty(room + slack, np.float32)  # costs nothing until it is written to
         self.file: IO[bytes] | None = None
         self._temp_dir = temp_dir
         self._claimers = ThreadPoolExecutor(2)  # it starts no thread until it has work
@@ -32,13 +32,13 @@ class Tape:
         self._write(self.memory[: self.size], 0)
         self.memory = np.empty(0, np.float32)
 
-    def __getstate__(self) -> Floats:
+    def __getstate__(self) -> tuple[Floats, int]:
         """Only a tape in memory travels."""
-        return self.memory[: self.size + SLACK]
+        return self.memory[: self.size + self._slack], self.size
 
-    def __setstate__(self, memory: Floats) -> None:
-        Tape.__init__(self, 0, None)
-        self.memory, self.size = memory, len(memory) - SLACK
+    def __setstate__(self, state: tuple[Floats, int]) -> None:
+        Tape.__init__(self, 0, None, len(state[0]) - state[1])
+        self.memory, self.size = state
 
     @contextmanager
     def appending(self, size: int) -> Iterator[Floats]:
@@ -75,7 +75,7 @@ class Tape:
             return self.memory, spans
         sizes = spans[:, 1] - spans[:, 0]
         ends = np.cumsum(sizes)
-        slots = np.empty(ends[-1] + SLACK, np.float32)
+        slots = np.empty(ends[-1] + self._slack, np.float32)
         for source, size, end in zip(spans[:, 0].tolist(), sizes.tolist(), ends.tolist(), strict=True):
             os.preadv(self.file.fileno(), [slots[end - size : end].data], 4 * source)
         return slots, np.stack([ends - sizes, ends], axis=1)
@@ -106,14 +106,16 @@ class Store:
         self.rows = 0
         budget = min(budget, machine.memory())
         self.room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
-        self._records, self._tails = Tape(self.room, temp_dir), Tape(self.room if layout.tail else 0, temp_dir)
+        self._records = Tape(self.room, temp_dir, self.slots + SLACK)
+        self._tails = Tape(self.room if layout.tail else 0, temp_dir)
 
     @classmethod
     def of(cls, parts: Sequence[Packed], layout: Layout) -> "Store":
         """In memory, with no room to spare."""
         store = cls(layout, 0, None)
         sizes = sum(part.records.size for part in parts), sum(part.tails.size for part in parts)
-        store.room, store._records, store._tails = sum(sizes), Tape(sizes[0], None), Tape(sizes[1], None)
+        store._records, store._tails = Tape(sizes[0], None, layout.slots + SLACK), Tape(sizes[1], None)
+        store.room = sum(sizes)
         for part in parts:
             store.append(part)
         return store
