@@ -82,6 +82,10 @@ class Term(ABC):
     def contribution(self, transformed: Any, coef: Doubles2, outputs: Ints) -> Doubles:
         """What it adds to each row's score. `outputs` says which score, for each row or for all."""
 
+    def usual_contribution(self, coef: Doubles2) -> Doubles:
+        """For each output, the mean of `contribution` over the training rows. A reason is measured from it."""
+        return np.zeros(len(coef))
+
     @abstractmethod
     def expression(self, coef: Doubles2) -> Expression: ...
 
@@ -141,6 +145,11 @@ class SparseTerm(Term):
     def contribution(self, transformed: Entries, coef: Doubles2, outputs: Ints) -> Doubles:
         amounts, starts = transformed.amounts(coef, outputs), transformed.starts
         return np.bincount(transformed.rows(), amounts, len(starts) - 1).astype(float) if len(starts) else amounts
+
+    def usual_contribution(self, coef: Doubles2) -> Doubles:
+        """Words and other pairs are measured from a row that has none."""
+        counts = self.counts[:0] if self.stored_as == "pairs" else self.counts
+        return coef[:, : len(counts)] @ counts / max(self.counted_rows, 1)
 
     def for_shard(self) -> Self:
         """The term for a worker that reads a part of the input."""

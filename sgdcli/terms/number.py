@@ -1,6 +1,6 @@
 """The dense term: one feature that every row has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ from sgdcli.read.batch import Kind, Request, Survey
 from sgdcli.settings.training import Settings
 from sgdcli.terms.base import Arrays, Term
 from sgdcli.terms.expression import Cell, Expression
+
+LEVELS = (0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Number(Term):
     centre: float = 0.0
     scale: float = 0.0  # 0 while the column has been constant: its feature is then 0
     gap_share: float = 0.0
+    quantiles: list[float] = field(default_factory=list)  # in training, at LEVELS; none in a model of format 1
     present: bool = False  # it has had a value
     dormant: bool = False  # it had none in training, so it might hold anything, and is not looked at
 

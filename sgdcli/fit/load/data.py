@@ -21,6 +21,7 @@ from sgdcli.settings.training import Settings
 from sgdcli.terms.bins import Bins, bin_edges
 from sgdcli.terms.category import Category
 from sgdcli.terms.design import Design
+from sgdcli.terms.number import LEVELS
 from sgdcli.terms.roles import FEWEST_IDS, check_names, plan_design, wake
 from sgdcli.terms.target import Label, Target, label_text, label_value, typed_labels
 from sgdcli.terms.task import are_classes, choose_target, distinct, may_be_classes, named_target, no_target
@@ -112,7 +113,7 @@ def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
         target = _with_classes(target, labels, settings, source.label, start)
     if not start:
         _leave_out_ids(rows, design, settings)
-        _add_bins(rows, design, settings)
+        _describe_numbers(rows, design, settings)
     for term in design.terms:
         term.settle(settings.scale)
     if not design.requests():
@@ -175,15 +176,15 @@ def _leave_out_ids(rows: Rows, design: Design, settings: Settings) -> None:
                 design.left_out[term.name] = "an id"
 
 
-def _add_bins(rows: Rows, design: Design, settings: Settings) -> None:
+def _describe_numbers(rows: Rows, design: Design, settings: Settings) -> None:
     """From rows spread evenly over the whole input."""
-    if not settings.bins:
-        return
     store = rows.store
     count = min(store.rows, 1 << 16, max((1 << 23) // store.slots, 4096))
     records, spans, _ = store.read(np.linspace(0, store.rows - 1, count).astype(np.int64), 1)
     for number in design.numbers:
         slot = rows.layout.slot(number)
         values = rows.sums.values(records[spans[:, 0] + slot], slot)
-        if number.kind == "number" and (edges := bin_edges(values, settings.bins)):
+        if len(present := values[~np.isnan(values)]):
+            number.quantiles = np.quantile(present, LEVELS).tolist()
+        if settings.bins and number.kind == "number" and (edges := bin_edges(values, settings.bins)):
             design.sparse.append(Bins(number.name, edges))
