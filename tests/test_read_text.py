@@ -12,8 +12,8 @@ import pytest
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read.batch import Kind, doubts
-from sgdcli.read.formats import parse, records
-from sgdcli.read.origins import stream
+from sgdcli.read.formats import parse
+from sgdcli.read.origins import lines
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
 
@@ -314,16 +314,16 @@ def test_random_tables_cut_at_random_places(save, monkeypatch, seed):
     rows = [[random_cell(rng, kind, quote) for kind in kinds] for _ in range(rng.choice([1, 5, 60, 1500]))]
     rows[-1] = [cell or "1" for cell in rows[-1]]
     names = [f"c{place}" for place in range(len(kinds))]
-    text, lines = io.StringIO(newline=""), []
+    text, starts = io.StringIO(newline=""), []
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     writer = csv.writer(text, delimiter=rng.choice(",;\t|"), lineterminator=rng.choice(["\n", "\r\n"]), quoting=quoting)
     for row in [names, *rows]:
-        lines.append(text.getvalue().count("\n") + 1)
+        starts.append(text.getvalue().count("\n") + 1)
         writer.writerow(row)
     path = save(text.getvalue() if seed % 2 else text.getvalue().rstrip("\r\n"))
 
-    extended, most = stream.Text.extended, rng.choice([len(rows) + 9, 20 * len(rows)])
-    monkeypatch.setattr(stream.Text, "extended", lambda self, text, size: extended(self, text, rng.randint(1, most)))
+    read_more, most = lines.Lines.read, rng.choice([len(rows) + 9, 20 * len(rows)])
+    monkeypatch.setattr(lines.Lines, "read", lambda self, size=0: read_more(self, rng.randint(1, most)))
     monkeypatch.setattr(parse, "BLOCK_BYTES_A_COLUMN", 1)
     monkeypatch.setattr(parse, "FEWEST_BLOCK_BYTES", rng.choice([10, 100, 1000]))
     with Source([path], Reading(quote=quote, threads=rng.randint(1, 3)), names) as source:
@@ -334,33 +334,33 @@ def test_random_tables_cut_at_random_places(save, monkeypatch, seed):
 
     got = [row for batch in batches for row in zip(*(each.to_pylist() for each in batch.columns), strict=True)]
     assert got == [tuple(map(value, row, kinds)) for row in rows]
-    assert batches[-1].locate(batches[-1].rows - 1) == f"{path}, line {lines[-1]}"
+    assert batches[-1].locate(batches[-1].rows - 1) == f"{path}, line {starts[-1]}"
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_stray_quotes_never_swallow_rows(save, seed):
     rng = random.Random(seed)
-    lines = [f"{row},word" for row in range(rng.choice([10, 40_000]))]
-    for row in rng.sample(range(len(lines)), 3):
-        lines[row] = rng.choice(['{},"word', '{},word"', '{},"a, b"', '{},"word" x']).format(row)
-    path = save("\n".join(["n,text", *lines]))
+    rows = [f"{row},word" for row in range(rng.choice([10, 40_000]))]
+    for row in rng.sample(range(len(rows)), 3):
+        rows[row] = rng.choice(['{},"word', '{},word"', '{},"a, b"', '{},"word" x']).format(row)
+    path = save("\n".join(["n,text", *rows]))
     with Source([path], Reading(on_bad_rows="skip", memory="64kB"), ["n"]) as source:
         [numbers] = cells(source, [("n", NUMBER)])
     broken = ('"word', '"word" x')
-    assert numbers == [None if line.endswith(broken) else row for row, line in enumerate(lines)]
+    assert numbers == [None if line.endswith(broken) else row for row, line in enumerate(rows)]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_lines_are_counted_as_python_splits_them(monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(records, "CACHED_BYTES", rng.randint(1, 9))
+    monkeypatch.setattr(lines, "CACHED_BYTES", rng.randint(1, 9))
     data, end = bytes(rng.choices(b"a\r\n", k=60)), rng.randint(0, 60)
-    assert records.count_lines(data, end) == len((data[:end] + b"a").splitlines()) - 1
+    assert lines.count_lines(data, end) == len((data[:end] + b"a").splitlines()) - 1
 
 
 @pytest.mark.parametrize("odd_cell", ["x" * 3_000_000, "two\nlines", "S\u00e3o"], ids=["long", "break", "accent"])
 def test_an_odd_cell_deep_in_a_large_file(save, monkeypatch, odd_cell):
-    monkeypatch.delattr(parse.Parser, "_mended")  # which goes row by row
+    monkeypatch.delattr(parse.DelimitedParser, "_mended")  # which goes row by row
     words = ["plain"] * 1_000_000
     words[900_000] = odd_cell
     path = save("n,word\n" + "".join(f'{row},"{word}"\n' for row, word in enumerate(words)))

@@ -12,10 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import _compute as compute
 
-DTYPES = {
-    pa.from_numpy_dtype(dtype): np.dtype(dtype)
-    for dtype in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
-}
+DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in map(np.dtype, "bhiqBHIQefd")}  # all integers and floats
 
 
 def call(function: str, *arguments: Any, options: Any = None) -> Any:

@@ -20,6 +20,7 @@ class Kind(Enum):
 
 
 Request = tuple[str, Kind]
+Columns = dict[str, pa.Array]
 PAIRS = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
 
 
@@ -74,7 +75,7 @@ class Chunk:
     """Rows as a file gives them, before they are converted into a Batch."""
 
     rows: int
-    columns: dict[str, pa.Array]
+    columns: Columns
     locate: Callable[[int], str]
     size: int
     faults: Sequence[Fault] = ()

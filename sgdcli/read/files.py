@@ -2,26 +2,20 @@
 
 from collections import deque
 from collections.abc import Sequence
+from pkgutil import resolve_name
 
-from sgdcli.read.formats.columnar import ColumnarFile
-from sgdcli.read.formats.delimited import DelimitedFile
-from sgdcli.read.formats.layout import Layout
+from sgdcli.read.formats.reader import File, Reader
 from sgdcli.read.origins.paths import Input, read_errors
-from sgdcli.read.origins.stream import Bytes
-from sgdcli.settings.reading import Reading
-
-File = DelimitedFile | ColumnarFile
+from sgdcli.settings.reading import FORMATS, Reading
 
 
 class Files:
-    def __init__(self, inputs: Sequence[Input], reading: Reading, expected: Sequence[str]) -> None:
-        self.reading, self.expected = reading, expected
-        self.opened: deque[File] = deque()  # and not yet read
-        self.known: dict[str, Layout] = {}  # by path
-        self.latest: Layout | None = None  # which the next file may well share
+    def __init__(self, inputs: Sequence[Input], reading: Reading, expected: Sequence[str], like: object = None) -> None:
+        self.reading, self.expected, self.like = reading, expected, like
+        self.opened: deque[Reader] = deque()  # and not yet read
         self._unopened = deque(inputs)
 
-    def at(self, place: int) -> File | None:
+    def at(self, place: int) -> Reader | None:
         """Files are opened as late as can be: the writer of a named pipe may be waiting for the one before."""
         if place == len(self.opened) and self._unopened:
             self.opened.append(self.open(self._unopened.popleft()))
@@ -31,25 +25,15 @@ class Files:
         while self.opened:
             self.opened.pop().close()
 
-    def open(self, source: Input) -> File:
-        known = self.known.get(source.path)
+    def open(self, source: Input) -> Reader:
+        named = self.reading.format
+        kinds = (resolve_name(f"sgdcli.read.formats.{FORMATS[name]}") for name in ([named] if named else FORMATS))
         with read_errors(source.label):
-            raw = Bytes.of(source)
+            file = File(source, self.reading, self.expected, self.like)
             try:
-                if not known and self._is_parquet(raw):
-                    from sgdcli.read.formats.parquet import ParquetFile  # a slow import that text files can do without
-
-                    return ParquetFile(raw, self.reading, self.expected)
-                file = DelimitedFile(raw, self.reading, self.expected, known or self.latest, bool(known))
+                reader = next(kind for kind in kinds if named or kind.recognises(file))(file)
             except BaseException:
-                raw.close()
+                file.raw.close()
                 raise
-        self.latest = file.layout
-        return file
-
-    def _is_parquet(self, raw: Bytes) -> bool:
-        if raw.source.part:  # a part of a text file would have come with its layout
-            return True
-        if self.reading.format:
-            return self.reading.format == "parquet"
-        return raw.peek() == b"PAR1" or bool(raw.peek() and raw.source.path.lower().endswith((".parquet", ".pq")))
+        self.like = reader.layout or self.like
+        return reader

@@ -1,14 +1,12 @@
 """Cuts an input into shards that other processes can read, without reading it through."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 from sgdcli.errors import UsageError
-from sgdcli.read.formats.delimited import DelimitedFile
-from sgdcli.read.formats.layout import Layout
 from sgdcli.read.origins.paths import Input, Part, read_errors
 from sgdcli.read.source import Shard, Source
 
@@ -18,7 +16,6 @@ def split(source: Source, count: int) -> list[Shard]:
     if source.size is None or any(file.path == "-" for file in source.inputs):
         raise UsageError(f"{source.label} cannot be shared out among workers. Save it to a file first.")
     whole = source.as_shard()
-    layouts = dict(whole.layouts)
     groups: dict[int, list[Input]] = {}
     share, done = max(source.size, 1) / count, 0
     for file in source.inputs:
@@ -26,34 +23,21 @@ def split(source: Source, count: int) -> list[Shard]:
         bounds = range(int(done / share) + 1, min(int((done + size) / share) + 1, count))
         # A small file is not worth opening here.
         offsets = [round(bound * share) - done for bound in bounds] if 4 * size > share else []
-        for piece in _pieces(source, file, offsets, layouts):
-            place = min(int((done + piece.bytes / 2) / share), count - 1)
-            groups.setdefault(place, []).append(piece)
-            done += piece.bytes
-    return [
-        replace(
-            whole,
-            inputs=tuple(map(_absolute, group)),
-            first=tuple(map(_absolute, whole.first)),
-            layouts={_absolute(file).path: layouts[file.path] for file in group if file.path in layouts},
-        )
-        for group in groups.values()
-    ]
+        for part in _parts(source, file, offsets):
+            place = min(int((done + part.bytes / 2) / share), count - 1)
+            groups.setdefault(place, []).append(part)
+            done += part.bytes
+    first = tuple(map(_absolute, whole.first))
+    return [replace(whole, inputs=tuple(map(_absolute, group)), first=first) for group in groups.values()]
 
 
-def _pieces(source: Source, file: Input, offsets: Sequence[int], layouts: dict[str, Layout]) -> Iterator[Input]:
-    """The file, cut as near to the offsets as it allows. Adds its layout, which a later piece could not recognise."""
+def _parts(source: Source, file: Input, offsets: Sequence[int]) -> list[Input]:
+    """The file, cut as near to the offsets as it allows."""
     cuts = []
     if offsets:
         with read_errors(file.label), closing(source.files.open(file)) as opened:
             cuts = sorted(set(opened.cuts(offsets)) - {0, file.size})
-        if isinstance(opened, DelimitedFile):
-            layouts[file.path] = opened.layout
-    if not cuts:
-        yield file
-        return
-    for start, end in pairwise([0, *cuts, file.size or 0]):
-        yield replace(file, part=Part(start, end))
+    return [replace(file, part=Part(*bounds)) for bounds in pairwise([0, *cuts, file.bytes])] if cuts else [file]
 
 
 def _absolute(file: Input) -> Input:

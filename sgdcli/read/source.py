@@ -15,32 +15,30 @@ from sgdcli.read import arrays
 from sgdcli.read.batch import Batch, Chunk, Fault, Kind, Piece, Request, Survey
 from sgdcli.read.cells.convert import Style, convert, stored_kind
 from sgdcli.read.cells.survey import ColumnHead, styles_of, survey_rows
-from sgdcli.read.files import File, Files
-from sgdcli.read.formats.columnar import ColumnarFile, MemoryTable
-from sgdcli.read.formats.delimited import DelimitedFile
-from sgdcli.read.formats.layout import Layout
+from sgdcli.read.files import Files
+from sgdcli.read.formats.columnar import TableReader
+from sgdcli.read.formats.reader import Reader
 from sgdcli.read.origins import paths
 from sgdcli.read.origins.paths import Input, read_errors
 from sgdcli.settings.reading import Reading
 from sgdcli.system.threads import in_order, shared_out
 from sgdcli.wording import counted, listing, quoted
 
-FEW_ROWS = 1000
-JOINED_BYTES = 4 << 20
+FEW_ROWS = 1000  # in memory; they take less time than starting a thread
+JOINED_BYTES = 4 << 20  # of small files in one batch, which is enough to hide a batch's fixed cost
 
 T = TypeVar("T")
-Task = tuple[File, list[Piece]]
+Task = tuple[Reader, list[Piece]]
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A stretch of an input, with what is needed to read it in another process as the whole input would be."""
+    """A share of an input, with what is needed to read it in another process as the whole input would be."""
 
     inputs: tuple[Input, ...]
     first: tuple[Input, ...]  # the files that hold the first rows of the whole input
     names: list[str]
-    layouts: dict[str, Layout]  # by path; at least of each text file that was cut
-    like: Layout | None  # of the first text file
+    like: object  # the layout of the first text file
     styles: dict[str, Style]
 
     @property
@@ -62,16 +60,15 @@ class Source:
         self.reading, self._expected = reading, expected
         self._shard = shard = inputs if isinstance(inputs, Shard) else None
         self._styles: dict[str, Style] = dict(shard.styles) if shard else {}
-        self._unknown_style = Style(reading.decimal)
-        self._surveyed = False
+        self._unknown_style, self._surveyed = Style(reading.decimal), False
+        self._table = inputs if isinstance(inputs, pa.Table) else None
         if isinstance(inputs, Shard):
             self.inputs = list(inputs.inputs)
-            self.files = Files(self.inputs, reading, expected or inputs.names)
-            self.files.known, self.files.latest = inputs.layouts, inputs.like
+            self.files = Files(self.inputs, reading, expected or inputs.names, inputs.like)
         elif isinstance(inputs, pa.Table):
             self.inputs = [Input("the table", inputs.get_total_buffer_size())]
             self.files = Files([], reading, expected)
-            self.files.opened.append(MemoryTable(inputs, self.inputs[0], reading, expected))
+            self.files.opened.append(TableReader(inputs, self.inputs[0], reading, expected))
         else:
             self.inputs = paths.find(inputs)
             self.files = Files(self.inputs, reading, expected)
@@ -98,11 +95,11 @@ class Source:
     def survey(self) -> dict[str, Survey]:
         index, self._surveyed = self.files.opened[0].index, True
         with read_errors(self.label):
-            samples = self._samples(self.names)
-            self._learn_styles(samples, [(name, sample.kind) for name, sample in samples.items() if sample.kind])
+            heads = self._heads(self.names)
+            self._learn_styles(heads, [(name, head.kind) for name, head in heads.items() if head.kind])
             return {
-                name: Survey(sample.kind, sample.values(self._style(name)), sample.stored, name in index)
-                for name, sample in samples.items()
+                name: Survey(head.kind, head.values(self._style(name)), head.stored, name in index)
+                for name, head in heads.items()
             }
 
     def batches(self, requests: Sequence[Request], work: Callable[[Batch], T]) -> Iterator[T]:
@@ -119,37 +116,28 @@ class Source:
             return [work(batch)] if batch.rows else []
 
         first = self.files.opened[0]
-        unseen = [
-            (name, kind)
-            for name, kind in requests
-            if kind in (Kind.NUMBER, Kind.TIME)
-            and name not in self._styles
-            and stored_kind(first.types.get(name, pa.string())) is Kind.TEXT
-        ]
-        if unseen:
+        spelled = (each for each in requests if stored_kind(first.types.get(each[0], pa.string())) is Kind.TEXT)
+        if unseen := [each for each in spelled if each[1] in (Kind.NUMBER, Kind.TIME) and each[0] not in self._styles]:
             with read_errors(self.label):
-                self._learn_styles(self._samples(list(dict(unseen))), unseen)
-        # Starting a thread would take longer than a few rows in memory do.
-        threads = 0 if isinstance(first, MemoryTable) and first.rows <= FEW_ROWS else self.reading.cores
+                self._learn_styles(self._heads(list(dict(unseen))), unseen)
+        threads = 0 if self._table is not None and len(self._table) <= FEW_ROWS else self.reading.cores
         for results in in_order(run, self._tasks(requests), threads):
             yield from results
 
     def as_shard(self) -> Shard:
         """All of the input."""
-        if isinstance(self.files.opened[0], MemoryTable):
+        if self._table is not None:
             raise UsageError("a table in memory cannot be shared out among workers. Save it to a file first.")
-        with read_errors(self.label):
-            self._samples(self.names[:1])  # opens the files that hold the first rows
-        layouts = {file.source.path: file.layout for file in self.files.opened if isinstance(file, DelimitedFile)}
+        self._heads(self.names[:1])  # opens the files that hold the first rows
         first = tuple(file.source for file in self.files.opened)
-        like = next(iter(layouts.values()), None)
-        return Shard(tuple(self.inputs), first, self.names, layouts, like, dict(self._styles))
+        like = next((file.layout for file in self.files.opened if file.layout), None)
+        return Shard(tuple(self.inputs), first, self.names, like, dict(self._styles))
 
-    def _samples(self, names: Sequence[str]) -> dict[str, ColumnHead]:
+    def _heads(self, names: Sequence[str]) -> dict[str, ColumnHead]:
         """The first rows of the whole input. Only a survey waits for a silent pipe to send them."""
         if self._shard:
             with Source(self._shard.first, self.reading, self._expected) as whole:
-                return whole._samples(names)
+                return whole._heads(names)
         pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
         wanted = survey_rows(len(self.names))
         for place in count():
@@ -163,13 +151,13 @@ class Source:
                 column = _column(file, chunk, name)  # that it is missing matters only if it is asked for
                 pieces[name].append((pa.nulls(chunk.rows) if column is None else column)[:wanted])
             wanted -= chunk.rows
-            if isinstance(file, DelimitedFile) and not file.text.ended:
+            if file.head_is_short:
                 break
         return {name: ColumnHead(pieces[name], self.files.opened[0].types.get(name), self.reading) for name in names}
 
-    def _learn_styles(self, samples: dict[str, ColumnHead], requests: Sequence[Request]) -> None:
+    def _learn_styles(self, heads: dict[str, ColumnHead], requests: Sequence[Request]) -> None:
         numbers, times = (
-            {name: samples[name] for name, kind in requests if kind is wanted and samples[name].is_text}
+            {name: heads[name] for name, kind in requests if kind is wanted and heads[name].is_text}
             for wanted in (Kind.NUMBER, Kind.TIME)
         )
         styles, notes = styles_of(numbers, times, self.reading)
@@ -198,7 +186,7 @@ class Source:
         if waiting:
             yield waiting
 
-    def _pieces(self, requests: Sequence[Request]) -> Iterator[tuple[File, Piece | None]]:
+    def _pieces(self, requests: Sequence[Request]) -> Iterator[tuple[Reader, Piece | None]]:
         names = list(dict(requests))
         as_text = {name for name, kind in requests if kind is not Kind.NUMBER}
         numbers = {name: self._style(name).decimal for name in names if name not in as_text and self._style(name).plain}
@@ -206,15 +194,14 @@ class Source:
             present = _present(file, names)
             if missing := sorted(set(names) - {*present, *file.source.partitions}, key=names.index):
                 raise DataError(f"{file.label} has no column {listing(missing, 3)}. It has {listing(file.names)}.")
-            if Kind.PAIRS in dict(requests).values() and isinstance(file, ColumnarFile):
-                raise DataError(f"{file.label} is not in LIBSVM format")
             with read_errors(file.label):
                 yield from ((file, piece) for piece in file.pieces(present, numbers))
             self.note(file.notes)
             self.files.opened.popleft().close()
 
-    def _batch(self, file: File, chunk: Chunk, requests: Sequence[Request]) -> Batch:
-        columns, faults = [], list(chunk.faults)
+    def _batch(self, file: Reader, chunk: Chunk, requests: Sequence[Request]) -> Batch:
+        columns, faults, mend = [], list(chunk.faults), ". If it means a gap, add it to --na"
+        mend += "" if self._expected else "; if the column holds categories, name it in --categorical"
         for name, kind in requests:
             column = _column(file, chunk, name)
             if kind is Kind.RAW and not pa.types.is_dictionary(file.types.get(name, pa.string())):
@@ -222,7 +209,8 @@ class Source:
             converted, cell_faults = convert(column, kind, self._style(name), self.reading)
             columns.append(converted)
             for fault in cell_faults:
-                faults.append(self._in_column(fault, name))
+                reason = f"column {quoted(name)}: {fault.reason}" + (mend if fault.skippable else "")
+                faults.append(replace(fault, reason=reason))
         if not faults:
             return Batch(chunk.rows, columns, chunk.locate, chunk.size)
         self._refuse(chunk, faults)
@@ -235,13 +223,6 @@ class Source:
         ]
         return Batch(chunk.rows, columns, chunk.locate, chunk.size, bad)
 
-    def _in_column(self, fault: Fault, name: str) -> Fault:
-        reason = f"column {quoted(name)}: {fault.reason}"
-        if fault.skippable:
-            reason += ". If it means a gap, add it to --na"
-            reason += "" if self._expected else "; if the column holds categories, name it in --categorical"
-        return replace(fault, reason=reason)
-
     def _refuse(self, chunk: Chunk, faults: Sequence[Fault]) -> None:
         skipping = self.reading.on_bad_rows == "skip"
         if fatal := [fault for fault in faults if not (skipping and fault.skippable)]:
@@ -250,18 +231,18 @@ class Source:
             raise DataError(f"{chunk.locate(int(first.rows[0]))}, {first.reason}{mend}")
 
 
-def _may_join(task: Task, file: File, piece: Piece, most_bytes: int) -> bool:
+def _may_join(task: Task, file: Reader, piece: Piece, most_bytes: int) -> bool:
     first, pieces = task
     alike = piece.kind == pieces[0].kind and file.source.partitions == first.source.partitions
     return alike and piece.size + sum(each.size for each in pieces) <= most_bytes
 
 
-def _present(file: File, names: Sequence[str]) -> list[str]:
+def _present(file: Reader, names: Sequence[str]) -> list[str]:
     available = {*file.names, *file.types}
     return [name for name in names if name in available]
 
 
-def _column(file: File, chunk: Chunk, name: str) -> pa.Array | None:
+def _column(file: Reader, chunk: Chunk, name: str) -> pa.Array | None:
     if name in chunk.columns or name not in file.source.partitions:
         return chunk.columns.get(name)
     first = arrays.from_numpy(np.zeros(chunk.rows, np.int32))

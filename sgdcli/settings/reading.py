@@ -10,6 +10,14 @@ from sgdcli.errors import UsageError
 from sgdcli.settings.flag import Flags, byte_size, choice, flag, names, number, switch, whole
 from sgdcli.system import machine
 
+# Each format's reader, in read/formats/. They are tried in this order, and delimited text takes whatever is left.
+FORMATS = {
+    "parquet": "parquet:ParquetReader",
+    "libsvm": "libsvm:LibsvmReader",
+    "csv": "delimited:DelimitedReader",
+    "tsv": "delimited:DelimitedReader",
+}
+
 # Asked for at every file and every call of `predict`, and each answer takes a look into /sys.
 _machine_cores, _machine_budget = cache(machine.cores), cache(machine.default_budget)
 
@@ -48,7 +56,7 @@ def _encoding(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Reading(Flags):
-    format: str | None = choice(None, ("csv", "tsv", "parquet", "libsvm"), "Input format. Default: recognised.")
+    format: str | None = choice(None, tuple(FORMATS), "Input format. Default: recognised.")
     delimiter: str | None = flag(None, "Field separator. Default: recognised among , ; | and tab.", _delimiter, "CHAR")
     header: bool | None = switch(None, "Whether the first row names the columns. Default: recognised.")
     decimal: str | None = choice(None, (".", ","), "Decimal mark. Default: recognised.")

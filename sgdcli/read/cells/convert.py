@@ -24,10 +24,7 @@ TIMESTAMP = pa.timestamp("us")
 EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
 _TYPES = {Kind.NUMBER: pa.float64(), Kind.TEXT: pa.string(), Kind.TIME: TIMESTAMP, Kind.PAIRS: PAIRS}
-_READY_NUMBERS = {
-    pa.type_for_alias(name).id
-    for name in ("float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
-}
+_READY_NUMBERS = {stored.id for stored in arrays.DTYPES if stored != pa.float16()}
 
 Converted = tuple[pa.Array, list[Fault]]
 
@@ -75,7 +72,7 @@ def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Con
 
 
 def trimmed(column: pa.Array) -> pa.Array:
-    """Without spaces around each cell, and with one form of accents and spaces, so equal words are equal bytes."""
+    """Without spaces around each cell, and with one form of accents and spaces, so equal values are equal bytes."""
     column = cast(column, pa.string())
     lowest = arrays.text_bytes(column).min(initial=127)
     if lowest > ord(" "):
@@ -95,7 +92,7 @@ def trimmed(column: pa.Array) -> pa.Array:
 def filled_cells(column: pa.Array, reading: Reading) -> pa.Array:
     """Trimmed, with nulls for whatever means a gap among numbers and dates."""
     column = trimmed(column)
-    return arrays.blanked(column, arrays.is_in(column, _gap_words(reading.na)))
+    return arrays.blanked(column, arrays.is_in(column, _gap_cells(reading.na)))
 
 
 def plain_numbers(cells: pa.Array, decimal: str | None) -> pa.Array | None:
@@ -116,13 +113,13 @@ def iso_times(cells: pa.Array) -> pa.Array | None:
 
 def _parsed(cells: pa.Array, to: pa.DataType) -> pa.Array | None:
     with suppress(pa.ArrowInvalid):
-        cast(cells[:16], to)  # Arrow words an error for every cell that fails, so try a few first
+        cast(cells[:16], to)  # Arrow writes an error for every cell that fails, so try a few first
         return cast(cells, to)
     return None
 
 
 @cache
-def _gap_words(na: tuple[str, ...]) -> pa.Array:
+def _gap_cells(na: tuple[str, ...]) -> pa.Array:
     return arrays.strings([*spelling.GAPS, *na])
 
 
@@ -143,20 +140,20 @@ def _text(column: pa.Array, reading: Reading) -> pa.Array:
             return column
     if not pa.types.is_dictionary(column.type):
         column = call("dictionary_encode", cast(column, pa.float32()) if column.type == pa.float16() else column)
-    words, indices = trimmed(column.dictionary), cast(column.indices, pa.int32())
-    if len(words) > len(column) or words.null_count:
-        return _text(call("take", words, indices), reading)
+    distinct, indices = trimmed(column.dictionary), cast(column.indices, pa.int32())
+    if len(distinct) > len(column) or distinct.null_count:
+        return _text(call("take", distinct, indices), reading)
     if reading.na:
-        indices = arrays.blanked(indices, call("take", _is_na(words, reading), indices))
-    return pa.DictionaryArray.from_arrays(indices, words, safe=False)
+        indices = arrays.blanked(indices, call("take", _is_na(distinct, reading), indices))
+    return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)
 
 
-def _is_na(words: pa.Array, reading: Reading) -> pa.Array:
+def _is_na(distinct: pa.Array, reading: Reading) -> pa.Array:
     gaps = list(reading.na)
     if numbers := reading.na_numbers:
-        numeric = call("filter", words, arrays.matches(words, r"^[-+]?\d+([.,]\d*)?$")).to_pylist()
-        gaps += [word for word in numeric if float(word.replace(",", ".")) in numbers]
-    return arrays.is_in(words, arrays.strings(gaps))
+        numeric = call("filter", distinct, arrays.matches(distinct, r"^[-+]?\d+([.,]\d*)?$")).to_pylist()
+        gaps += [cell for cell in numeric if float(cell.replace(",", ".")) in numbers]
+    return arrays.is_in(distinct, arrays.strings(gaps))
 
 
 def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted:
@@ -180,13 +177,13 @@ def _parse_times(cells: pa.Array, style: Style, reading: Reading) -> Converted:
 
 def _cell_by_cell(cells: pa.Array, parse: Callable[[str], float], dtype: type) -> Converted:
     encoded = call("dictionary_encode", cells)
-    words = encoded.dictionary.to_pylist()
-    values: np.ndarray = np.zeros(len(words), dtype)
-    valid = np.ones(len(words), bool)
+    distinct = encoded.dictionary.to_pylist()
+    values: np.ndarray = np.zeros(len(distinct), dtype)
+    valid = np.ones(len(distinct), bool)
     errors: dict[bool, dict[int, str]] = {False: {}, True: {}}  # by whether the cell is ambiguous
-    for index, word in enumerate(words):
+    for index, cell in enumerate(distinct):
         try:
-            values[index] = parse(word)
+            values[index] = parse(cell)
         except ValueError as error:
             valid[index] = False
             errors[isinstance(error, spelling.AmbiguousError)][index] = str(error)
@@ -195,5 +192,5 @@ def _cell_by_cell(cells: pa.Array, parse: Callable[[str], float], dtype: type) -
         if reasons:
             first = min(reasons)  # the dictionary is in order of first appearance
             rows = arrays.true_at(arrays.is_in(encoded.indices, arrays.from_numpy(np.array([*reasons], np.int32))))
-            faults.append(Fault(rows, f"{quoted(words[first])} {reasons[first]}", skippable=not ambiguous))
+            faults.append(Fault(rows, f"{quoted(distinct[first])} {reasons[first]}", skippable=not ambiguous))
     return call("take", arrays.from_numpy(values, valid), encoded.indices), faults

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 GAPS = frozenset(
-    spell(word) for word in ("", "?", "NA", "N/A", "NaN", "Null", "None") for spell in (str, str.lower, str.upper)
+    spell(gap) for gap in ("", "?", "NA", "N/A", "NaN", "Null", "None") for spell in (str, str.lower, str.upper)
 )
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -36,9 +36,9 @@ def number_readings(text: str) -> dict[str, float]:
     """The cell's value under each decimal mark that can explain it. Empty if it is no number."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
-    word = text.lower()
-    if word in BOOLEANS or word.lstrip("+-") in ("inf", "infinity"):
-        return dict.fromkeys(_DIGITS, BOOLEANS.get(word, float("inf")))
+    lowered = text.lower()
+    if lowered in BOOLEANS or lowered.lstrip("+-") in ("inf", "infinity"):
+        return dict.fromkeys(_DIGITS, BOOLEANS.get(lowered, float("inf")))
     match = _NUMBER.fullmatch(text)
     if not match:
         return {}

@@ -9,7 +9,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from sgdcli.read import arrays
-from sgdcli.read.arrays import call
+from sgdcli.read.arrays import call, holds
 from sgdcli.read.batch import PAIRS, Doubt, Kind
 from sgdcli.read.cells import spelling
 from sgdcli.read.cells.convert import TIMESTAMP, Style, convert, filled_cells, iso_times, plain_numbers, stored_kind
@@ -26,6 +26,7 @@ _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?([^\W\d]{1,8}|°[CF]?|[a-z]+/[a-z]+)|
 
 
 def survey_rows(columns: int) -> int:
+    """Half a million cells take a few hundredths of a second."""
     return max(100, min(10_000, 500_000 // max(columns, 1)))
 
 
@@ -59,9 +60,6 @@ class ColumnHead:
         parsed = self.kind is Kind.NUMBER and style.plain and style.decimal != "," and self.is_text
         return convert(self.numbers if parsed else self.column, self.kind or Kind.RAW, style, self.reading)[0]
 
-    def holds(self, character: str) -> bool:
-        return arrays.holds(self.cells, character)
-
     def _written_kind(self) -> Kind:
         cells, date_format = self.cells, self.reading.date_format
         if cells.null_count == len(cells):
@@ -82,30 +80,32 @@ class ColumnHead:
         return call("value_counts", call("drop_null", self.cells)).flatten()
 
     def _nearly_all(self, fits: Callable[[str], object]) -> bool:
-        words, counts = self._counted
-        glance = words[:GLANCE].to_pylist()
-        if 5 * sum(bool(fits(word)) for word in glance) < len(glance):
+        distinct, counts = self._counted
+        glance = distinct[:GLANCE].to_pylist()
+        if 5 * sum(bool(fits(cell)) for cell in glance) < len(glance):
             return False
-        strays = [count for word, count in zip(words.to_pylist(), counts.to_pylist(), strict=True) if not fits(word)]
+        strays = [count for cell, count in zip(distinct.to_pylist(), counts.to_pylist(), strict=True) if not fits(cell)]
         total, stray = len(self.cells) - self.cells.null_count, sum(strays)
-        word_for_a_gap = len(strays) <= 2 and len(words) - len(strays) > MANY_VALUES
-        return word_for_a_gap or (stray <= max(1, STRAY_SHARE * total) and 3 * stray < total)
+        marks_a_gap = len(strays) <= 2 and len(distinct) - len(strays) > MANY_VALUES
+        return marks_a_gap or (stray <= max(1, STRAY_SHARE * total) and 3 * stray < total)
 
     def _has_codes(self) -> bool:
-        return not (self.holds(".") or self.holds(",")) and arrays.matches(self.cells, _CODE).true_count > 0
+        return (
+            not (holds(self.cells, ".") or holds(self.cells, ",")) and arrays.matches(self.cells, _CODE).true_count > 0
+        )
 
     def _is_hex(self) -> bool:
-        words = self._counted[0]
-        return not arrays.matches(words, f"^[0-9a-fA-F]{{{min(max(len(words[0].as_py()), 4), 99)}}}$").false_count
+        distinct = self._counted[0]
+        return not arrays.matches(distinct, f"^[0-9a-fA-F]{{{min(max(len(distinct[0].as_py()), 4), 99)}}}$").false_count
 
     def _has_one_unit(self) -> bool:
         """Measurements such as 12.5 kg, as opposed to a few levels such as 36 months and 60 months."""
-        words = self._counted[0][:GLANCE].to_pylist()
-        units = Counter(match[1] or match[2] for word in words if (match := _WITH_UNIT.fullmatch(word)))
-        varied = len(words) > min(MANY_VALUES, max(2, (len(self.cells) - self.cells.null_count) / 2))
+        distinct = self._counted[0][:GLANCE].to_pylist()
+        units = Counter(match[1] or match[2] for cell in distinct if (match := _WITH_UNIT.fullmatch(cell)))
+        varied = len(distinct) > min(MANY_VALUES, max(2, (len(self.cells) - self.cells.null_count) / 2))
         if not varied or len(units) != 1:
             return False
-        return units.total() + sum(bool(spelling.number_readings(word)) for word in words) == len(words)
+        return units.total() + sum(bool(spelling.number_readings(cell)) for cell in distinct) == len(distinct)
 
     def decimal_mark(self) -> str | None:
         marked = call("filter", self.cells, arrays.matches(self.cells, "[.,]"))
@@ -129,22 +129,22 @@ def styles_of(
     numbers: Mapping[str, ColumnHead], times: Mapping[str, ColumnHead], reading: Reading
 ) -> tuple[dict[str, Style], list[str]]:
     """With notes on what was guessed. A column that does not show its style follows those that do."""
-    commas, points = ([name for name, sample in numbers.items() if sample.holds(mark)] for mark in ",.")
+    commas, points = ([name for name, head in numbers.items() if holds(head.cells, mark)] for mark in ",.")
     if reading.decimal:
         marks = dict.fromkeys(numbers, reading.decimal)
     elif commas:
-        marks = _following_others({name: sample.decimal_mark() for name, sample in numbers.items()})
+        marks = _following_others({name: head.decimal_mark() for name, head in numbers.items()})
     else:
         marks = dict.fromkeys(numbers, ".") if any(numbers[name].decimal_mark() for name in points) else {}
-    orders = _following_others({name: sample.date_order() for name, sample in times.items()})
+    orders = _following_others({name: head.date_order() for name, head in times.items()})
 
     styles = {name: Style(first=orders.get(name), plain=False) for name in times}
-    for name, sample in numbers.items():
-        parsed = plain_numbers(sample.cells, ",") if marks.get(name) == "," else sample.numbers
+    for name, head in numbers.items():
+        parsed = plain_numbers(head.cells, ",") if marks.get(name) == "," else head.numbers
         styles[name] = Style(marks.get(name), orders.get(name), plain=parsed is not None)
     guesses = {
         "decimal comma (--decimal)": [name for name in commas if marks.get(name) == "," and not reading.decimal],
-        "percentages read as fractions": [name for name, sample in numbers.items() if sample.holds("%")],
+        "percentages read as fractions": [name for name, head in numbers.items() if holds(head.cells, "%")],
         "day before month (--date-format)": [name for name in times if orders.get(name) == "day"],
         "month before day (--date-format)": [name for name in times if orders.get(name) == "month"],
     }
@@ -153,23 +153,21 @@ def styles_of(
             name for name in points if name not in marks and numbers[name].may_group_by_points()
         ],
         "a spreadsheet's dates, it seems, read as plain numbers (save them as dates)": [
-            name for name, sample in numbers.items() if _DATE_NAME.search(name) and sample.are_serials()
+            name for name, head in numbers.items() if _DATE_NAME.search(name) and head.are_serials()
         ],
         "numbers read as a spreadsheet's dates, in days since 1900,": [
-            name for name, sample in times.items() if arrays.matches(sample.cells, f"^{spelling.SERIAL}$").true_count
+            name for name, head in times.items() if arrays.matches(head.cells, f"^{spelling.SERIAL}$").true_count
         ],
     }
-    return styles, [*_worded(guesses), *map(Doubt, _worded(doubts))]
+    return styles, [*_as_notes(guesses), *map(Doubt, _as_notes(doubts))]
 
 
-def _worded(guesses: dict[str, list[str]]) -> list[str]:
+def _as_notes(guesses: dict[str, list[str]]) -> list[str]:
     return [f"{guess} in {listing(names, 3)}" for guess, names in guesses.items() if names]
 
 
 def _distinct(cells: pa.Array) -> Iterator[str]:
-    words = call("unique", call("drop_null", cells))
-    for start in range(0, len(words), GLANCE):
-        yield from words[start : start + GLANCE].to_pylist()
+    return (cell.as_py() for cell in call("unique", call("drop_null", cells)))
 
 
 def _first_clear(readings: Iterable[Mapping[str, object]]) -> str | None:

@@ -11,8 +11,6 @@ import pyarrow as pa
 from sgdcli.settings.reading import Reading
 from sgdcli.system import machine
 
-Held = Callable[[], pa.RecordBatch]
-
 
 def across_bands(bands: Iterable[Iterable[pa.RecordBatch]], reading: Reading) -> Iterator[list[pa.RecordBatch]]:
     """The first batch of every band, then the second, and so on. Past a share of the budget they wait on disk."""
@@ -20,23 +18,18 @@ def across_bands(bands: Iterable[Iterable[pa.RecordBatch]], reading: Reading) ->
         scratch = cache(lambda: closing.enter_context(machine.scratch_file(reading.temp_dir)))
         room = reading.budget // 4
 
-        def hold(batch: pa.RecordBatch) -> Held:
+        def hold(batch: pa.RecordBatch) -> Callable[[], pa.RecordBatch]:
             nonlocal room
             room -= batch.get_total_buffer_size()
             if room > 0:
                 return lambda: batch
             start = scratch().tell()
-            with machine.writing_scratch(reading.temp_dir):
-                size = scratch().write(_serialised(batch))
+            with machine.writing_scratch(reading.temp_dir), pa.ipc.new_stream(scratch(), batch.schema) as writer:
+                writer.write_batch(batch)
                 scratch().flush()
+                size = scratch().tell() - start
             return lambda: pa.ipc.open_stream(os.pread(scratch().fileno(), size, start)).read_next_batch()
 
         held = [deque(map(hold, band)) for band in bands]
         while all(held):
             yield [band.popleft()() for band in held]
-
-
-def _serialised(batch: pa.RecordBatch) -> pa.Buffer:
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
-        writer.write_batch(batch)
-    return sink.getvalue()

@@ -1,22 +1,22 @@
 """Inputs whose columns come with types: a table in memory, and the base of Parquet files."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
 from sgdcli.read import arrays
-from sgdcli.read.batch import Chunk, Piece
+from sgdcli.read.batch import Chunk, Columns, Piece
 from sgdcli.read.formats import nested
-from sgdcli.read.formats.names import matched_names
+from sgdcli.read.formats.reader import Reader, matched_names
 from sgdcli.read.origins.paths import Input
 from sgdcli.settings.reading import Reading
 
-Columns = dict[str, pa.Array]
-FEWEST_ROWS = 16  # in a batch
+FEWEST_ROWS = 16  # in a batch, however wide the rows: fewer would be all overhead
 _NARROW = {pa.type_for_alias(name).id for name in ("bool", "int8", "uint8", "int16", "uint16", "int32", "float32")}
 
 
-class ColumnarFile:
+class ColumnarReader(Reader):
     """Subclasses say how to get the first rows and all the rows of some top-level columns."""
 
     skipped = 0  # rows above the part that is to be read
@@ -32,20 +32,13 @@ class ColumnarFile:
             self.leaves[name] = nested.Leaf((name,), schema.field(name).type)
         self.types = {name: leaf.type for name, leaf in self.leaves.items()}
         self.index = nested.pandas_index(schema)
-        self.notes: list[str] = []
+        self.notes = []
 
-    def close(self) -> None:
-        pass
+    @abstractmethod
+    def _first(self, roots: list[str], rows: int) -> Columns: ...
 
-    def _first(self, roots: list[str], rows: int) -> Columns:
-        raise NotImplementedError
-
-    def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
-        raise NotImplementedError
-
-    def cuts(self, offsets: Sequence[int]) -> list[int]:
-        """The places nearest to the offsets at which the file can be cut."""
-        raise NotImplementedError
+    @abstractmethod
+    def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]: ...
 
     def _offset(self, row: int) -> int:
         return (self.source.size or 0) * row // (self.rows or 1)
@@ -84,18 +77,15 @@ class ColumnarFile:
         return Chunk(rows, flat, lambda row: f"{self.label}, row {start + row + 1}", share, faults)
 
 
-class MemoryTable(ColumnarFile):
+class TableReader(ColumnarReader):
     def __init__(self, table: pa.Table, source: Input, reading: Reading, expected: Sequence[str]) -> None:
         self.table = table
         super().__init__(source, table.schema, table.num_rows, reading, expected)
 
-    def _slice(self, roots: list[str], start: int, rows: int) -> Columns:
+    def _first(self, roots: list[str], rows: int, start: int = 0) -> Columns:
         table = self.table.slice(start, rows)
         return {name: arrays.whole(table.column(name)) for name in roots}
 
-    def _first(self, roots: list[str], rows: int) -> Columns:
-        return self._slice(roots, 0, rows)
-
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
         for start in range(0, self.rows, batch_rows):
-            yield min(batch_rows, self.rows - start), self._slice(roots, start, batch_rows)
+            yield min(batch_rows, self.rows - start), self._first(roots, batch_rows, start)

@@ -9,13 +9,13 @@ from itertools import islice, pairwise, zip_longest
 from sgdcli.errors import DataError
 from sgdcli.read.batch import Doubt
 from sgdcli.read.cells import spelling
-from sgdcli.read.formats.names import check_count, matched_names
+from sgdcli.read.formats.reader import check_count, matched_names
 from sgdcli.read.formats.records import Record, Syntax
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import counted
 
-ROWS = 40  # that decide the layout
-QUOTE_ROWS = 1000  # that decide whether a TSV file uses quoting
+ROWS = 40  # that decide the layout: most of them lie below any titles
+QUOTE_ROWS = 1000  # that decide whether a TSV file uses quoting, as few rows have a quote
 DELIMITERS = b"\t;|,"  # on a tie the comma loses, since it also turns up in numbers and prose
 
 _OTHER_FORMATS = {
@@ -159,7 +159,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _header_votes(first: Row, body: list[Row]) -> int:
-    """Positive if words stand above numbers, negative if the row is rather numbers itself, else zero."""
+    """Positive if names stand above numbers, negative if the row is rather numbers itself, else zero."""
     above_values = values = 0
     for name, *cells in islice(zip_longest(first, *body[:6], fillvalue=""), 50):
         filled = [cell for cell in cells if cell not in spelling.GAPS]
@@ -179,8 +179,8 @@ def _is_counting(row: Row) -> bool:
 
 
 def _names_expected(row: Row, expected: Sequence[str]) -> bool:
-    words = {name.casefold() for name in expected if not name.isdecimal()}
-    return any(cell.casefold() in words for cell in row)
+    names = {name.casefold() for name in expected if not name.isdecimal()}
+    return any(cell.casefold() in names for cell in row)
 
 
 def _is_header(first: Row, body: list[Row], expected: Sequence[str]) -> bool:

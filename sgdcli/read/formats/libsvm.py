@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -11,15 +10,14 @@ from pyarrow import csv
 
 from sgdcli.read import arrays
 from sgdcli.read.batch import PAIRS, Chunk, Fault
-from sgdcli.read.formats.layout import ROWS, Layout
-from sgdcli.read.formats.parse import Parser, Slice
-from sgdcli.read.formats.records import CR, LF, LINE, Record, Syntax
-from sgdcli.settings.reading import Reading
+from sgdcli.read.formats.reader import File
+from sgdcli.read.formats.text import Slice, TextReader
+from sgdcli.read.origins.lines import CR, LF, LINE
 from sgdcli.wording import quoted
 
-MAX_INDEX = 50_000_000
+MAX_INDEX = 50_000_000  # more weights than this would not fit in memory
 MAX_VALUE = float(np.finfo(np.float32).max)
-LAYOUT = Layout(Syntax(b" ", b""), 2, ["label", "features"], start=0, header=b"", index=[], notes=[])
+ROWS = 40  # that are searched for a pair, since a row may have none
 
 _NUMBER = rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PAIR = re.compile(rb"(\d+):(%b)" % _NUMBER)
@@ -28,46 +26,54 @@ _COMMENT, _QUERY = re.compile(rb"#[^\r\n]*"), re.compile(rb"qid:\d+")
 _INDENT = re.compile(rb"(?<![^\r\n])[ \t]+")
 
 
-def is_libsvm(data: bytes, end: int, reading: Reading, expected: Sequence[str]) -> bool:
-    """Only a model of LIBSVM features takes rows without labels: they could be times of day."""
-    if reading.format or reading.delimiter or reading.header is not None:
-        return reading.format == "libsvm"
-    lines = (_bare(line[1]).split(None, 8)[:8] for line in LINE.finditer(data, 0, end))
-    awaited, labelled = "features" in expected and set(expected) <= set(LAYOUT.names), False
-    for first, *others in islice(filter(None, lines), ROWS):
-        labelled = bool(_LABEL.fullmatch(first))
-        if not labelled and not (awaited and _PAIR.fullmatch(first)):
+class LibsvmReader(TextReader):
+    names = ["label", "features"]  # noqa: RUF012
+
+    @staticmethod
+    def recognises(file: File) -> bool:
+        """Only a model of LIBSVM features takes rows without labels: they could be times of day."""
+        lines, expected = file.lines, file.expected
+        if file.reading.delimiter or file.reading.header is not None:
             return False
-        if others or not labelled:
-            return 2 * sum(bool(_PAIR.fullmatch(token)) for token in others) >= len(others)
-    return awaited and labelled
-
-
-class LibsvmParser(Parser):
-    def rows(self, part: Slice) -> Iterator[Record]:
-        return (record for record in self.syntax.records(part.data, part.end) if _bare(record.text).strip(b" \t"))
+        while lines.may_read_on() and not any(_rows(lines.pending, lines.end)):
+            lines.read()
+        lines.fill(ROWS, wait=not expected)
+        awaited, labelled = "features" in expected and set(expected) <= {"label", "features"}, False
+        for row in islice(_rows(lines.pending, lines.end), ROWS):
+            first, *others = _bare(row[1]).split(None, 8)[:8] or [b""]
+            labelled = bool(_LABEL.fullmatch(first))
+            if not labelled and not (awaited and _PAIR.fullmatch(first)):
+                return False
+            if others or not labelled:
+                return 2 * sum(bool(_PAIR.fullmatch(token)) for token in others) >= len(others)
+        return awaited and labelled
 
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         faults: list[Fault] = []
         try:
             labels, features = _columns(_bare(part.data[: part.end]))
         except ValueError:
-            self._check_utf8(part)
-            text, faults = self._mended(part)
+            part.check_utf8()
+            text, faults = _mended(part)
             labels, features = _columns(text)
         columns = {"label": labels, "features": features}
-        return Chunk(len(labels), columns, partial(self._locate, part), part.size, faults)
+        return part.chunk(len(labels), columns, lambda: (row.start() for row in _rows(part.data, part.end)), faults)
 
-    def _mended(self, part: Slice) -> tuple[bytes, list[Fault]]:
-        """Each bad row becomes a gap for a label, with no features."""
-        lines, faults = [], []
-        for row, record in enumerate(self.rows(part)):
-            tokens = re.findall(rb"[^ \t]+", _bare(record.text))
-            if found := _flaw(tokens):
-                token, flaw, skippable = found
-                faults.append(Fault(np.array([row]), f"{quoted(token.decode())} {flaw}", skippable))
-            lines.append(b"?" if found else b" ".join(tokens))
-        return b"\n".join(lines), faults
+
+def _rows(data: bytes, end: int) -> Iterator[re.Match[bytes]]:
+    return (line for line in LINE.finditer(data, 0, end) if _bare(line[1]).strip(b" \t"))
+
+
+def _mended(part: Slice) -> tuple[bytes, list[Fault]]:
+    """Each bad row becomes a gap for a label, with no features."""
+    lines, faults = [], []
+    for row, line in enumerate(_rows(part.data, part.end)):
+        tokens = re.findall(rb"[^ \t]+", _bare(line[1]))
+        if found := _flaw(tokens):
+            token, flaw, skippable = found
+            faults.append(Fault(np.array([row]), f"{quoted(token.decode())} {flaw}", skippable))
+        lines.append(b"?" if found else b" ".join(tokens))
+    return b"\n".join(lines), faults
 
 
 def _bare(text: bytes) -> bytes:

@@ -14,7 +14,7 @@ from sgdcli.read.batch import Fault, Kind
 from sgdcli.read.cells.convert import stored_kind
 from sgdcli.wording import quoted
 
-LIST_ROWS = 256  # that decide whether lists are equally long
+LIST_ROWS = 256  # that decide whether lists are equally long; few, as a list may be long
 
 
 class Leaf(NamedTuple):
@@ -82,8 +82,7 @@ def _descend(column: pa.Array, path: tuple[str, ...]) -> pa.Array:
 
 
 def _lengths(lists: pa.Array) -> np.ndarray:
-    lengths = arrays.cast(call("list_value_length", lists), pa.int64())
-    return np.from_dlpack(call("coalesce", lengths, arrays.from_numpy(np.zeros(1, np.int64))[0]))
+    return arrays.places_of(call("list_value_length", lists), for_null=0).astype(np.int64)
 
 
 def _common_length(lists: pa.Array) -> int:

@@ -8,41 +8,45 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sgdcli.errors import DataError
 from sgdcli.read import arrays
-from sgdcli.read.batch import Chunk, Piece
+from sgdcli.read.batch import Chunk, Columns, Piece
 from sgdcli.read.formats.bands import across_bands
-from sgdcli.read.formats.columnar import ColumnarFile, Columns
+from sgdcli.read.formats.columnar import ColumnarReader
+from sgdcli.read.formats.reader import File
 from sgdcli.read.origins.paths import read_errors
 from sgdcli.read.origins.stream import Bytes
 from sgdcli.settings.reading import Reading
 from sgdcli.system import machine
 
 OPEN_COLUMN_BYTES = 2 << 20  # a page and a dictionary
-SURVEY_COLUMNS = 32  # open at once
-MIN_OPEN_BYTES = 80 << 20
-SMALL_FILE_BYTES = 1 << 20
-SMALL_GROUP_BYTES = 1 << 18
-SMALL_DICTIONARY_BYTES = 1 << 18  # compressed
-
-# Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
-if "jemalloc" in pa.supported_memory_backends():
-    pa.set_memory_pool(pa.jemalloc_memory_pool())
+SURVEY_COLUMNS = 32  # open at once, which keeps a survey within MIN_OPEN_BYTES
+MIN_OPEN_BYTES = 80 << 20  # whatever the budget: narrower bands would cost more time than they save memory
+SMALL_FILE_BYTES = 1 << 20  # read in one go, as opening it costs more than decoding it
+SMALL_GROUP_BYTES = 1 << 18  # decoded sooner than threads wake
+SMALL_DICTIONARY_BYTES = 1 << 18  # compressed; writers give up on a dictionary at 1 MB of plain text
 
 
-class ParquetFile(ColumnarFile):
-    def __init__(self, raw: Bytes, reading: Reading, expected: Sequence[str]) -> None:
-        self.source, self.reading = raw.source, reading
-        self.handle = _seekable(raw, reading)
-        self.file = self._reader()
+class ParquetReader(ColumnarReader):
+    @staticmethod
+    def recognises(file: File) -> bool:
+        start = file.raw.peek()
+        return start == b"PAR1" or bool(start and file.source.path.lower().endswith((".parquet", ".pq")))
+
+    def __init__(self, file: File) -> None:
+        # Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
+        if "jemalloc" in pa.supported_memory_backends():
+            pa.set_memory_pool(pa.jemalloc_memory_pool())
+        self.source, self.reading, self.handle = file.source, file.reading, _seekable(file.raw, file.reading)
+        self.file, self._in_memory = self._reader(), isinstance(self.handle, pa.BufferReader)
         metadata, self.schema = self.file.metadata, self.file.schema_arrow
         self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        super().__init__(raw.source, self.schema, sum(group.num_rows for group in self.groups), reading, expected)
         tops = [0, *accumulate(group.num_rows for group in self.groups)]
+        super().__init__(file.source, self.schema, tops[-1], file.reading, file.expected)
         self._starts = [self._offset(top) for top in tops]
         start, end = self.source.part or (0, math.inf)
         self._own = [index for index in range(len(self.groups)) if start <= self._starts[index] < end]
@@ -52,20 +56,20 @@ class ParquetFile(ColumnarFile):
         return [min(self._starts, key=lambda start: abs(start - offset)) for offset in offsets]
 
     def close(self) -> None:
-        if not isinstance(self.handle, pa.BufferReader):  # which a worker may have yet to decode
+        if not self._in_memory:  # a worker may have yet to decode it
             self.handle.close()
 
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
         roots = self._roots(names)
         size = self.rows * max(self._row_bytes(roots), 64)
-        if isinstance(self.handle, pa.BufferReader) and roots and 0 < size <= 4 * SMALL_FILE_BYTES:
+        if self._in_memory and not self.source.part and roots and 0 < size <= 4 * SMALL_FILE_BYTES:
             # The codes of two files' dictionaries might not fit one type.
             plain = not any(stored.num_fields or pa.types.is_dictionary(stored) for stored in self.types.values())
             yield Piece(partial(self._read_small, names), self, (self.schema, self.names) if plain else None, size)
         else:
             yield from super().pieces(names, numbers)
 
-    def _read_small(self, names: Sequence[str], files: Sequence["ParquetFile"]) -> Chunk:
+    def _read_small(self, names: Sequence[str], files: Sequence["ParquetReader"]) -> Chunk:
         """Whole files that have this one's columns. Strings stay dictionaries: spelled out, they could be any size."""
         roots, tables = self._roots(names), []
         strings = [name for name in roots if self.schema.field(name).type == pa.string()]
@@ -88,11 +92,12 @@ class ParquetFile(ColumnarFile):
         if found != promised:
             raise DataError(f"{self.label} is damaged: it has {found:,} rows where it promises {promised:,}")
 
-    def _reader(self, **options: object) -> pq.ParquetFile:
-        # By default Arrow reads a whole row group ahead.
-        return pq.ParquetFile(
+    def _reader(self, **options: object) -> Any:
+        from pyarrow.parquet import ParquetFile  # a slow import that text files can do without
+
+        return ParquetFile(
             self.handle,
-            pre_buffer=False,
+            pre_buffer=False,  # or Arrow reads a whole row group ahead
             buffer_size=1 << 20 if self.source.remote else 1 << 16,
             coerce_int96_timestamp_unit="us",
             page_checksum_verification=True,
@@ -152,7 +157,7 @@ class ParquetFile(ColumnarFile):
             self._check_rows(rows, group.num_rows)
 
 
-def _few_valued(group: pq.RowGroupMetaData, strings: set[str]) -> list[str]:
+def _few_valued(group: Any, strings: set[str]) -> list[str]:
     """Which of these columns are cheaper left as dictionaries.
 
     A writer that gives up on its dictionary spells out the later values. Arrow would gather all of those, so the
@@ -172,7 +177,7 @@ def _few_valued(group: pq.RowGroupMetaData, strings: set[str]) -> list[str]:
 
 def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:
     with raw:
-        if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES and not raw.source.part:
+        if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES:
             return pa.BufferReader(raw.readall())  # so that a survey of many small files holds no descriptors
         if raw.source.remote:
             from sgdcli.read.origins import s3

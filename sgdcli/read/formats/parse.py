@@ -3,68 +3,27 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate, islice
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from sgdcli.errors import DataError
 from sgdcli.read import arrays
 from sgdcli.read.batch import Chunk, Fault
 from sgdcli.read.cells import spelling
 from sgdcli.read.formats.layout import Layout
-from sgdcli.read.formats.records import Quoting, Record, count_lines
+from sgdcli.read.formats.records import Quoting, Record, Syntax
+from sgdcli.read.formats.text import Slice, TextReader
 from sgdcli.wording import counted, quoted
 
-FEWEST_BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 19, 24 << 10
+FEWEST_BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 19, 24 << 10  # see `_block_size`
 
 
-class Origin(NamedTuple):
-    offset: int  # in a slice
-    label: str
-    line: int
+class DelimitedParser(TextReader):
+    """The half of `DelimitedReader` that runs on worker threads."""
 
-
-@dataclass(frozen=True)
-class Slice:
-    """Whole rows: `data[:end]`, which spares a copy."""
-
-    data: bytes
-    end: int
-    origins: list[Origin]  # one for each file that it has rows of
-    quoting: Quoting = Quoting.IRREGULAR
-    size: int = 0
-
-    @property
-    def regular(self) -> bool:
-        return self.quoting is not Quoting.IRREGULAR
-
-    def where(self, offset: int) -> str:
-        start, label, line = [origin for origin in self.origins if origin.offset <= offset][-1]
-        return f"{label}, line {line + count_lines(self.data[start:offset], offset - start)}"
-
-
-def joined(slices: Sequence[Slice]) -> Slice:
-    """If there are several, each must be regular, and end with a line end."""
-    if len(slices) == 1:
-        return slices[0]
-    *starts, end = accumulate((each.end for each in slices), initial=0)
-    origins = [each.origins[0]._replace(offset=start) for each, start in zip(slices, starts, strict=True)]
-    data = b"".join(each.data[: each.end] for each in slices)
-    return Slice(data, end, origins, min(each.quoting for each in slices), sum(each.size for each in slices))
-
-
-class Parser:
-    """Holds nothing that changes, so threads share it."""
-
-    def __init__(self, layout: Layout, na: Sequence[str]) -> None:
-        self.layout, self.syntax = layout, layout.syntax
-        self._gaps = [*spelling.GAPS, *na]
-        self._places = {name: str(place) for place, name in enumerate(layout.names)}
+    layout: Layout
+    syntax: Syntax
 
     def rows(self, part: Slice) -> Iterator[Record]:
         """A blank line is no row, except in a file of one column, where it is how a gap is written."""
@@ -76,13 +35,10 @@ class Parser:
     def _full(self, record: Record) -> bool:
         return record.text.count(self.syntax.delimiter) == self.layout.width - 1
 
-    def _locate(self, part: Slice, row: int) -> str:
-        return part.where(next(islice(self.rows(part), row, None)).start)
-
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         columns = None
         faults: list[Fault] = []
-        if part.regular and part.end:
+        if part.quoting is not Quoting.IRREGULAR and part.end:
             for typed, quoting in (numbers, part.quoting), ({}, Quoting.ACROSS_LINES):
                 with suppress(pa.ArrowInvalid):
                     columns = self._arrow(memoryview(part.data)[: part.end], names, typed, quoting)
@@ -94,17 +50,18 @@ class Parser:
             try:
                 columns = self._arrow(memoryview(text), names, {}, Quoting.ACROSS_LINES)
             except pa.ArrowInvalid:
-                self._check_utf8(part)
+                part.check_utf8()
                 raise
         by_name = dict(zip(names, columns, strict=False))
-        return Chunk(len(columns[0]), by_name, partial(self._locate, part), part.size, faults)
+        return part.chunk(len(columns[0]), by_name, lambda: (row.start for row in self.rows(part)), faults)
 
     def _arrow(
         self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None], quoting: Quoting
     ) -> list[pa.Array]:
         decimal = "," if "," in numbers.values() else "."
         floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
-        types = {self._places[name]: pa.float64() if name in floats else pa.string() for name in names}
+        places = {name: str(place) for place, name in enumerate(self.names)}
+        types = {places[name]: pa.float64() if name in floats else pa.string() for name in names}
         types = types or {"0": pa.binary()}  # to count the rows
         quote = "" if quoting is Quoting.ABSENT else self.syntax.quote.decode()
         if text[:3] == BOM_UTF8:  # Arrow drops one, and a cell must not depend on where a slice starts
@@ -124,7 +81,7 @@ class Parser:
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=self._gaps,
+                null_values=[*spelling.GAPS, *self.reading.na],
                 decimal_point=decimal,
                 check_utf8=False,  # cell by cell, which is slow
             ),
@@ -167,10 +124,3 @@ class Parser:
                 f" If quotes are plain text, set --quote none{more}"
             )
         return f"{counted(fields, 'field')} instead of {self.layout.width} in {text}"
-
-    def _check_utf8(self, part: Slice) -> None:
-        try:
-            part.data[: part.end].decode()
-        except UnicodeDecodeError as error:
-            where = part.where(error.start)
-            raise DataError(f"{where} is not UTF-8 text. Set --encoding, such as cp1252.") from None

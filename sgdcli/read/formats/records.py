@@ -14,10 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAX_ROW_BYTES = 16 << 20
-CACHED_BYTES = 1 << 18
-LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
-LF, CR = b"\n\r"
+from sgdcli.read.origins.lines import LINE, MAX_ROW_BYTES
+
 _NUMBER = re.compile(rb'[ "]*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?[ "]*')
 
 
@@ -37,30 +35,13 @@ class Record(NamedTuple):
     broken: bool = False  # a line with a quote that does not close where its cell does
 
 
-def count_lines(data: bytes, end: int) -> int:
-    lines, text = np.intp(0), np.frombuffer(data, np.uint8, end)
-    for start in range(0, end, CACHED_BYTES):
-        stop = min(start + CACHED_BYTES, end)
-        if data.find(b"\r", start, stop) >= 0:  # it ends a line, unless LF follows
-            returns, following = text[start:stop] == CR, text[start + 1 : stop + 1]
-            lines += np.count_nonzero(returns) - np.count_nonzero(returns[: len(following)] & (following == LF))
-        lines += np.count_nonzero(text[start:stop] == LF)
-    return int(lines)
-
-
-def last_line_end(data: bytes, limit: int) -> int:
-    end = data.rfind(b"\n", 0, limit) + 1
-    # A CR in the last place may be the first half of a CRLF.
-    return max(end, data.rfind(b"\r", end, max(limit - 1, 0)) + 1)
-
-
 def _bits(codes: np.ndarray, wanted: bytes) -> np.ndarray:
-    """A bit for each byte, set where the byte is one of those wanted, in words of 64."""
-    words = np.zeros(len(codes) // 64 + 1, "<u8")
+    """A bit for each byte, set where the byte is one of those wanted, packed into integers of 64 bits."""
+    bits = np.zeros(len(codes) // 64 + 1, "<u8")
     for code in wanted:
         packed = np.packbits(codes == code, bitorder="little")
-        words.view(np.uint8)[: len(packed)] |= packed
-    return words
+        bits.view(np.uint8)[: len(packed)] |= packed
+    return bits
 
 
 def _odd_so_far(bits: np.ndarray) -> np.ndarray:
@@ -145,7 +126,7 @@ class Syntax:
     def row_start(self, data: bytes, width: int) -> int:
         """In text from the middle of a file, the first line from which it reads as regular rows. Zero if none does."""
         end = data.rfind(b"\n") + 1
-        for line in islice(re.finditer(b"\n", data), 200):
+        for line in islice(re.finditer(b"\n", data), 200):  # few quoted cells have more lines
             rest = data[line.end() : end]
             if not rest.strip(self.delimiter + b" \r\n"):  # empty rows stay with the end of the file
                 break

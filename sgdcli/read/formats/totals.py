@@ -5,7 +5,8 @@ from itertools import islice
 
 from sgdcli.read.cells import spelling
 from sgdcli.read.formats.layout import ROWS, Row
-from sgdcli.read.formats.records import Syntax, last_line_end
+from sgdcli.read.formats.records import Syntax
+from sgdcli.read.origins.lines import last_line_end
 
 TITLE = re.compile(rb"(?i)\W*(grand )?(totals?|sum)\b")
 

@@ -63,7 +63,7 @@ def read_errors(label: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise DataError(f"cannot read {label}: {os.strerror(error.errno)}") from None
         if label.startswith("s3://") and (refusal := re.search(r"AWS Error (\w+)|resolving region", str(error))):
-            cause = refusal[1] or "NO_SUCH_BUCKET"  # and no more: a store's own words may quote a key
+            cause = refusal[1] or "NO_SUCH_BUCKET"  # and no more: a store's own message may quote a key
             raise DataError(f"cannot read {label}: {cause}. Check {_S3_SETTINGS.get(cause, _S3_ACCESS)}.") from None
         detail = ascii(str(error).partition("\n")[0][:120])[1:-1]
         raise DataError(f"{label} is damaged or cut short: {detail}") from None
@@ -73,20 +73,17 @@ def find(typed: Sequence[str | os.PathLike | Input]) -> list[Input]:
     paths = [path if isinstance(path, Input) else os.fspath(path) for path in typed]
     if paths.count("-") > 1:
         raise DataError("stdin can be read only once")
-    found = []
-    for path in paths:
-        if isinstance(path, Input):
-            found.append(path)
-            continue
-        _check_address(path)
-        with read_errors(Input(path).label):
-            files = list(_expand(path))
-        if not files:
-            raise DataError(f"{Input(path).label}: no files found")
-        found += files
-    if not found:
+    if not paths:
         raise DataError("no input given")
-    return found
+    return [file for path in paths for file in ([path] if isinstance(path, Input) else _files(path))]
+
+
+def _files(path: str) -> list[Input]:
+    _check_address(path)
+    with read_errors(Input(path).label):
+        if files := list(_expand(path)):
+            return files
+    raise DataError(f"{Input(path).label}: no files found")
 
 
 def _expand(path: str) -> Iterator[Input]:
@@ -144,10 +141,8 @@ def _hidden(name: str) -> bool:
 
 def _is_ours(path: Path) -> bool:
     """What training writes, perhaps beside its input. A log is known by its first line."""
-    if path.name.endswith(MODELS):
-        return True
-    if not path.is_file():
-        return False
+    if (model := path.name.endswith(MODELS)) or not path.is_file():
+        return model
     with path.open("rb", buffering=0) as file:
         return file.read(40).startswith(LOG_OPENINGS)
 

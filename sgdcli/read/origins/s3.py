@@ -9,8 +9,8 @@ from pyarrow import fs
 
 from sgdcli.system.threads import in_order
 
-FIRST_BLOCK = 1 << 18
-BLOCK = 4 << 20
+FIRST_BLOCK = 1 << 18  # as much as a text reader asks for at first
+BLOCK = 4 << 20  # takes longer to arrive than a request takes to start
 REQUESTS = 3  # under way at once, since each mostly waits
 
 

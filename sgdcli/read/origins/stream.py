@@ -1,6 +1,5 @@
-"""The bytes of one file or pipe, and the text in them."""
+"""The bytes of one file or pipe."""
 
-import codecs
 import fcntl
 import io
 import os
@@ -9,14 +8,11 @@ import sys
 import time
 from contextlib import suppress
 
-import pyarrow as pa
-
 from sgdcli.errors import DataError
 from sgdcli.read.origins.paths import Input
 
-PATIENCE = 0.003  # seconds that bytes from a pipe wait for more to join them
-FLOOD = 50e6  # bytes a second
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}}
+PATIENCE = 0.003  # seconds that bytes from a pipe wait for more to join them; too short for a person to notice
+FLOOD = 50e6  # bytes a second, which only a program that copies a file reaches
 
 
 def _patience(got: int, spent: float) -> float:
@@ -138,39 +134,3 @@ class _Remote(Bytes):
     def close(self) -> None:
         self._blocks.close()
         super().close()
-
-
-class Text:
-    """Decompressed, and in UTF-8."""
-
-    def __init__(self, raw: Bytes, encoding: str | None) -> None:
-        self.raw = raw
-        self.ended = False
-        self.idle = False  # a pipe had no more to give at the last read
-        codec = next((name for magic, name in COMPRESSIONS.items() if raw.peek().startswith(magic)), None)
-        if raw.source.part:  # only plain text is cut, and a row may start like anything
-            codec = None
-        # Whether a row can be found, and read, from the middle of the file.
-        self.plain = not codec and (not encoding or "\n".encode(encoding) == b"\n")
-        self._stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec) if codec else raw
-        self._encoding = encoding
-        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-
-    def extended(self, latest: bytes, size: int) -> bytes:
-        """As `Bytes.extended`."""
-        if self._stream is self.raw and not self._decoder:
-            text = self.raw.extended(latest, size)
-            self._note(len(text) - len(latest) < size)
-            return text
-        data = self._stream.read(size)
-        self._note(len(data) < size)
-        try:
-            return latest + (self._decoder.decode(data, self.ended).encode() if self._decoder else data)
-        except UnicodeError:
-            raise DataError(f"{self.raw.source.label} is not {self._encoding} text. Check --encoding.") from None
-
-    def _note(self, fell_short: bool) -> None:
-        self.ended = self.raw.ended if self._stream is self.raw else fell_short
-        self.idle = not self.ended and self._stream is self.raw and (fell_short or self.raw.silent())
-        if self.ended:
-            self.raw.close()
