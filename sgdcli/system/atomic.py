@@ -33,8 +33,8 @@ def replacing(
     """A file to write to. It takes the place of `path` only if the block ends without an error.
 
     Until then it is called `draft`, or has no name if the system allows that, so that a kill leaves nothing.
-    If `durable`, it is on the disk first, and so survives a power cut. It gets the permissions of the file
-    that it replaces, or of `like`.
+    If `durable`, it and its new name are on the disk when the block ends, and so survive a power cut.
+    It gets the permissions, owner and group of the file that it replaces, or of `like`.
     """
     with writing_to(path):
         if is_stream(Path(path)):
@@ -47,7 +47,7 @@ def replacing(
         try:
             with nameless or draft.open("wb") as file:
                 with suppress(FileNotFoundError):
-                    os.fchmod(file.fileno(), stat.S_IMODE((like or target).stat().st_mode))
+                    _inherit(file.fileno(), (like or target).stat())
                 yield file
                 file.flush()
                 if durable:
@@ -57,6 +57,27 @@ def replacing(
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        if durable:
+            _sync(target.parent)
+
+
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    """Only root may give a file away, but anyone may give it to a group of their own. So each is tried alone."""
+    with suppress(OSError):
+        os.fchown(descriptor, -1, old.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+    with suppress(OSError):
+        os.fchown(descriptor, old.st_uid, -1)
+
+
+def _sync(folder: Path) -> None:
+    """Not every folder can be read or synced. That is no failure of the run, whose file is in place by now."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _nameless_file(folder: Path) -> IO[bytes] | None:

@@ -1,4 +1,4 @@
-"""What this machine, or its container, allows: cores, memory and scratch space."""
+"""What this machine, container or job allows: cores, memory and scratch space."""
 
 import ctypes
 import math
@@ -12,28 +12,41 @@ from typing import IO
 
 from sgdcli.errors import DataError
 
-CGROUP = Path("/sys/fs/cgroup")
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def _limit(*files: str) -> list[int]:
-    """The numbers in the first of these cgroup files that sets a limit."""
-    for name in files:
-        with suppress(OSError, ValueError):
-            return [int(number) for number in (CGROUP / name).read_text().split()]
-    return []
+def _limits(controller: str, *kinds: list[str]) -> Iterator[list[int]]:
+    """The limits on this process's cgroup and on those above it. Each kind lists the files that hold its numbers."""
+    for folder in _cgroups(controller):
+        for names in kinds:
+            with suppress(OSError, ValueError):  # no limit is a missing file, "max" or -1
+                numbers = [int(number) for name in names for number in (folder / name).read_bytes().split()]
+                if min(numbers) > 0:
+                    yield numbers
+
+
+def _cgroups(controller: str) -> list[Path]:
+    """Up to the top, which is where a container sees its own cgroup, whatever path it is told."""
+    folders = []
+    with suppress(OSError):
+        for line in os.fsdecode(MEMBERSHIP.read_bytes()).splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):  # v2 has one tree; v1, one for each
+                top, own = CGROUPS / (controllers and controller), Path(path.lstrip("/"))
+                folders += [top / each for each in (own, *own.parents)]
+    return folders
 
 
 def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if limit := _limit("cpu.max"):
-        quota, period = limit
-        return min(allowed, math.ceil(quota / period))
-    return allowed
+    quotas = _limits("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    return min([allowed, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def memory() -> int:
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *_limit("memory.max", "memory/memory.limit_in_bytes")])
+    limits = _limits("memory", ["memory.max"], ["memory.high"], ["memory.limit_in_bytes"])
+    return min([physical, *(size for (size,) in limits)])
 
 
 def default_budget() -> int:
