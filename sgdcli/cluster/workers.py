@@ -27,6 +27,7 @@ from sgdcli.cluster.local import local_cluster
 
 PATIENCE = 5  # seconds to wait for a scheduler, or for a cluster without workers to get one
 LOCAL_PATIENCE = 60
+PAUSED_PATIENCE = 60  # for a paused worker to go on, which it does once it has moved enough to its disk
 SHARD_BYTES = 128 << 20
 FAN_IN = 8
 
@@ -79,17 +80,28 @@ class Workers:
         return values[0]
 
     def result(self, future: Future) -> Any:
-        """Dask alone would wait for ever for a worker."""
-        fetching, last_seen = self._fetcher.submit(future.result), time.monotonic()
+        """Dask alone would wait for ever for a worker to come, or to go on."""
+        fetching = self._fetcher.submit(future.result)
+        last_seen = last_active = time.monotonic()
         while not wait([fetching], timeout=0.5).done:
-            if self.addresses():
-                last_seen = time.monotonic()
-            elif time.monotonic() - last_seen > PATIENCE:
+            workers, now = self._client.scheduler_info(n_workers=-1)["workers"].values(), time.monotonic()
+            if workers:
+                last_seen = now
+            if any(map(_is_active, workers)):
+                last_active = now
+            if now - last_seen > PATIENCE:
                 raise SgdError("the cluster has no workers left")
+            if workers and now - last_active > PAUSED_PATIENCE:
+                raise SgdError("every worker has paused for want of memory. Raise their --memory-limit, or add more.")
         return fetching.result()
 
     def check_versions(self) -> None:
         self._client.run(self._guard, __version__, pickle.dumps(int))
+
+
+def _is_active(worker: dict[str, Any]) -> bool:
+    """A paused worker starts no task, but it finishes those that it has begun."""
+    return worker["status"] != "paused" or bool(worker["metrics"].get("task_counts", {}).get("executing"))
 
 
 def _itself(value: Any) -> Any:
@@ -117,7 +129,8 @@ def connected(clustering: Clustering, reading: Reading) -> Iterator[Workers]:
         try:
             client.wait_for_workers(*((reading.cores, LOCAL_PATIENCE) if local else (1, PATIENCE)))
         except TimeoutError:
-            raise SgdError(f"--cluster {address} has no workers") from None
+            if local or not client.nthreads():  # paused workers are waited for when there is work for them
+                raise SgdError(f"--cluster {address} has no workers") from None
         try:
             workers = Workers(client, clustering.shards)
             workers.check_versions()
