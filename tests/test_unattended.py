@@ -207,6 +207,48 @@ def test_a_signal_ends_any_command_silently(sgd, words, number):
     assert files_in(sgd) == before
 
 
+IN_A_FINALISER = """
+import signal, time, weakref
+from sgdcli.cli import main
+
+def terminate(*_):
+    signal.raise_signal(signal.SIGTERM)
+
+class Plain: pass
+class Signalling: __del__ = terminate
+class Idle:
+    def __del__(self): pass
+
+def generator():
+    try:
+        yield
+    finally:
+        terminate()
+
+def run():
+    {}
+    time.sleep(20)
+    return 0
+
+main._run = run
+main.main()
+"""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Signalling()",
+        "[Idle(), Idle(), Signalling(), Idle()]",
+        "weakref.finalize(Plain(), terminate)",
+        "next(generator())",
+    ],
+)
+def test_a_signal_that_comes_within_a_finaliser_still_ends_the_run(line):
+    done = subprocess.run([sys.executable, "-c", IN_A_FINALISER.format(line)], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
+
+
 def shell(sgd, script):
     command = ["bash", "-o", "pipefail", "-c", f'sgd() {{ {" ".join(SGD)} "$@"; }}; {script}']
     return subprocess.run(command, cwd=sgd.folder, capture_output=True, text=True, timeout=60, stdin=subprocess.DEVNULL)

@@ -3,12 +3,10 @@
 import ctypes
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
-from types import FrameType
 from typing import NoReturn
 
 import click
@@ -16,7 +14,7 @@ import click
 from sgdcli import __version__
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError
-from sgdcli.system.signals import Stopped
+from sgdcli.system.signals import Stopped, stop_on_signals
 
 VERBS = ("train", "evaluate", "predict", "inspect", "plot", "tune", "export")  # in the order of use
 
@@ -56,10 +54,6 @@ def sgd() -> None:
     """
 
 
-def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    raise Stopped(number)
-
-
 def _run() -> int:
     try:
         sgd.main(prog_name="sgd", standalone_mode=False)
@@ -92,9 +86,7 @@ def main() -> NoReturn:
     _keep_freed_memory()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     logging.getLogger("sgdcli").setLevel(logging.INFO)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _stop)
+    stop_on_signals()
     try:
         code = _run()
     except Stopped as stopped:
