@@ -19,6 +19,7 @@ FUNCTIONS = {
     "divide": "({} / {})",
     "exp": "exp({})",
     "fill": "coalesce({}, {})",
+    "within": "CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END",
 }
 
 

@@ -3,11 +3,17 @@
 A constant is a float, or an array with one value for each output. Arithmetic on a gap gives a gap.
 """
 
+import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.read.batch import Kind
+
+LARGEST = sys.float_info.max  # stands for infinity, which neither SQL nor JSON can spell
 
 
 class Expression:
@@ -36,6 +42,12 @@ class Expression:
 
     def fill(self, for_gap: Any) -> "Call":
         return Call("fill", (self, for_gap))
+
+    def within(self, low: float, high: float) -> "Expression":
+        """The value, or a gap if it is below `low` or above `high`. Either may be infinite."""
+        if low == -math.inf and high == math.inf:
+            return self
+        return Call("within", (self, max(low, -LARGEST), min(high, LARGEST)))
 
 
 @dataclass(frozen=True)
@@ -80,3 +92,27 @@ class Steps(Expression):
     value: Expression
     edges: list[float]
     weights: Doubles2
+
+
+@dataclass(frozen=True)
+class Line(Expression):
+    """Straight from one knot to the next, where it is weights[output, knot], and level beyond them.
+
+    The knots rise. A gap gives a gap.
+    """
+
+    value: Expression
+    knots: list[float]
+    weights: Doubles2
+
+
+@dataclass(frozen=True)
+class Table(Expression):
+    """weights[output, i, j, ...] at these positions, which count from 0 and are never gaps.
+
+    A smooth position may lie between two whole numbers, and the table is then read by linear interpolation.
+    """
+
+    positions: tuple[Expression, ...]
+    smooth: tuple[bool, ...]
+    weights: np.ndarray
