@@ -78,7 +78,12 @@ def test_na_matches_by_value(save):
 
 
 def test_structs_and_lists_become_columns(save):
-    columns = {"s": [{"a": 1, "e": [5, 6]}, None], "e": [None, [0.5, None]], "ragged": [[1], [1, 2]], "b": [b"", b"x"]}
+    columns = {
+        "s": [{"a": 1, "e": [5, 6]}, None],
+        "e": [None, [0.5, None]],
+        "ragged": [[1], [1, 2]],
+        "b": [b"", b"\xff"],
+    }
     path = save(columns)
     assert read([path]) == {
         "s.a": [1, None],
@@ -88,8 +93,8 @@ def test_structs_and_lists_become_columns(save):
         "e[1]": [None, None],
     }
     assert read([path], [(name, RAW) for name in columns]) == columns
-    with pytest.raises(DataError, match="row 1, column 'b': its type is 'binary'"):
-        read([path], [("b", NUMBER)])
+    with pytest.raises(DataError, match="row 1, column 'ragged': its type is 'list"):
+        read([path], [("ragged", NUMBER)])
 
 
 def test_late_list_of_another_length(save):
@@ -166,7 +171,7 @@ def test_splitting_changes_neither_survey_nor_rows(save):
 
 def test_wide_file_goes_through_a_scratch_file(save, monkeypatch):
     monkeypatch.setattr(parquet, "MIN_OPEN_BYTES", 100_000)
-    monkeypatch.setattr(parquet, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(parquet, "SMALL_TABLE_BYTES", 0)
     columns = {f"c{place}": list(range(place, place + 500)) for place in range(100)} | {"s": ["a", "b"] * 250}
     path = save(columns, row_group_size=300)
     for memory in ("64kB", "500kB", "1500kB"):  # which holds none of the bands, some, and all

@@ -32,6 +32,33 @@ def is_string(stored: pa.DataType) -> bool:
     return stored in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_binary(stored: pa.DataType) -> bool:
+    return stored in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(stored)
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    """Strings, in which a whole number has the same plain digits whether it was an integer, a float or a decimal."""
+    array = decoded(array)
+    text = cast(array, pa.string())
+    if pa.types.is_decimal(array.type):
+        return replaced(replaced(text, r"^0E.*", "0"), r"\.0+$", "")
+    if not (pa.types.is_floating(array.type) and holds(text, "e")):
+        return text
+    values = doubles_of(array)
+    is_whole = (np.abs(values) < 2**63) & (values == np.floor(values))
+    digits = cast(from_numpy(np.where(is_whole, values, 0).astype(np.int64)), pa.string())
+    return call("if_else", from_numpy(is_whole), digits, text)
+
+
+def as_doubles(array: pa.Array) -> pa.Array:
+    """Of any type that holds numbers. Durations and times of day are in seconds."""
+    if not (pa.types.is_duration(array.type) or pa.types.is_time(array.type)):
+        return cast(array, pa.float64())
+    ticks = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32())
+    per_second = 1000.0 ** ["s", "ms", "us", "ns"].index(array.type.unit)
+    return from_numpy(values_of(ticks) / per_second, ~nulls_of(ticks))
+
+
 def strings(values: Sequence[str]) -> pa.Array:
     encoded = [value.encode(errors="replace") for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
@@ -96,6 +123,10 @@ def matches(array: pa.Array, pattern: str) -> pa.Array:
     return call("match_substring_regex", array, options=compute.MatchSubstringOptions(pattern))
 
 
+def replaced(array: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return call("replace_substring_regex", array, options=compute.ReplaceSubstringOptions(pattern, replacement))
+
+
 def decoded(array: pa.Array) -> pa.Array:
     return call("take", array.dictionary, array.indices) if pa.types.is_dictionary(array.type) else array
 
@@ -119,5 +150,4 @@ def without_point_zero(array: pa.Array) -> pa.Array:
     """7.0 becomes 7, in strings or in a dictionary of them."""
     if pa.types.is_dictionary(array.type):
         return pa.DictionaryArray.from_arrays(array.indices, without_point_zero(array.dictionary), safe=False)
-    options = compute.ReplaceSubstringOptions(r"\.0$", "")
-    return call("replace_substring_regex", array, options=options) if holds(array, ".") else array
+    return replaced(array, r"\.0$", "") if holds(array, ".") else array

@@ -59,6 +59,7 @@ class Survey:
     values: pa.Array  # the first rows as that kind; a cell that does not fit is a gap here
     stored: pa.DataType | None  # its type in a Parquet file or table; None in a text file
     index: bool = False  # a saved pandas index
+    categorical: bool = False  # saved as a categorical, even if its values are numbers
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Chunk:
     locate: Callable[[int], str]
     size: int
     faults: Sequence[Fault] = ()
+    others: Sequence[str] = ()  # columns that these rows have, and the first rows of their file lack
 
 
 class Piece(NamedTuple):

@@ -1,39 +1,153 @@
-"""Opens the files of an input in turn, each with the reader for its format."""
+"""Opens the files of an input in turn, each with the reader for its format, and hands out their rows as tasks."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pkgutil import resolve_name
+from typing import NamedTuple
 
-from sgdcli.read.formats.reader import File, Reader
+import numpy as np
+import pyarrow as pa
+
+from sgdcli.errors import DataError
+from sgdcli.read import arrays
+from sgdcli.read.batch import Chunk, Piece
+from sgdcli.read.formats.columnar import TableReader
+from sgdcli.read.formats.reader import EmptyFileError, File, Reader
 from sgdcli.read.origins.paths import Input, read_errors
+from sgdcli.read.origins.pipe import Pipe
+from sgdcli.read.origins.stream import Bytes
 from sgdcli.settings.reading import FORMATS, Reading
+from sgdcli.wording import listing
+
+JOINED_BYTES = 4 << 20  # of small files in one task, which is enough to hide a batch's fixed cost
+
+
+class Task(NamedTuple):
+    """Work for one thread."""
+
+    reader: Reader
+    pieces: list[Piece]
+
+    def read(self) -> Chunk:
+        return self.pieces[0].read([piece.content for piece in self.pieces])
+
+    def may_take(self, reader: Reader, piece: Piece, most_bytes: int) -> bool:
+        alike = piece.kind == self.pieces[0].kind and reader.source.partitions == self.reader.source.partitions
+        return alike and piece.size + sum(each.size for each in self.pieces) <= most_bytes
 
 
 class Files:
-    def __init__(self, inputs: Sequence[Input], reading: Reading, expected: Sequence[str], like: object = None) -> None:
-        self.reading, self.expected, self.like = reading, expected, like
+    """`expected` names the columns that the files should have. `table` stands in for the one input, if it is given."""
+
+    def __init__(
+        self, inputs: Sequence[Input], reading: Reading, expected: Sequence[str], table: pa.Table | None = None
+    ) -> None:
+        self.inputs, self.reading, self.expected, self.table = inputs, reading, expected, table
+        self.like: object = None  # the latest layout
+        self.keys: Sequence[str] = ()  # of partitions; a file that lies in no such folder has gaps there
+        self.finds_columns = not expected
         self.opened: deque[Reader] = deque()  # and not yet read
         self._unopened = deque(inputs)
+        self._pipes: dict[str, Pipe] = {}
+        self._found_rows = False
 
     def at(self, place: int) -> Reader | None:
         """Files are opened as late as can be: the writer of a named pipe may be waiting for the one before."""
-        if place == len(self.opened) and self._unopened:
-            self.opened.append(self.open(self._unopened.popleft()))
+        while place == len(self.opened) and self._unopened:
+            try:
+                self.opened.append(self.open(self._unopened.popleft()))
+                self._found_rows = True
+            except EmptyFileError:  # jobs leave such parts beside the others
+                if not (self._unopened or self._found_rows):
+                    raise
         return self.opened[place] if place < len(self.opened) else None
 
-    def close(self) -> None:
+    def resume(self, names: Sequence[str], like: object) -> None:
+        """For files that follow others, which had these columns and this layout."""
+        self.expected, self.like, self._found_rows = self.expected or names, like, True
+
+    def rewind(self) -> None:
         while self.opened:
             self.opened.pop().close()
+        self._unopened, self.like = deque(self.inputs), None
+
+    def close(self) -> None:
+        self.rewind()
+        for pipe in self._pipes.values():
+            pipe.close()
 
     def open(self, source: Input) -> Reader:
+        if self.table is not None:
+            return TableReader(self.table, source, self.reading, self.expected)
         named = self.reading.format
         kinds = (resolve_name(f"sgdcli.read.formats.{FORMATS[name]}") for name in ([named] if named else FORMATS))
         with read_errors(source.label):
-            file = File(source, self.reading, self.expected, self.like)
+            file = File(source, self._bytes(source), self.reading, self.expected, self.like, self.finds_columns)
             try:
+                if not file.raw.peek():
+                    raise EmptyFileError(source.label)
                 reader = next(kind for kind in kinds if named or kind.recognises(file))(file)
             except BaseException:
                 file.raw.close()
                 raise
         self.like = reader.layout or self.like
         return reader
+
+    def _bytes(self, source: Input) -> Bytes:
+        if not source.piped:
+            return Bytes.of(source.whole)
+        if source.path not in self._pipes:
+            self._pipes[source.path] = Pipe(source, self.reading.temp_dir)
+        return self._pipes[source.path].from_the_top()
+
+    def tasks(
+        self,
+        names: Sequence[str],
+        numbers: Mapping[str, str | None],
+        note: Callable[[Sequence[str]], None],
+        may_rewind: bool,
+    ) -> Iterator[Task | None]:
+        """Joins the pieces of small files. None means that a pipe has paused."""
+        waiting: Task | None = None
+        most = min(JOINED_BYTES, self.reading.batch_bytes)
+        prompt = self.reading.live or any(source.size is None for source in self.inputs)
+        while reader := self.at(0):
+            if reader.source.piped:
+                self._pipes[reader.source.path].keeps_copy = may_rewind
+            with read_errors(reader.label):
+                for piece in reader.pieces(self._needed(reader, names), numbers):
+                    if waiting and piece and waiting.may_take(reader, piece, most):
+                        waiting.pieces.append(piece)
+                        continue
+                    if waiting:
+                        yield waiting
+                    waiting = Task(reader, [piece]) if piece else None
+                    if piece is None or piece.kind is None or prompt:
+                        yield waiting
+                        waiting = None
+                reader.finish()
+            note(reader.notes)
+            self.opened.popleft().close()
+        if waiting:
+            yield waiting
+
+    def _needed(self, reader: Reader, names: Sequence[str]) -> list[str]:
+        present = self.present(reader, names)
+        if missing := sorted(set(names) - {*present, *self.keys, *reader.source.partitions}, key=names.index):
+            raise DataError(f"{reader.label} has no column {listing(missing, 3)}. It has {listing(reader.names)}.")
+        return present
+
+    def present(self, reader: Reader, names: Sequence[str]) -> list[str]:
+        """Those of the names that are for the reader to give."""
+        available = {*reader.names, *reader.types}
+        return [name for name in names if name in available or (reader.open_ended and name not in self.keys)]
+
+
+def column_of(reader: Reader, chunk: Chunk, name: str) -> pa.Array:
+    """Of the file itself, or of the folders that it lies in."""
+    if name in chunk.columns:
+        return chunk.columns[name]
+    if name not in reader.source.partitions:
+        return pa.nulls(chunk.rows)
+    first = arrays.from_numpy(np.zeros(chunk.rows, np.int32))
+    return pa.DictionaryArray.from_arrays(first, arrays.strings([reader.source.partitions[name]]))

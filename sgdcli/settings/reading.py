@@ -1,7 +1,8 @@
 """The flags of every command that reads rows."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
@@ -76,11 +77,18 @@ class Reading(Flags):
     temp_dir: str | None = flag(None, "Folder for scratch files. Default: TMPDIR, else one on disk.", str, "DIR")
 
     live: bool = False  # not a flag: the first rows of a slow pipe must do, because they are wanted as they come
+    # Not a flag: how a model's own rows were written, from `Source.conventions`..
+    conventions: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.delimiter == (self.quote or '"'):
             raise UsageError("--delimiter and --quote must differ")
+
+    @property
+    def format_1(self) -> bool:
+        """Whether cells must be spelled as they were for a model of format 1, so that they match its categories."""
+        return bool(self.conventions.get("format_1"))
 
     @cached_property
     def na_numbers(self) -> list[float]:

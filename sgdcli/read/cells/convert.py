@@ -1,6 +1,6 @@
 """A column as the file gave it, turned into the kind that was asked for.
 
-Arrow converts whole columns. Only a column that it refuses goes through `spelling`, once per distinct value.
+Arrow converts whole columns. Only a column that it refuses goes through `spelling` or `times`, once per distinct value.
 """
 
 import unicodedata
@@ -16,7 +16,7 @@ import pyarrow as pa
 from sgdcli.read import arrays
 from sgdcli.read.arrays import call, cast, compute
 from sgdcli.read.batch import PAIRS, Fault, Kind
-from sgdcli.read.cells import spelling
+from sgdcli.read.cells import spelling, times
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import quoted
 
@@ -34,7 +34,9 @@ class Style:
     """How a column of text spells its values. Where it does not say, each cell must speak for itself."""
 
     decimal: str | None = None
-    first: str | None = None  # "day" or "month"
+    order: str | None = None  # what a date starts with: "day", "month" or "year"
+    first_year: int | None = None  # of the hundred that two digits stand for
+    clock: str | None = None  # what an elapsed time such as 02:03 starts with: "hour" or "minute"
     plain: bool = True  # Arrow can parse it as numbers
 
 
@@ -46,9 +48,11 @@ def stored_kind(stored: pa.DataType) -> Kind | None:
         return Kind.NUMBER
     if types.is_timestamp(stored) or types.is_date(stored):
         return Kind.TIME
-    if types.is_null(stored):
+    if types.is_null(stored) or types.is_duration(stored) or types.is_time(stored):
         return Kind.NUMBER
-    return Kind.TEXT if arrays.is_string(stored) else None
+    if arrays.is_string(stored) or arrays.is_binary(stored):
+        return Kind.TEXT
+    return Kind.PAIRS if stored == PAIRS else None
 
 
 def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Converted:
@@ -58,7 +62,7 @@ def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Con
     if kind is Kind.NUMBER and column.type.id in _READY_NUMBERS:
         return _without_na(column, reading), []
     stored = stored_kind(column.type)
-    if kind is Kind.PAIRS or (not (stored and Kind.TEXT in (stored, kind)) and stored is not kind):
+    if Kind.PAIRS in (kind, stored) or (not (stored and Kind.TEXT in (stored, kind)) and stored is not kind):
         rows = arrays.true_at(call("is_valid", column))
         fault = Fault(rows, f"its type is {quoted(column.type)}, which cannot be read as {kind.value}", skippable=False)
         return pa.nulls(len(column), _TYPES[kind]), [fault] if len(rows) else []
@@ -67,8 +71,7 @@ def convert(column: pa.Array, kind: Kind, style: Style, reading: Reading) -> Con
     column = arrays.decoded(column)
     if stored is Kind.TEXT:
         return (_parse_numbers if kind is Kind.NUMBER else _parse_times)(filled_cells(column, reading), style, reading)
-    column = cast(column, _TYPES[kind])
-    return (_without_na(column, reading) if kind is Kind.NUMBER else column), []
+    return (_without_na(arrays.as_doubles(column), reading) if kind is Kind.NUMBER else cast(column, TIMESTAMP)), []
 
 
 def trimmed(column: pa.Array) -> pa.Array:
@@ -106,8 +109,8 @@ def plain_numbers(cells: pa.Array, decimal: str | None) -> pa.Array | None:
 
 def iso_times(cells: pa.Array) -> pa.Array | None:
     for attempt in (TIMESTAMP, pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
-        if (times := _parsed(cells, attempt)) is not None:
-            return cast(times, TIMESTAMP)
+        if (moments := _parsed(cells, attempt)) is not None:
+            return cast(moments, TIMESTAMP)
     return None
 
 
@@ -136,20 +139,26 @@ def _text(column: pa.Array, reading: Reading) -> pa.Array:
         column = arrays.blanked(column, call("is_nan", column))
     elif arrays.is_string(column.type) or column.null_count == len(column):
         column = trimmed(column)
-        if not reading.na:
+        if not (reading.na or _may_hold_nulls(column)):
             return column
     if not pa.types.is_dictionary(column.type):
         column = call("dictionary_encode", cast(column, pa.float32()) if column.type == pa.float16() else column)
-    distinct, indices = trimmed(column.dictionary), cast(column.indices, pa.int32())
+    distinct = trimmed(column.dictionary if reading.format_1 else arrays.as_text(column.dictionary))
+    indices = cast(column.indices, pa.int32())
     if len(distinct) > len(column) or distinct.null_count:
         return _text(call("take", distinct, indices), reading)
-    if reading.na:
+    if reading.na or _may_hold_nulls(distinct):
         indices = arrays.blanked(indices, call("take", _is_na(distinct, reading), indices))
     return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)
 
 
+def _may_hold_nulls(cells: pa.Array) -> bool:
+    """Far quicker than a search for `spelling.NULLS`."""
+    return arrays.holds(cells, "N") and (arrays.holds(cells, "\\") or arrays.holds(cells, "#"))
+
+
 def _is_na(distinct: pa.Array, reading: Reading) -> pa.Array:
-    gaps = list(reading.na)
+    gaps = [*reading.na, *(() if reading.format_1 else spelling.NULLS)]
     if numbers := reading.na_numbers:
         numeric = call("filter", distinct, arrays.matches(distinct, r"^[-+]?\d+([.,]\d*)?$")).to_pylist()
         gaps += [cell for cell in numeric if float(cell.replace(",", ".")) in numbers]
@@ -157,22 +166,30 @@ def _is_na(distinct: pa.Array, reading: Reading) -> pa.Array:
 
 
 def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted:
+    def number(cell: str) -> float:
+        elapsed = times.seconds(cell, style.clock) if style.clock else None
+        return spelling.number(cell, style.decimal) if elapsed is None else elapsed
+
     numbers = plain_numbers(cells, style.decimal)
     faults: list[Fault] = []
     if numbers is None:
-        numbers, faults = _cell_by_cell(cells, lambda cell: spelling.number(cell, style.decimal), np.float64)
+        is_plain = arrays.matches(cells, rf"^-?\d+([{style.decimal or '.'}]\d+)?([eE][-+]?\d\d?)?$")
+        others, faults = _cell_by_cell(arrays.blanked(cells, is_plain), number, np.float64)
+        plain = plain_numbers(call("filter", cells, is_plain), style.decimal)
+        numbers = call("replace_with_mask", others, is_plain, plain)
     return _without_na(numbers, reading), faults
 
 
 def _parse_times(cells: pa.Array, style: Style, reading: Reading) -> Converted:
     def microseconds(cell: str) -> int:
-        return (spelling.time(cell, style.first, reading.date_format) - EPOCH) // MICROSECOND
+        first_year = style.first_year or times.POSIX_FIRST_YEAR
+        return (times.date(cell, style.order, reading.date_format, first_year) - EPOCH) // MICROSECOND
 
     looks_iso_but_is_not = (reading.date_format or "").startswith("%Y-%d")
-    if not looks_iso_but_is_not and (times := iso_times(cells)) is not None:
-        return times, []
-    times, faults = _cell_by_cell(cells, microseconds, np.int64)
-    return cast(times, TIMESTAMP), faults
+    if not looks_iso_but_is_not and (moments := iso_times(cells)) is not None:
+        return moments, []
+    moments, faults = _cell_by_cell(cells, microseconds, np.int64)
+    return cast(moments, TIMESTAMP), faults
 
 
 def _cell_by_cell(cells: pa.Array, parse: Callable[[str], float], dtype: type) -> Converted:

@@ -1,13 +1,13 @@
-"""One cell at a time: numbers and dates as people and spreadsheets write them."""
+"""One cell at a time: gaps and numbers as people and spreadsheets write them."""
 
 import re
 import unicodedata
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
-GAPS = frozenset(
-    spell(gap) for gap in ("", "?", "NA", "N/A", "NaN", "Null", "None") for spell in (str, str.lower, str.upper)
-)
+NULLS = ("\\N", "#N/A")  # as databases and spreadsheets write a gap; so they are gaps among text too
+_GAP_NAMES = ("NA", "N/A", "<NA>", "NaN", "NaT", "Null", "None")
+_GAP_MARKS = ("", "?", ".", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}")
+# Among numbers and dates.
+GAPS = frozenset([*NULLS, *_GAP_MARKS, *(spell(gap) for gap in _GAP_NAMES for spell in (str, str.lower, str.upper))])
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
@@ -64,70 +64,3 @@ def number(text: str, decimal: str | None) -> float:
     if decimal not in readings:
         raise ValueError(f"is not a number with the decimal mark {decimal!r} (see --decimal)")
     return readings[decimal]
-
-
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:length]: index for index, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
-_CLOCK = r"(?:,?[ t](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?(?: ?utc)?)?"
-_DATES = [
-    re.compile(date + _CLOCK)
-    for date in (
-        r"(?P<left>\d\d?)(?P<mark>[-/.])(?P<right>\d\d?)(?P=mark)(?P<year>\d{4}|(?<=/)\d\d)",
-        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-        r"(?P<day>\d\d?)[- ](?P<month>[a-z]{3,9})\.?[- ](?P<year>\d{4}|\d\d)",
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
-    )
-]
-SERIAL = r"[1-7]\d{4}([.,]\d+)?"  # a date from 1927 to 2119 that a spreadsheet saved as its count of days
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ])")
-
-
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-
-
-def _moment(parts: dict[str, str], day: str, month: str) -> datetime:
-    year, hour, second = int(parts["year"]), int(parts["hour"] or 0), float(parts["second"] or 0)
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"] == "pm")
-    clock = hour, int(parts["minute"] or 0), int(second), round(second % 1 * 1e6)
-    return datetime(year, _MONTHS.get(month) or int(month), int(day), *clock)
-
-
-def time_readings(text: str, date_format: str | None = None) -> dict[str, datetime]:
-    """The cell's value under each order, "day" or "month" first, that can explain it. Empty if it is no date."""
-    orders = ("day", "month")
-    with suppress(ValueError, OverflowError):
-        if date_format:
-            moment = datetime.strptime(text, date_format)
-            # strptime would take the quantity 202411 for a date in %Y%m%d.
-            if not text.isdigit() or moment.strftime(date_format) == text:
-                return dict.fromkeys(orders, _in_utc(moment))
-    with suppress(ValueError, OverflowError):
-        if _ISO.match(text):
-            return dict.fromkeys(orders, _in_utc(datetime.fromisoformat(text)))
-    readings = {}
-    if match := next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _DATES)), None):
-        parts = match.groupdict()
-        fields = [("left", "right"), ("right", "left")] if "left" in parts else [("day", "month")] * 2
-        for order, (day, month) in zip(orders, fields, strict=True):
-            with suppress(ValueError):
-                readings[order] = _moment(parts, parts[day], parts[month])
-    return readings
-
-
-def time(text: str, first: str | None, date_format: str | None) -> datetime:
-    readings = time_readings(text, date_format)
-    if not readings and re.fullmatch(SERIAL, text):
-        return datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
-    if not readings:
-        raise ValueError("is not a date (see --date-format)")
-    if first is None:
-        if len(set(readings.values())) > 1:
-            raise AmbiguousError("may have the day or the month first. Set --date-format, such as %d/%m/%Y")
-        return next(iter(readings.values()))
-    if first not in readings:
-        raise ValueError(f"is not a date with the {first} first (see --date-format)")
-    return readings[first]

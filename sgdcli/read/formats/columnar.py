@@ -31,7 +31,7 @@ class ColumnarReader(Reader):
         for name in set(roots) - {name for name, _ in found}:
             self.leaves[name] = nested.Leaf((name,), schema.field(name).type)
         self.types = {name: leaf.type for name, leaf in self.leaves.items()}
-        self.index = nested.pandas_index(schema)
+        self.index, self.categorical = nested.pandas_index(schema), nested.categoricals(schema)
         self.notes = []
 
     @abstractmethod

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from sgdcli.errors import DataError
 from sgdcli.read.batch import Doubt, Piece
 from sgdcli.read.formats import layout, totals
+from sgdcli.read.formats.dialect import MORE_ROWS, ROWS
 from sgdcli.read.formats.parse import DelimitedParser
 from sgdcli.read.formats.reader import File
 from sgdcli.read.formats.records import Quoting
-from sgdcli.read.formats.text import Slice
 from sgdcli.read.origins.lines import FIRST_READ, LINE, MAX_ROW_BYTES, count_lines, last_line_end
 from sgdcli.wording import counted, quoted
 
@@ -18,11 +18,22 @@ TITLE_LINES = 8  # on a silent pipe; more lines than reports have above their ta
 
 class DelimitedReader(DelimitedParser):
     def __init__(self, file: File) -> None:
-        shared = file.like and file.like.header.endswith(b"\n") and file.lines.pending.startswith(file.like.header)
+        shared = (
+            isinstance(file.like, layout.Layout)
+            and file.like.header.endswith(b"\n")
+            and file.lines.pending.startswith(file.like.header)
+        )
         self.layout = file.like if shared else _await_layout(file)
         super().__init__(file)
         self.names, self.index, self.notes = self.layout.names, self.layout.index, list(self.layout.notes)
-        self.syntax = self.layout.syntax
+        self.syntax = syntax = self.layout.syntax
+        self.conventions = {
+            "delimiter": syntax.delimiter.decode(),
+            "aligned": syntax.aligned,
+            "quoting": bool(syntax.quote),
+            "quotes_text": self.layout.quotes_text,
+            "header": bool(self.layout.header),
+        }
         start, end = self.source.part or (0, self.source.size)
         self._goes_on = end != self.source.size  # in another shard
         if not start:
@@ -38,7 +49,7 @@ class DelimitedReader(DelimitedParser):
                 f"{self.label}, line {self.lines.line}: a quote is still open where the file was cut for the next"
                 " worker. Close it, or save the file as Parquet. If quotes are plain text, set --quote none."
             )
-        left = [row.text for row in self.rows(Slice(self.lines.pending, len(self.lines.pending), []))]
+        left = [row.text for row in self.rows(self.lines.pending, len(self.lines.pending))]
         if sums := list(filter(totals.TITLE.match, left)):
             text = quoted(sums[0].decode(errors="replace"))
             self.notes.append(Doubt(f"left out the last row of {self.label}, which holds totals: {text}"))
@@ -77,7 +88,7 @@ def _await_layout(file: File) -> layout.Layout:
     lines, expected = file.lines, file.expected
     while lines.may_read_on():
         count = count_lines(lines.pending, lines.end)
-        if count > (layout.QUOTE_ROWS if lines.end < FIRST_READ and not file.reading.live else layout.ROWS):
+        if count > (MORE_ROWS if lines.end < FIRST_READ and not file.reading.live else ROWS):
             break
         if lines.idle and expected and lines.pending[: lines.end].strip():
             found = layout.recognise(lines.pending, lines.end, lines.label, file.reading, expected)

@@ -1,4 +1,4 @@
-"""How a text file is laid out: its separator, the lines above the table, and the names of its columns."""
+"""How a text file is laid out: the lines above the table, and the names of its columns."""
 
 import re
 from collections import Counter
@@ -9,23 +9,30 @@ from itertools import islice, pairwise, zip_longest
 from sgdcli.errors import DataError
 from sgdcli.read.batch import Doubt
 from sgdcli.read.cells import spelling
-from sgdcli.read.formats.reader import check_count, matched_names
-from sgdcli.read.formats.records import Record, Syntax
+from sgdcli.read.formats.dialect import COLUMNS, MORE_ROWS, FirstLines, is_value
+from sgdcli.read.formats.reader import EmptyFileError, matched_names
+from sgdcli.read.formats.records import Syntax
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import counted
 
-ROWS = 40  # that decide the layout: most of them lie below any titles
-QUOTE_ROWS = 1000  # that decide whether a TSV file uses quoting, as few rows have a quote
-DELIMITERS = b"\t;|,"  # on a tie the comma loses, since it also turns up in numbers and prose
-
 _OTHER_FORMATS = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a spreadsheet or a zip archive. Save it as CSV or Parquet",
+    rb"PK\x03\x04": "is an Excel workbook, another spreadsheet or a zip archive. Save it as CSV, or unpack it",
+    rb"\xd0\xcf\x11\xe0": "is an Excel workbook. Save it as CSV",
+    rb"(?i)(?:\s*+%.*+)*+\s*@relation\s": "is ARFF. Save it as CSV, or set --skip-rows to the number of its @data line",
     rb"\xfd7zXZ": "is compressed with xz. Pipe it through xzcat",
     rb"PAR1[\x00-\x1f]": "is a Parquet file. Pass it uncompressed and without --format",
+    rb"ARROW1\0|\xff{4}": "is an Arrow file. Pass it uncompressed and without --format",
+    rb"FEA1[\x00-\x1f]": "is in the first version of Feather. Save it again, as version 2",
+    rb"ORC[\x00-\x09\x11]": "is ORC. Save it as Parquet",
+    rb"Obj\x01": "is Avro. Save it as Parquet",
+    rb"SQLite format 3\0": "is a SQLite database. Pipe a query from sqlite3 -csv -header",
     rb"\xff\xfe|\xfe\xff|[^\n\0]{0,200}\0": "is not UTF-8 text. If it is UTF-16, set --encoding utf-16",
-    rb'\s*(\[\s*)?\{\s*"': "is JSON. Save it as CSV or Parquet",
+    rb'\s*(\[\s*)?\{\s*"': "is JSON. To be read as JSON Lines, it needs one object on each line: try jq -c",
     rb"(?i)\s*<(!doctype|html|\?xml)": "is HTML or XML. Save it as CSV or Parquet",
 }
+_SENTENCE = re.compile(
+    r"(\S+ +){4}.*[^?:]|.*\w[.!,]+( .*[^?:])?"
+)  # but no question, which may head a column of answers
 
 Row = list[str]
 
@@ -39,17 +46,26 @@ class Layout:
     header: bytes  # all that precedes it, if that ends with a header
     index: list[str]  # columns that look like a saved pandas index
     notes: list[str]
+    quotes_text: bool  # so a bare NA is a gap
 
 
 def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Sequence[str]) -> Layout:
     for pattern, what in _OTHER_FORMATS.items():
         if re.match(pattern, data):
             raise DataError(f"{label} {what}.")
-    syntax, notes = _syntax(data, end, label, reading)
-    records = _first_records(syntax, data, end)
+    lines = FirstLines(data, end, label, reading, expected)
+    syntax = lines.syntax()
+    records = lines.records(syntax)
     rows = [syntax.cells(record) for record in records]
     if not any(map(any, rows)):
-        raise DataError(f"{label} is empty")
+        raise EmptyFileError(label)
+    notes = [] if syntax.quote or reading.quote else ["quotes are read as ordinary characters (--quote)"]
+    if syntax.aligned and rows[0][:1] == ["#"]:  # as NumPy writes a header
+        del rows[0][0]
+    if reading.header is not False and _has_row_names(rows[0], rows[1:]):
+        rows[0].insert(0, "")
+        if not syntax.quote or not records[1].text.lstrip().startswith(syntax.quote):
+            notes.append(Doubt("the header lacks one name, so the first column is taken for the names of the rows"))
 
     top = _top(rows, expected) if reading.skip_rows is None else 0
     if skipped := sum(map(any, rows[:top])):
@@ -57,7 +73,11 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
     first, body = rows[top], rows[top + 1 :]
     has_header = reading.header
     if has_header is None:
-        has_header = _is_header(first, body, expected)
+        has_header = _is_header(first, body, expected, reading.conventions.get("header"))
+        if has_header is None:
+            has_header = not _is_like_rows(
+                first, [syntax.cells(each) for each in lines.records(syntax, MORE_ROWS)[top + 1 :]]
+            )
         if not has_header:
             notes.append("no header, so the columns are named 1, 2, ... (--header)")
         elif _is_counting(first):
@@ -77,6 +97,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
         header=data[:start] if has_header else b"",
         index=names[:1] if has_header and len(names) > 1 and first[0] in ("", "Unnamed: 0") else [],
         notes=notes,
+        quotes_text=lines.quotes_text(syntax, records[top + has_header :]),
     )
 
 
@@ -90,42 +111,18 @@ def _header_names(header: Row, body: list[Row], label: str) -> tuple[Row, int]:
 
 
 def _numeric_fields(body: list[Row], width: int) -> tuple[int, ...]:
-    columns = enumerate(islice(zip(*(row for row in body if len(row) == width), strict=True), 50))
+    columns = enumerate(islice(zip(*(row for row in body if len(row) == width), strict=True), COLUMNS))
     return tuple(place for place, cells in columns if any(cells) and re.fullmatch(r"[-+\d.,e]*", "".join(cells)))
 
 
-def _first_records(syntax: Syntax, data: bytes, end: int) -> list[Record]:
-    return list(islice((record for record in syntax.records(data, end) if record.text.strip(b" ")), ROWS))
-
-
-def _syntax(data: bytes, end: int, label: str, reading: Reading) -> tuple[Syntax, list[str]]:
-    quote = b"" if reading.quote == "none" else (reading.quote or '"').encode()
-
-    def evenness(syntax: Syntax) -> float:
-        widths = [len(syntax.fields(record)) for record in _first_records(syntax, data, end)]
-        check_count(max(widths, default=0), label)
-        width, rows = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))
-        if width > 1:
-            return rows / len(widths)
-        return 0.1 if widths and widths[0] > 1 else 0  # perhaps a header above broken rows
-
-    pinned = reading.delimiter or ("\t" if reading.format == "tsv" else "")
-    candidates = [Syntax(bytes([code]), quote) for code in pinned.encode() or DELIMITERS if pinned or code in data]
-    scores = {syntax: score for syntax in candidates if (score := evenness(syntax)) or pinned}
-    syntax = max(scores, key=scores.__getitem__, default=Syntax(b",", quote))
-    if syntax.delimiter == b"\t" and not reading.quote and _has_bare_quotes(syntax, data, end):
-        return Syntax(b"\t", b""), ["quotes are read as ordinary characters (--quote)"]
-    return syntax, []
-
-
-def _has_bare_quotes(syntax: Syntax, data: bytes, end: int) -> bool:
-    """Many programs write TSV with no quoting at all. Cells that start with a quote then seldom end with one."""
-    if syntax.quote not in data:
+def _has_row_names(header: Row, body: list[Row]) -> bool:
+    """R gives the column of row names no heading, not even an empty one."""
+    if not body or any(len(row) != len(header) + 1 for row in body) or not any(row[-1] for row in body):
         return False
-    records = list(islice(syntax.records(data, end, final=False), QUOTE_ROWS))
-    broken = sum(record.broken for record in records)
-    in_quotes = sum(b'\t"' in b"\t" + record.text for record in records)
-    return 4 * broken > in_quotes
+    names = {row[0] for row in body}
+    are_names = len(names) == len(body) and (all(map(str.isdecimal, names)) or not any(map(is_value, names)))
+    is_title = len(header) == 1 or _header_votes(body[0], body[1:]) > 0
+    return are_names and not is_title and all(header) and not any(map(is_value, header))
 
 
 def _used(row: Row) -> int:
@@ -146,33 +143,28 @@ def _top(rows: list[Row], expected: Sequence[str]) -> int:
             only_titles = width > 2 and all(sum(map(bool, above)) <= 1 for above in rows[:top])
             if _names_expected(row, expected) or _header_votes(row, rows[top + 1 :]) > 0:
                 return top
-            if only_titles and _is_header(row, rows[top + 1 :], expected):
+            if only_titles and _is_header(row, rows[top + 1 :], expected, None) is not False:
                 return top
             break
     # With no header to go by, only a lone cell above a wider table is surely no row.
     return next((top for top, row in enumerate(rows) if any(row) and (len(row) > 1 or width <= 2)), 0)
 
 
-def _is_value(cell: str) -> bool:
-    plainly = cell.replace(".", "").lstrip("-").isdecimal()
-    return plainly or bool(spelling.number_readings(cell) or spelling.time_readings(cell))
-
-
 def _header_votes(first: Row, body: list[Row]) -> int:
     """Positive if names stand above numbers, negative if the row is rather numbers itself, else zero."""
     above_values = values = 0
-    for name, *cells in islice(zip_longest(first, *body[:6], fillvalue=""), 50):
+    for name, *cells in islice(zip_longest(first, *body[:6], fillvalue=""), COLUMNS):
         filled = [cell for cell in cells if cell not in spelling.GAPS]
-        if _is_value(name):
+        if is_value(name):
             values += 1
-        elif name not in spelling.GAPS and 2 * sum(map(_is_value, filled)) > len(filled):
+        elif name not in spelling.GAPS and 2 * sum(map(is_value, filled)) > len(filled):
             above_values += 1
     return above_values if above_values >= values else -values
 
 
 def _is_counting(row: Row) -> bool:
     """Names such as 0, 1, 2 or 2019, 2020, 2021."""
-    numbers = [cell for cell in row[:50] if _is_value(cell)]
+    numbers = [cell for cell in row[:COLUMNS] if is_value(cell)]
     if len(numbers) < 3 or not all(cell.isdecimal() and len(cell) < 9 for cell in numbers):
         return False
     return all(int(right) - int(left) == 1 for left, right in pairwise(numbers))
@@ -183,13 +175,23 @@ def _names_expected(row: Row, expected: Sequence[str]) -> bool:
     return any(cell.casefold() in names for cell in row)
 
 
-def _is_header(first: Row, body: list[Row], expected: Sequence[str]) -> bool:
-    if _names_expected(first, expected):
+def _is_header(first: Row, body: list[Row], expected: Sequence[str], remembered: bool | None) -> bool | None:
+    """None for a table of text alone, which these few rows do not settle."""
+    if _names_expected(first, expected) or (remembered and expected and set(expected) <= set(first)):
         return True
     if _is_counting(first) and not any(map(_is_counting, body[:1])):
-        return set(expected) <= set(first) and len(set(first)) == len(first)
+        return remembered is not False and set(expected) <= set(first) and len(set(first)) == len(first)
     if votes := _header_votes(first, body):
         return votes > 0
     if expected and all(name.isdecimal() for name in expected):
         return False
-    return not any(name and name in cells for name, *cells in zip_longest(first, *body, fillvalue=""))
+    repeats = any(name and name in cells for name, *cells in zip_longest(first, *body, fillvalue=""))
+    return False if repeats else None
+
+
+def _is_like_rows(first: Row, body: list[Row]) -> bool:
+    """Whether one of its cells is a value that comes again and again or, beside a label, a sentence."""
+    columns = zip_longest(first, *(row for row in body if row != first), fillvalue="")
+    if any(name and cells.count(name) > 1 for name, *cells in columns):
+        return True
+    return len(first) == 2 and any(" " in cell and _SENTENCE.fullmatch(cell) for cell in first)

@@ -48,6 +48,15 @@ def pandas_index(schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if name.startswith("__index_level_")]
 
 
+def categoricals(schema: pa.Schema) -> list[str]:
+    """Parquet gives only dictionaries of text back as such, but pandas has noted the others."""
+    names = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    with suppress(KeyError, TypeError, ValueError):
+        columns = json.loads(schema.metadata[b"pandas"])["columns"]
+        names += [column["field_name"] for column in columns if column["pandas_type"] == "categorical"]
+    return names
+
+
 def flatten(
     columns: dict[str, pa.Array], wanted: Sequence[tuple[str, Leaf]]
 ) -> tuple[dict[str, pa.Array], list[Fault]]:

@@ -1,8 +1,6 @@
 """Parquet files, streamed in memory that depends on neither the rows in a group nor the number of columns."""
 
 import math
-import os
-import shutil
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,14 +17,12 @@ from sgdcli.read.formats.bands import across_bands
 from sgdcli.read.formats.columnar import ColumnarReader
 from sgdcli.read.formats.reader import File
 from sgdcli.read.origins.paths import read_errors
-from sgdcli.read.origins.stream import Bytes
-from sgdcli.settings.reading import Reading
-from sgdcli.system import machine
+from sgdcli.read.process import arrow_threads
 
 OPEN_COLUMN_BYTES = 2 << 20  # a page and a dictionary
 SURVEY_COLUMNS = 32  # open at once, which keeps a survey within MIN_OPEN_BYTES
 MIN_OPEN_BYTES = 80 << 20  # whatever the budget: narrower bands would cost more time than they save memory
-SMALL_FILE_BYTES = 1 << 20  # read in one go, as opening it costs more than decoding it
+SMALL_TABLE_BYTES = 4 << 20  # decoded in one go, on a worker thread
 SMALL_GROUP_BYTES = 1 << 18  # decoded sooner than threads wake
 SMALL_DICTIONARY_BYTES = 1 << 18  # compressed; writers give up on a dictionary at 1 MB of plain text
 
@@ -38,10 +34,8 @@ class ParquetReader(ColumnarReader):
         return start == b"PAR1" or bool(start and file.source.path.lower().endswith((".parquet", ".pq")))
 
     def __init__(self, file: File) -> None:
-        # Arrow's default allocator holds on to some 30 MB of the pages that pass between threads. This one reuses them.
-        if "jemalloc" in pa.supported_memory_backends():
-            pa.set_memory_pool(pa.jemalloc_memory_pool())
-        self.source, self.reading, self.handle = file.source, file.reading, _seekable(file.raw, file.reading)
+        self.source, self.reading, self.raw = file.source, file.reading, file.raw
+        self._threads, self.handle = arrow_threads(file.reading), file.raw.random_access()
         self.file, self._in_memory = self._reader(), isinstance(self.handle, pa.BufferReader)
         metadata, self.schema = self.file.metadata, self.file.schema_arrow
         self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
@@ -62,7 +56,7 @@ class ParquetReader(ColumnarReader):
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
         roots = self._roots(names)
         size = self.rows * max(self._row_bytes(roots), 64)
-        if self._in_memory and not self.source.part and roots and 0 < size <= 4 * SMALL_FILE_BYTES:
+        if self._in_memory and not self.source.part and roots and 0 < size <= SMALL_TABLE_BYTES:
             # The codes of two files' dictionaries might not fit one type.
             plain = not any(stored.num_fields or pa.types.is_dictionary(stored) for stored in self.types.values())
             yield Piece(partial(self._read_small, names), self, (self.schema, self.names) if plain else None, size)
@@ -76,7 +70,7 @@ class ParquetReader(ColumnarReader):
         for file in files:
             with read_errors(file.label):
                 reader = file._reader(metadata=file.file.metadata, read_dictionary=strings) if strings else file.file
-                tables.append(reader.read(roots, use_threads=False))
+                tables.append(_checked(reader.read(roots, use_threads=False)))
             file._check_rows(tables[-1].num_rows, file.rows)
         table = pa.concat_tables(tables)
         tops = [0, *accumulate(file.rows for file in files)]
@@ -106,10 +100,8 @@ class ParquetReader(ColumnarReader):
 
     def _batches(self, group: int, roots: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         """A row group can only be read from its start, so the threads share out its columns."""
-        threads = self.reading.cores > 1 and self.groups[group].total_byte_size > SMALL_GROUP_BYTES
-        if threads:
-            pa.set_cpu_count(self.reading.cores)
-        return self.file.iter_batches(rows, [group], roots, use_threads=threads)
+        threads = self._threads and self.groups[group].total_byte_size > SMALL_GROUP_BYTES
+        return map(_checked, self.file.iter_batches(rows, [group], roots, use_threads=threads))
 
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
         """The columns: all together if the budget lets them all be open, and else in narrow sets."""
@@ -157,6 +149,14 @@ class ParquetReader(ColumnarReader):
             self._check_rows(rows, group.num_rows)
 
 
+def _checked(rows: Any) -> Any:
+    """Arrow does not check that the codes of a dictionary lie within it."""
+    for place, stored in enumerate(rows.schema.types):
+        if pa.types.is_dictionary(stored):
+            rows.column(place).validate(full=True)
+    return rows
+
+
 def _few_valued(group: Any, strings: set[str]) -> list[str]:
     """Which of these columns are cheaper left as dictionaries.
 
@@ -173,20 +173,3 @@ def _few_valued(group: Any, strings: set[str]) -> list[str]:
         and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
         and chunk.total_uncompressed_size < 2 * (SMALL_DICTIONARY_BYTES + group.num_rows)
     ]
-
-
-def _seekable(raw: Bytes, reading: Reading) -> pa.NativeFile:
-    with raw:
-        if (size := raw.source.size) is not None and size <= SMALL_FILE_BYTES:
-            return pa.BufferReader(raw.readall())  # so that a survey of many small files holds no descriptors
-        if raw.source.remote:
-            from sgdcli.read.origins import s3
-
-            return s3.seekable(raw.source.path)
-        if size is not None and raw.source.path != "-":
-            return pa.OSFile(os.fsencode(raw.source.path))
-        # The footer comes last, so a pipe is saved first.
-        with machine.writing_scratch(reading.temp_dir), machine.scratch_file(reading.temp_dir) as copy:
-            shutil.copyfileobj(raw, copy, 1 << 20)
-            copy.flush()
-            return pa.OSFile(f"/dev/fd/{copy.fileno()}")

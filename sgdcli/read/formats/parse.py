@@ -1,13 +1,17 @@
-"""A slice of delimited text to columns. Arrow tries it typed, then as strings in one block, and last after mending."""
+"""A slice of delimited text to columns. Arrow tries it typed, then as strings, and again after mending."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from sgdcli.errors import DataError
 from sgdcli.read import arrays
 from sgdcli.read.batch import Chunk, Fault
 from sgdcli.read.cells import spelling
@@ -25,43 +29,56 @@ class DelimitedParser(TextReader):
     layout: Layout
     syntax: Syntax
 
-    def rows(self, part: Slice) -> Iterator[Record]:
+    def rows(self, data: bytes, end: int, start: int = 0) -> Iterator[Record]:
         """A blank line is no row, except in a file of one column, where it is how a gap is written."""
-        records = self.syntax.records(part.data, part.end)
+        records, width = self.syntax.records(data, end, start=start), self.layout.width
         return (
-            record for record in records if self.layout.width == 1 or record.text.strip(b" \t") or self._full(record)
+            each for each in records if width == 1 or each.text.strip(b" \t") or len(self.syntax.fields(each)) == width
         )
-
-    def _full(self, record: Record) -> bool:
-        return record.text.count(self.syntax.delimiter) == self.layout.width - 1
 
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:
         columns = None
         faults: list[Fault] = []
+        # Where all text is in quotes, a bare NA is a gap. Arrow is told so only if need be, as it slows the other gaps.
+        marks = self.layout.quotes_text and self._bare_gap.search(part.data, 0, part.end)
         if part.quoting is not Quoting.IRREGULAR and part.end:
-            for typed, quoting in (numbers, part.quoting), ({}, Quoting.ACROSS_LINES):
-                with suppress(pa.ArrowInvalid):
-                    columns = self._arrow(memoryview(part.data)[: part.end], names, typed, quoting)
-                    break
+            text = self.syntax.for_arrow(memoryview(part.data)[: part.end])
+            columns = self._columns(text, names, numbers, part.quoting, bool(marks))
         if columns is None:
-            text, faults = self._mended(part)
-            if not text:
+            mended, faults = self._mended(part)
+            if not mended:
                 return Chunk(0, dict.fromkeys(names, arrays.strings([])), str, part.size)
-            try:
-                columns = self._arrow(memoryview(text), names, {}, Quoting.ACROSS_LINES)
-            except pa.ArrowInvalid:
-                part.check_utf8()
-                raise
+            columns = self._columns(memoryview(mended), names, numbers, Quoting.ACROSS_LINES, bool(marks))
+        if columns is None:
+            part.check_utf8()
+            raise DataError(f"{part.where(0)} and the rows below it cannot be read as delimited text")
         by_name = dict(zip(names, columns, strict=False))
-        return part.chunk(len(columns[0]), by_name, lambda: (row.start for row in self.rows(part)), faults)
+        return part.chunk(
+            len(columns[0]), by_name, lambda: (row.start for row in self.rows(part.data, part.end)), faults
+        )
 
-    def _arrow(
-        self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None], quoting: Quoting
-    ) -> list[pa.Array]:
+    @cached_property
+    def _bare_gap(self) -> re.Pattern[bytes]:
+        return re.compile(rb"N(?:A|ULL)(?![^%b\s])" % re.escape(self.syntax.delimiter))
+
+    def _columns(
+        self, text: memoryview, names: Sequence[str], numbers: Mapping[str, str | None], quoting: Quoting, marks: bool
+    ) -> list[pa.Array] | None:
+        places = {name: str(place) for place, name in enumerate(self.names)}
         decimal = "," if "," in numbers.values() else "."
         floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
-        places = {name: str(place) for place, name in enumerate(self.names)}
-        types = {places[name]: pa.float64() if name in floats else pa.string() for name in names}
+        options: dict[str, Any] = {"decimal_point": decimal, "null_values": [*spelling.GAPS, *self.reading.na]}
+        if marks:
+            options |= {"null_values": ["NA", "NULL"], "strings_can_be_null": True, "quoted_strings_can_be_null": False}
+        for typed, lines in (floats, quoting), (set(), Quoting.ACROSS_LINES):
+            types = {places[name]: pa.float64() if name in typed else pa.string() for name in names}
+            with suppress(pa.ArrowInvalid):
+                return self._arrow(text, types, lines, **options)
+        return None
+
+    def _arrow(
+        self, text: memoryview, types: dict[str, pa.DataType], quoting: Quoting, **options: Any
+    ) -> list[pa.Array]:
         types = types or {"0": pa.binary()}  # to count the rows
         quote = "" if quoting is Quoting.ABSENT else self.syntax.quote.decode()
         if text[:3] == BOM_UTF8:  # Arrow drops one, and a cell must not depend on where a slice starts
@@ -78,13 +95,8 @@ class DelimitedParser(TextReader):
                 quote_char=quote or False,
                 ignore_empty_lines=self.layout.width > 1,
             ),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=[*spelling.GAPS, *self.reading.na],
-                decimal_point=decimal,
-                check_utf8=False,  # cell by cell, which is slow
-            ),
+            # Arrow checks UTF-8 cell by cell, which is slow.
+            csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False, **options),
         )
         columns = [arrays.whole(column) for column in table.columns]
         for column in columns:
@@ -103,19 +115,38 @@ class DelimitedParser(TextReader):
 
     def _mended(self, part: Slice) -> tuple[bytes, list[Fault]]:
         """The slice as regular text, in which each bad row has become a row of gaps."""
-        width, used, delimiter = self.layout.width, len(self.layout.names), self.syntax.delimiter
-        lines, bad, reason = [], [], ""
-        for row, record in enumerate(self.rows(part)):
-            fields = self.syntax.fields(record)
-            fits = len(fields) == width or (len(fields) >= used and not any(map(bytes.strip, fields[used:])))
-            if record.broken or not (fits or not any(map(bytes.strip, fields))):
-                bad.append(row)
-                reason = reason or self._reason(record, len(fields))
-                fields = []
-            lines.append(delimiter.join(fields[:width] + [b""] * (width - len(fields))) + b"\n")
-        return b"".join(lines), [Fault(np.array(bad), reason)] if bad else []
+        texts: list[bytes | memoryview] = []
+        rows, bad, reason = 0, [], ""
+        for block in self.syntax.blocks(part.data, part.end):
+            with suppress(pa.ArrowInvalid):
+                if block.regular:
+                    text = self.syntax.for_arrow(memoryview(block.regular))
+                    rows += len(self._arrow(text, {}, Quoting.ACROSS_LINES)[0])
+                    texts.append(text)
+                    continue
+            for record in self.rows(part.data, block.end, block.start):
+                fields = self._fitting_fields(record)
+                if fields is None:
+                    bad.append(rows)
+                    reason = reason or self._reason(record)
+                texts.append(
+                    self.syntax.delimiter.join([*(fields or ()), *[b""] * self.layout.width][: self.layout.width])
+                    + b"\n"
+                )
+                rows += 1
+        return b"".join(texts), [Fault(np.array(bad), reason)] if bad else []
 
-    def _reason(self, record: Record, fields: int) -> str:
+    def _fitting_fields(self, record: Record) -> list[bytes] | None:
+        """A row may lack, or have too many of, the empty fields at its end."""
+        fields, used = self.syntax.fields(record), len(self.names)
+        if record.broken:
+            if self.syntax.delimiter != b"\t" or self.reading.quote or len(fields) != self.layout.width:
+                return None
+            return [b'"%b"' % field.replace(b'"', b'""') for field in fields]  # TSV is often written without quoting
+        fits = len(fields) == self.layout.width or (len(fields) >= used and not any(map(bytes.strip, fields[used:])))
+        return fields if fits or not any(map(bytes.strip, fields)) else None
+
+    def _reason(self, record: Record) -> str:
         text = quoted(record.text.decode(errors="replace"))
         if record.broken:
             more = """; if a cell does hold several rows, set --quote '"'""" if self.syntax.width else ""
@@ -123,4 +154,4 @@ class DelimitedParser(TextReader):
                 f"a quote does not close at the end of its cell in {text}."
                 f" If quotes are plain text, set --quote none{more}"
             )
-        return f"{counted(fields, 'field')} instead of {self.layout.width} in {text}"
+        return f"{counted(len(self.syntax.fields(record)), 'field')} instead of {self.layout.width} in {text}"

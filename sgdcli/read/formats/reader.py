@@ -4,7 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -21,12 +21,21 @@ from sgdcli.wording import quoted
 MAX_COLUMNS = 50_000  # more is likelier a file without line ends than a table
 
 
-class File:
-    """An input, opened at its top. `like` is the layout of the file before it, which it may well share."""
+class EmptyFileError(DataError):
+    def __str__(self) -> str:
+        return f"{self.args[0]} is empty"
 
-    def __init__(self, source: Input, reading: Reading, expected: Sequence[str], like: Any) -> None:
-        self.source, self.reading, self.expected, self.like = source, reading, expected, like
-        self.raw = Bytes.of(replace(source, part=None))
+
+@dataclass
+class File:
+    """An input, and what is known of it before it is read."""
+
+    source: Input
+    raw: Bytes  # from the top of the file, even if only a part is to be read
+    reading: Reading
+    expected: Sequence[str]  # columns
+    like: Any  # the layout of the file before it, which it may well share
+    finds_columns: bool  # more columns than those expected are welcome
 
     @cached_property
     def lines(self) -> Lines:
@@ -37,11 +46,15 @@ class Reader(ABC):
     """Made from a `File`, it gives the columns as they are stored: `cells/` converts them."""
 
     source: Input
+    raw: Bytes | None = None
     label: str  # for messages
     names: list[str]
     notes: list[str]
     types: Mapping[str, pa.DataType] = {}  # of the columns that are stored with one
     index: Sequence[str] = ()  # columns that are a saved pandas index
+    categorical: Sequence[str] = ()  # columns that were saved as categoricals
+    open_ended = False  # each row names its own columns, and has gaps in any others
+    conventions: Mapping[str, Any] = {}  # of its layout, for a model to remember
     layout: Any = None  # handed to the next file
     head_is_short = False  # `head` gave fewer rows than were asked for, though there are more
 
@@ -61,6 +74,11 @@ class Reader(ABC):
     def cuts(self, offsets: Sequence[int]) -> Iterable[int]:
         """Places near these offsets at which a `Part` may start."""
         return ()
+
+    def finish(self) -> None:
+        """After the last piece."""
+        if self.raw:
+            self.raw.check_unchanged()
 
     def close(self) -> None:
         return

@@ -69,7 +69,7 @@ class TextReader(Reader):
         if self.source.part:
             self.close()
             self.lines = Lines(Bytes.of(self.source), self.reading)
-        self.label = self.lines.label
+        self.raw, self.label = self.lines.raw, self.lines.label
 
     @abstractmethod
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:

@@ -4,7 +4,8 @@ import re
 from itertools import islice
 
 from sgdcli.read.cells import spelling
-from sgdcli.read.formats.layout import ROWS, Row
+from sgdcli.read.formats.dialect import ROWS
+from sgdcli.read.formats.layout import Row
 from sgdcli.read.formats.records import Syntax
 from sgdcli.read.origins.lines import last_line_end
 

@@ -37,6 +37,11 @@ def last_line_end(data: bytes, limit: int) -> int:
     return max(end, data.rfind(b"\r", end, max(limit - 1, 0)) + 1)
 
 
+def line_end_after(data: bytes, start: int, end: int) -> int:
+    line = LINE.match(data, min(start, end), end)
+    return line.end() if line else end
+
+
 class Lines:
     """`pending` is the text that has been read and not yet dropped, and `line` is the number of its first line."""
 

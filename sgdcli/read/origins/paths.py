@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
@@ -44,6 +44,14 @@ class Input:
         return self.part.end - self.part.start if self.part else self.size or 0
 
     @property
+    def whole(self) -> "Input":
+        return replace(self, part=None) if self.part else self
+
+    @property
+    def piped(self) -> bool:
+        return self.size is None or self.path == "-"
+
+    @property
     def remote(self) -> bool:
         return self.path.startswith("s3://")
 
@@ -76,6 +84,16 @@ def find(typed: Sequence[str | os.PathLike | Input]) -> list[Input]:
     if not paths:
         raise DataError("no input given")
     return [file for path in paths for file in ([path] if isinstance(path, Input) else _files(path))]
+
+
+def partition_values(inputs: Sequence[Input], expected: Sequence[str]) -> dict[str, list[str]]:
+    """The values of each key that is a column: one below the folder that the user named, or one that is expected."""
+    values: dict[str, dict[str, None]] = {}
+    for file in inputs:
+        for key, value in file.partitions.items():
+            values.setdefault(key, {})[value] = None
+    columns = {key for file in inputs for key in file.varying}
+    return {key: list(own) for key, own in values.items() if key in columns or key in expected}
 
 
 def _files(path: str) -> list[Input]:

@@ -8,10 +8,13 @@ import sys
 import time
 from contextlib import suppress
 
+import pyarrow as pa
+
 from sgdcli.errors import DataError
 from sgdcli.read.origins.paths import Input
 
 PATIENCE = 0.003  # seconds that bytes from a pipe wait for more to join them; too short for a person to notice
+SMALL_FILE_BYTES = 1 << 20  # read in one go, as opening it costs more than decoding it
 FLOOD = 50e6  # bytes a second, which only a program that copies a file reaches
 
 
@@ -37,7 +40,7 @@ class Bytes(io.RawIOBase):
         """At least one byte and at most `size`, or none at the end."""
         raise NotImplementedError
 
-    def _ready(self, seconds: float) -> bool:
+    def ready(self, seconds: float) -> bool:
         return True
 
     def readable(self) -> bool:
@@ -46,16 +49,16 @@ class Bytes(io.RawIOBase):
     def peek(self) -> bytes:
         """The first four bytes, or a shorter first line."""
         while len(self._peeked) < 4 and b"\n" not in self._peeked and not self.ended:
-            self._peeked += self._some(4 - len(self._peeked))
+            self._peeked += self.some(4 - len(self._peeked))
         return self._peeked
 
     def read(self, size: int = 1 << 20) -> bytes:
         """Up to `size` bytes, and fewer only at the end or when a pipe falls silent."""
-        pieces = [self._peeked or self._some(size)]
+        pieces = [self._peeked or self.some(size)]
         self._peeked = b""
         got, start = len(pieces[0]), time.monotonic()
-        while got < size and not self.ended and self._ready(_patience(got, time.monotonic() - start)):
-            pieces.append(self._some(size - got))
+        while got < size and not self.ended and self.ready(_patience(got, time.monotonic() - start)):
+            pieces.append(self.some(size - got))
             got += len(pieces[-1])
         self.position += got
         if self.ended and self.position < self.source.bytes:
@@ -69,10 +72,23 @@ class Bytes(io.RawIOBase):
     def readall(self) -> bytes:
         return b"".join(iter(self.read, b""))
 
-    def silent(self) -> bool:
-        return not self.ended and not self._ready(PATIENCE)
+    def random_access(self) -> pa.NativeFile:
+        """The whole file, for formats that are read from their end. Nothing else may be read after this."""
+        with self:
+            if self.source.size is not None and self.source.size <= SMALL_FILE_BYTES:
+                return pa.BufferReader(self.readall())  # so that a survey of many small files holds no descriptors
+            return self._seekable()
 
-    def _some(self, size: int) -> bytes:
+    def _seekable(self) -> pa.NativeFile:
+        return pa.OSFile(os.fsencode(self.source.path))
+
+    def check_unchanged(self) -> None:
+        """A local file that is replaced stays as it was for those who have it open."""
+
+    def silent(self) -> bool:
+        return not self.ended and not self.ready(PATIENCE)
+
+    def some(self, size: int) -> bytes:
         data = b"" if self.ended else self._next(size)
         self.ended = not data
         return data
@@ -93,7 +109,7 @@ class _Local(Bytes):
             with suppress(OSError, AttributeError):  # Linux only; spares the writer a wait at every 64 kB
                 fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
-    def _ready(self, seconds: float) -> bool:
+    def ready(self, seconds: float) -> bool:
         return self.source.size is not None or bool(self._poll.poll(seconds * 1000))
 
     def _next(self, size: int) -> bytes:
@@ -130,6 +146,11 @@ class _Remote(Bytes):
             return data
         self._block = io.BytesIO(next(self._blocks, b""))
         return self._block.read(size)
+
+    def _seekable(self) -> pa.NativeFile:
+        from sgdcli.read.origins import s3
+
+        return s3.seekable(self.source.path)
 
     def close(self) -> None:
         self._blocks.close()
