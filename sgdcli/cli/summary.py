@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sgdcli.cli.terminal import figure, table
-from sgdcli.wording import counted
+from sgdcli.wording import counted, shortened
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model
@@ -18,18 +18,39 @@ WHY = {
     "one_pass": "new rows are learned in one pass",
     "solved": "solved exactly",
 }
-HEADINGS = ["numbers", "with gaps", "constant", "dates", "categories", "free text"]  # any others follow these
+HEADINGS = [
+    "numbers",
+    "with gaps",
+    "constant",
+    "far values",
+    "dates",
+    "trend",
+    "categories",
+    "codes",
+    "free text",
+]  # any others follow these
 
 
-def _some(items: Sequence[str], taken: int = 26) -> str:
-    """As many as fit on a line, of which other words have `taken` some places."""
-    width = max(shutil.get_terminal_size((116, 24)).columns - taken, 20)
-    shown: list[str] = []
-    for item in items:
-        if shown and sum(map(len, shown)) + 2 * len(shown) + len(item) > width:
-            return f"{', '.join(shown)} and {len(items) - len(shown):,} more"
-        shown.append(item[:width])
-    return ", ".join(shown)
+# How to override what was decided of the columns under a heading, or left out for a reason.
+OVERRIDES = {
+    "codes": "whole numbers whose order means nothing; --numeric takes them as amounts",
+    "far values": "--numeric takes them as they are",
+    "trend": "see --trend",
+    "an id": "an id; --numeric or --categorical keeps it",
+    "a row counter": "a row counter; --numeric keeps it",
+}
+MOST_LISTED = 100
+
+
+def _listed(heading: str, items: Sequence[str], note: str | None = None) -> list[tuple[str, str]]:
+    """On as many lines as it takes."""
+    more = f" and {len(items) - MOST_LISTED // 5:,} more" if len(items) > MOST_LISTED else ""
+    shown = [shortened(item, 80) for item in items[: MOST_LISTED // 5 if more else None]]
+    width, lines = max(shutil.get_terminal_size((116, 24)).columns - 14, 30), [""]
+    for part in [*(f"{item}," for item in shown[:-1]), shown[-1] + more, *[f"({note})"] * bool(note)]:
+        lines += [""] * bool(lines[-1] and len(lines[-1]) + len(part) >= width)
+        lines[-1] = f"{lines[-1]} {part}".lstrip()
+    return list(zip([heading, *[""] * len(lines)], lines, strict=False))
 
 
 def _columns(model: "Model") -> list[tuple[str, str]]:
@@ -37,12 +58,17 @@ def _columns(model: "Model") -> list[tuple[str, str]]:
     listed: dict[str, list[str]] = {heading: [] for heading in HEADINGS}
     for heading, item in (line for term in design.terms for line in term.summary()):
         listed.setdefault(heading, []).append(item)
-    rows = [(title, _some(items)) for title, items in listed.items() if items]
+    rows = [
+        row for heading, items in listed.items() if items for row in _listed(heading, items, OVERRIDES.get(heading))
+    ]
     for reason in dict.fromkeys(design.left_out.values()):
-        rows.append(
-            ("left out", f"{_some([name for name, why in design.left_out.items() if why == reason])} ({reason})")
-        )
+        names = [name for name, why in design.left_out.items() if why == reason]
+        rows += _listed("left out", names, OVERRIDES.get(reason, reason))
     return rows
+
+
+def _classes(names: Sequence[str]) -> str:
+    return ", ".join(shortened(name, 24) for name in names[:10]) + f" and {len(names) - 10:,} more" * (len(names) > 10)
 
 
 def _settings(model: "Model") -> str:
@@ -59,7 +85,7 @@ def _settings(model: "Model") -> str:
 
 def describe(model: "Model") -> list[str]:
     outcome, target = model.outcome, model.target
-    task = f"classify, {len(target.classes):,} classes: {_some(target.names, 56)}" if target.classes else "regress"
+    task = f"classify, {len(target.classes):,} classes: {_classes(target.names)}" if target.classes else "regress"
     skipped = {"without a target": outcome.rows_without_target, "bad": outcome.bad_rows}
     rows = f"{outcome.rows:,}" + "".join(f"; skipped {count:,} {why}" for why, count in skipped.items() if count)
     score = f"accuracy {outcome.score:.1%}" if target.classes else f"R² {outcome.score:.4f}"
@@ -77,6 +103,11 @@ def describe(model: "Model") -> list[str]:
             f"loss {figure(outcome.loss)} (a constant: {figure(outcome.constant_loss)}), {score}",
         ),
     ]
+    if held := outcome.held_out:
+        score = f"AUC {held.auc:.3f}, accuracy {held.score:.1%}" if held.auc is not None else f"R² {held.score:.4f}"
+        lines.append(
+            ("held out", f"loss {figure(held.loss)} (a constant: {figure(held.constant_loss)}), {score}; {held.how}")
+        )
     kept = next((epoch for epoch in model.history if epoch.epoch == outcome.kept_epoch), None)
     if kept and kept.val_loss is not None:
         lines.append(("validation", f"loss {figure(kept.val_loss)} at epoch {kept.epoch}, which was kept"))

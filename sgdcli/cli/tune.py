@@ -19,7 +19,6 @@ from sgdcli.settings.training import Settings
 @verb("tune", Settings, Writing)
 @inputs_argument
 @click.option("--grid", multiple=True, metavar="NAME=V1,V2", help="Values of a flag to try. Repeat it for more flags.")
-@click.option("--folds", default=5, metavar="K", type=click.IntRange(2, 100), help="Default: 5.")
 @output_option("The model to write. Default: model.sgd.", "model.sgd")
 @json_option
 def command(
@@ -27,7 +26,6 @@ def command(
     flags: dict[str, Any],
     inputs: tuple[str, ...],
     grid: tuple[str, ...],
-    folds: int,
     output: str,
     as_json: bool,
 ) -> None:
@@ -47,9 +45,11 @@ def command(
         if name.partition("=")[0].replace("-", "_") in Settings.declared() and not Path(name).exists()
     ]
     inputs = tuple(name for name in inputs if name not in axes) or piped_input()
+    flags.setdefault("folds", 5)
     everyone, job = candidates(only(Settings, flags), parse_grid([*grid, *axes])), Writing(**only(Writing, flags))
     from sgdcli.jobs.tune import tune_into
 
+    folds = int(everyone[0].settings.folds or 0)
     tuned = tune_into(Path(output), inputs, everyone, folds, job, terminal)
     if as_json:
         results = [asdict(result) for result in tuned.results]

@@ -26,7 +26,7 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     shards, new_rows = split(source, pile_count), _shard_rows(rows)
     parsed, summaries = [], []
     for each in shards:
-        parsed.append(workers.submit(partial(shard.parse, each, new_rows, rows.sums.units)))
+        parsed.append(workers.submit(partial(shard.parse, each, new_rows, rows.sums)))
         summaries.append(workers.submit(itemgetter(0), parsed[-1]))
     labels, slots = [], 0
     for each, future in zip(shards, summaries, strict=True):
@@ -50,6 +50,7 @@ def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable
     for future in sample:
         rows.store.append(workers.result(future))
     rows.remote_rows -= rows.store.rows
+    rows.keyed |= rows.settings.holds_out_all_over
     return piles
 
 
@@ -75,4 +76,6 @@ def _pile(layout: Layout, *parts: Packed) -> Store:
 def _shard_rows(rows: Rows) -> Callable[[], Rows]:
     design = Design(rows.design.numbers, [term.for_shard() for term in rows.design.stored_sparse])
     settings, layout = replace(rows.settings, threads=1), rows.layout
-    return partial(Rows, settings, design, rows.target, labels=bool(layout.label), values=bool(layout.value))
+    return partial(
+        Rows, settings, design, rows.target, labels=bool(layout.label), values=bool(layout.value), split=rows.split
+    )

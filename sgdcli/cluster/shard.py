@@ -8,10 +8,12 @@ import numpy as np
 
 from sgdcli.errors import DataError
 from sgdcli.fit.load.rows import Rows
+from sgdcli.fit.select.keys import give_fold_keys
 from sgdcli.kernels.arrays import Codes, Doubles, Floats
 from sgdcli.kernels.order import shuffle
 from sgdcli.read.source import Shard, Source
 from sgdcli.store.store import Packed, Store
+from sgdcli.store.sums import Sums
 from sgdcli.terms.base import SparseTerm
 
 
@@ -21,9 +23,9 @@ class Summary(NamedTuple):
     notes: list[str]
 
 
-def parse(shard: Shard, new_rows: Callable[[], Rows], units: Doubles) -> tuple[Summary, Store]:
+def parse(shard: Shard, new_rows: Callable[[], Rows], sums: Sums) -> tuple[Summary, Store]:
     rows = new_rows()
-    rows.sums.units, store = units, rows.store
+    rows.sums, store = copy.deepcopy(sums), rows.store
     with Source(shard, rows.settings) as source:
         for prepared in source.batches(rows.requests, rows.prepare):
             rows.add(prepared)
@@ -32,6 +34,8 @@ def parse(shard: Shard, new_rows: Callable[[], Rows], units: Doubles) -> tuple[S
                     f"{source.label}: a shard's rows do not fit in --memory. Raise that, or --shards."
                     " A compressed text file is never cut, so save a large one as several."
                 )
+    if rows.settings.holds_out_all_over and store.rows:
+        give_fold_keys(rows)
     return Summary(copy.deepcopy(rows), store.size, source.notes), store
 
 

@@ -1,8 +1,10 @@
 """Training on a cluster. The workers hold the rows; all that is decided is decided here, on a sample of them."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial
+from typing import Any
 
 from sgdcli.cluster import rounds
 from sgdcli.cluster.load import read_shards
@@ -14,7 +16,7 @@ from sgdcli.fit.loop.epochs import epochs
 from sgdcli.fit.loop.run import Run
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.folds import Split
-from sgdcli.kernels.arrays import Ints
+from sgdcli.kernels.arrays import Floats2, Ints
 from sgdcli.read.source import Source
 from sgdcli.settings.cluster import refuse_sequential
 from sgdcli.store.sampler import Sampler
@@ -30,7 +32,15 @@ class ClusterEngine(Engine):
 
     def read(self, rows: Rows, source: Source, progress: Callable[[int], None]) -> None:
         refuse_sequential(rows.settings)  # they may have come with a model
-        self._piles = read_shards(self._workers, rows, source, progress)
+        self._piles, rows.piles = read_shards(self._workers, rows, source, progress), self
+
+    def gather(self, of_records: Callable[[Floats2], Any]) -> Iterator[Any]:
+        for results in [self._workers.submit(partial(_gathered, of_records), pile) for pile in self._piles]:
+            yield from self._workers.result(results)
+
+    def rewrite(self, change: Callable[[Floats2], None]) -> None:
+        shared = self._workers.share(change)
+        self._piles = [self._workers.submit(_rewritten, shared, pile) for pile in self._piles]
 
     def split(self, problem: Problem) -> Split:
         """The sampler decodes the sample, but knows how rare each feature is among all the rows."""
@@ -61,6 +71,17 @@ class ClusterEngine(Engine):
         """A function that makes the same sampler of another store."""
         names = {each.name for each in fields(sampler)} - {"store"}
         return self._workers.share(partial(Sampler, **{name: getattr(sampler, name) for name in names}))
+
+
+def _gathered(of_records: Callable[[Floats2], Any], pile: Store) -> list[Any]:
+    return list(map(of_records, pile.chunks()))
+
+
+def _rewritten(change: Callable[[Floats2], None], pile: Store) -> Store:
+    pile = copy.deepcopy(pile)  # Dask may need the old one again
+    for records in pile.chunks(writing=True):
+        change(records)
+    return pile
 
 
 def _counts(sampler_of: Callable[[Store], Sampler], pile: Store) -> Ints | int:

@@ -1,17 +1,23 @@
 """From fitted weights to a model, with the account of how its run went."""
 
+import math
+
 from sgdcli.errors import DivergedError
 from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.run import Fitted
 from sgdcli.fit.loop.stopping import sampling_error
+from sgdcli.fit.select.columns.leaks import leak_warnings
+from sgdcli.fit.select.held_out import Trial, measured, share_of_constant
 from sgdcli.fit.update.start import Start
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.model import Model
 from sgdcli.read.batch import doubts, plain_notes
 from sgdcli.wording import counted
 
+NEARLY_PERFECT = 0.25  # of a constant's loss. Only then is it worth a look for a column that gives the target away
 
-def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str) -> Model:
+
+def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str, trial: Trial | None = None) -> Model:
     problem, rows = fitted.problem, fitted.problem.data.rows
     if stop_reason == "diverged" or fitted.diverged:
         cures = ", or ".join(learner_class(problem.settings).cures(problem))
@@ -19,7 +25,7 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
             f"training diverged by epoch {len(epochs)}, so no model was saved." + f" Try {cures}." * bool(cures)
         )
     outcome = Outcome(
-        rows=rows.count + rows.weightless,
+        rows=rows.count + rows.weightless - rows.added,
         rows_without_target=rows.without_target,
         bad_rows=rows.bad,
         epochs=len(epochs),
@@ -32,7 +38,8 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
         chose_alpha=problem.chose_alpha,
         learned=start.learned,
         notes=plain_notes(problem.data.notes),
-        warnings=_warnings(fitted, stop_reason),
+        warnings=_warnings(fitted, stop_reason, trial, start),
+        held_out=measured(problem, trial) if trial else None,
     )
     return Model(
         problem.settings,
@@ -46,13 +53,20 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
     )
 
 
-def _warnings(fitted: Fitted, stop_reason: str) -> list[str]:
+def _warnings(fitted: Fitted, stop_reason: str, trial: Trial | None, start: Start) -> list[str]:
     problem = fitted.problem
     warnings = doubts(problem.data.notes)
     by_chance = min(3 * sampling_error(problem, fitted.record.rows, fitted.baseline.criterion), 0.01)
     too_few = stop_reason == "one_pass" and fitted.record.rows < 1000  # to judge what the model learned before
-    if fitted.tally.criterion >= fitted.baseline.criterion * (1 - by_chance) and not too_few:
-        warnings.append("the model is no better than a constant prediction")
+    share = (
+        share_of_constant(problem, trial.rows)
+        if trial
+        else fitted.tally.criterion / (fitted.baseline.criterion or math.nan)
+    )
+    if share >= (0.999 if trial else 1 - by_chance) and not too_few:
+        warnings.append("the model is no better than a constant prediction" + " on held-out rows" * bool(trial))
+    elif share < NEARLY_PERFECT and not start.model:
+        warnings += leak_warnings(problem.data)
     if stop_reason == "max_epochs":
         warnings.append(f"stopped at --max-epochs {problem.settings.max_epochs} while the loss was still falling")
     warnings += [warning for term in problem.design.terms for warning in term.warnings()]

@@ -13,6 +13,7 @@ from sgdcli.fit.objective.rotation import Rotation, rotation_for
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.model.model import Model
 from sgdcli.settings.training import Settings
+from sgdcli.store.sums import only_rounding
 from sgdcli.system import machine
 from sgdcli.terms.design import Design
 from sgdcli.wording import listing, quoted
@@ -64,7 +65,7 @@ def _with_scales(data: Data, settings: Settings) -> Design:
     for column in numbers:
         moments = rows.moments(column)
         if moments.count or column.present:
-            column.gap_share = 1 - moments.count / rows.count or column.gap_share
+            column.gap_share = (moments.gap_share if moments.count else 1.0) or column.gap_share
         column.dormant = rows.stays_dormant(column)
         if column.scale or not moments.count:
             continue
@@ -75,7 +76,8 @@ def _with_scales(data: Data, settings: Settings) -> Design:
         elif not settings.intercept:  # centring would be an intercept in disguise
             column.scale = moments.spread or abs(moments.mean)
         else:  # for a column that was constant until now, its old value must go on meaning 0
-            column.centre, column.scale = before, math.hypot(moments.spread, moments.mean - before)
+            spread = math.hypot(moments.spread, moments.mean - before)
+            column.centre, column.scale = before, 0.0 if only_rounding(spread, before) else spread
     return replace(data.design, numbers=numbers)
 
 
@@ -95,10 +97,11 @@ def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
             raise UsageError(f"--class-weight: there is no class {quoted(stranger)}, only {listing(target.names)}")
         weights[numbers] = list(settings.class_weight.values())
     elif settings.class_weight:
-        weights[counts > 0] = counts.sum() / (np.count_nonzero(counts) * counts[counts > 0])
+        sizes = totals if settings.weights_are_counts else counts
+        weights[sizes > 0] = sizes.sum() / (np.count_nonzero(sizes) * sizes[sizes > 0])
     if not totals @ weights > 0:
         raise DataError("--class-weight gives every row a weight of 0")
-    return weights, float(totals @ weights / counts.sum())
+    return weights, float(totals @ weights / rows.count)
 
 
 def _centre_and_spread(problem: Problem) -> tuple[float, float]:

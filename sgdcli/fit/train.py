@@ -5,17 +5,19 @@ from dataclasses import dataclass, field, replace
 
 from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.exact import solve_exactly
-from sgdcli.fit.learners import new_learner
-from sgdcli.fit.load.data import loaded
+from sgdcli.fit.learners import learner_class, new_learner
 from sgdcli.fit.loop.checkpoint import Checkpoint
 from sgdcli.fit.loop.run import Run
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.measure import tallies
 from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.fit.outcome import model_of
 from sgdcli.fit.prepare import problem_for
-from sgdcli.fit.select.alpha import with_chosen_alpha
+from sgdcli.fit.select.alpha import FEWEST_SAMPLED, FOLDS, with_chosen_alpha
+from sgdcli.fit.select.columns import prepared
 from sgdcli.fit.select.folds import Split
+from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
 from sgdcli.fit.update.fold_in import folding_in
 from sgdcli.fit.update.start import AFRESH, Start
 from sgdcli.model.history import Epoch
@@ -23,6 +25,8 @@ from sgdcli.model.model import Model
 from sgdcli.progress import Progress
 from sgdcli.read.inputs import Inputs
 from sgdcli.settings.training import Settings
+
+PREVIEWED_ROWS = 30_000  # they measure a loss to about 1%
 
 
 @dataclass(frozen=True)
@@ -36,42 +40,67 @@ class Trainer:
 
     def train(self, inputs: Inputs, settings: Settings) -> Model:
         start = self.start
-        with loaded(inputs, start.settings(settings), start.model, self.progress, self.engine.read) as data:
+        with prepared(inputs, start.settings(settings), start.model, self.progress, self.engine.read) as data:
             settings = replace(data.settings, epochs=data.settings.epochs or 1) if start.folds_in else data.settings
             return self.fit(problem_for(data, settings, start.model))
 
     def fit(self, problem: Problem) -> Model:
         if problem.settings.solver == "exact":
             return self._solve(problem)
+        trial = None
         if self.start.folds_in:
             learner = folding_in(problem, self.start)
             split = self._split(learner.problem)
         else:
             split = self._split(problem)
-            learner = new_learner(self._with_alpha(problem, split), self.start.model)
+            problem, trial = self._tried(problem, split)
+            learner = new_learner(problem, self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem))
+        run.rows_to_preview = PREVIEWED_ROWS * self._may_preview(problem)
         if self.progressive:
             (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(run.problem, learner.weights())])
             run.loss_before = before.loss
         epochs = self._run(run, split)
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
-        return model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason)
+        if run.previewed and not (trial and _is_far_better(problem, trial.rows, run.previewed)):
+            trial = Trial(run.previewed, "rows just before they were first learned")
+        return model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
 
     def _split(self, problem: Problem) -> Split:
         split = self.engine.split(problem)
         problem.design.count(split.sampler.decoder.rarity, split.rows)
         return split
 
-    def _with_alpha(self, problem: Problem, split: Split) -> Problem:
-        if self.checkpoint and self.checkpoint.alpha is not None:
-            return problem.with_alpha(self.checkpoint.alpha)
-        return with_chosen_alpha(problem, split.baseline(problem), self.progress)
+    def _tried(self, problem: Problem, split: Split) -> tuple[Problem, Trial | None]:
+        """With its alpha, and how it does on held-out rows. The search's own folds serve if it fits as the run will."""
+        settings = problem.settings
+        problem, trial = with_chosen_alpha(problem, split.baseline(problem), self.progress)
+        if not (learner_class(settings).self_tuning and settings.epochs is None):
+            trial = None
+        if settings.folds or (not trial and self._folds(problem)):
+            trial = cross_validated(problem, self._folds(problem), self.progress)
+        return problem, trial
+
+    def _folds(self, problem: Problem) -> int:
+        """Those that the user asked for, by number or by naming a split that nothing else uses."""
+        settings = problem.settings
+        return settings.folds or FOLDS * bool(problem.data.rows.split and not settings.early_stopping)
+
+    def _may_preview(self, problem: Problem) -> bool:
+        """On many rows, those that come last in the first epoch tell more than a sample's folds can, for less work."""
+        settings, rows = problem.settings, problem.data.rows
+        plain = (
+            learner_class(settings).one_epoch_may_do and settings.shuffle and not (self.start.model or self.checkpoint)
+        )
+        return plain and rows.count > FEWEST_SAMPLED and not (settings.folds or rows.split or rows.has_copies)
 
     def _solve(self, problem: Problem) -> Model:
         self.progress.stage("solving", None, "rows")
         fitted = solve_exactly(problem, self._split(problem).sampler)
         self.on_epoch(fitted.record)
-        return model_of(fitted, self.start, [fitted.record], "solved")
+        folds = self._folds(problem)
+        trial = cross_validated(fitted.problem, folds, self.progress) if folds else None
+        return model_of(fitted, self.start, [fitted.record], "solved", trial)
 
     def _run(self, run: Run, split: Split) -> list[Epoch]:
         """Returns the run's epochs, with those that it had finished before a kill."""
@@ -87,3 +116,8 @@ class Trainer:
             self.on_epoch(run.last)
             self.progress.stage(f"epoch {run.last.epoch + 1}, loss {run.last.loss:.5g}", split.rows, "rows")
         return finished
+
+
+def _is_far_better(problem: Problem, ours: ScoredRows, previewed: ScoredRows) -> bool:
+    """Then one epoch was too little to stand for the model."""
+    return share_of_constant(problem, ours) < 0.95 * share_of_constant(problem, previewed)

@@ -13,7 +13,7 @@ VALUES, VALIDITY, OFFSET, TYPE = range(4)
 TYPES = ("float32", "float64", "int64", "int32", "uint8")
 ITEM_SIZES = np.array([np.dtype(name).itemsize for name in TYPES])
 ABREAST = 4  # columns handled at once: as many as `transpose` moves
-COUNT, SUM, SQUARES = range(3)
+COUNT, WEIGHT, SUM, SQUARES = range(4)
 GAP_OR_ZERO = np.array([math.nan, 0.0])
 TILE = 256  # rows handled at once: ABREAST columns of them take 8 KB, and so stay in the nearest cache
 
@@ -68,22 +68,36 @@ def put_columns(columns: Floats2, count: int, rows: int, records: Floats2, at: i
             records[row, at + k] = columns[k, row]
 
 
+@helper
+def add_rows(records: Floats2, weight_at: int, moments: Doubles2) -> None:
+    """To the sums of the first slots, in order. If rows have weights, their sum is kept too."""
+    weights, sums, squares = moments[WEIGHT], moments[SUM], moments[SQUARES]
+    for row in range(len(records)):
+        weight = np.float64(records[row, weight_at]) if weight_at else 1.0
+        for j in range(len(sums)):
+            value = np.float64(np.float32(0) if math.isnan(records[row, j]) else records[row, j])
+            sums[j] += weight * value
+            squares[j] += weight * value * value
+        for j in range(len(sums) if weight_at else 0):
+            weights[j] += 0.0 if math.isnan(records[row, j]) else weight
+
+
 @kernel
 def pack_numbers(
     columns: Ints2,
     offsets: Doubles,
     factors: Doubles,
     records: Floats2,
+    weight_at: int,
     moments: Doubles2,
     tile: Doubles,
     narrow: Floats2,
 ) -> float:
-    """records[row, j] = (value - offsets[j]) * factors[j], and moments[3, j] sum these over the rows in order.
+    """records[row, j] = (value - offsets[j]) * factors[j], and adds these to moments[4, j].
 
     An offset that is NaN becomes the column's first value, so that float32 keeps the digits that vary.
     `tile` is scratch space for one column of a tile, and `narrow` for ABREAST of them.
     """
-    counts, sums, squares = moments[COUNT], moments[SUM], moments[SQUARES]
     for first in range(0, len(records), TILE):
         values, packed = tile[: min(TILE, len(records) - first)], records[first:]
         for lead in range(0, len(columns), ABREAST):
@@ -102,13 +116,9 @@ def pack_numbers(
                 for row in range(len(values)):
                     narrow[k, row] = (values[row] - offset) * factor
                     count += not math.isnan(values[row])
-                counts[j] += count
+                moments[COUNT, j] += count
             put_columns(narrow, abreast, len(values), packed, lead)
-        for row in range(len(values)):
-            for j in range(len(columns)):
-                value = np.float64(np.float32(0) if math.isnan(packed[row, j]) else packed[row, j])
-                sums[j] += value
-                squares[j] += value * value
+        add_rows(packed[: len(values)], weight_at, moments)
     return 0.0
 
 

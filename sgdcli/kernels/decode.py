@@ -20,7 +20,7 @@ class DenseRecipe(NamedTuple):
 
     target_at: int
     weight_at: int  # 0 if rows have no weight
-    numbers_at: int
+    runs: Ints2  # [run, 3] features that lie side by side: the first, the end, and their slots less their numbers
     class_of_label: Doubles  # empty to regress
     weight_of_label: Doubles
     target_centre: float
@@ -73,10 +73,12 @@ def fill_dense(
         else:
             targets[row], weights[row] = (target - recipe.target_centre) * recipe.target_factor, weight
         # The intercept and the padding read nearby slots, or the store's slack. Their centre is NaN: they get FILL.
-        x, before = dense[row], start + recipe.numbers_at - 1
-        for j in range(len(x)):
-            value, fill = (records[before + j] - centres[j]) * factors[j], fills[j]
-            x[j] = fill if math.isnan(value) else value
+        x = dense[row]
+        for run in range(len(recipe.runs)):
+            before = start + recipe.runs[run, 2]
+            for j in range(recipe.runs[run, 0], recipe.runs[run, 1]):
+                value, fill = (records[before + j] - centres[j]) * factors[j], fills[j]
+                x[j] = fill if math.isnan(value) else value
         for j in range(len(recipe.gapped)):
             x[recipe.features - len(recipe.gapped) + j] = math.isnan(records[start + recipe.gapped[j]])
     return 0.0

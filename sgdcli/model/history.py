@@ -1,6 +1,7 @@
 """What a model remembers of its training."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,18 @@ class Epoch:
     val_score: float | None = None  # accuracy, or R squared
     eta: float | None = None
     seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How a fit like the model's did on rows that it had not learned from."""
+
+    loss: float
+    constant_loss: float
+    score: float  # accuracy, or R squared
+    auc: float | None
+    rows: int
+    how: str
 
 
 @dataclass(frozen=True)
@@ -35,3 +48,8 @@ class Outcome:
     learned: list[str] = field(default_factory=list)  # the fingerprints of the files of all its runs
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    held_out: HeldOut | None = None
+
+    @classmethod
+    def of(cls, saved: dict[str, Any]) -> "Outcome":
+        return replace(cls(**saved), held_out=HeldOut(**saved["held_out"]) if saved.get("held_out") else None)

@@ -108,5 +108,5 @@ class Model(LinearModel):
             {name.removeprefix("state."): array for name, array in tensors.items() if name.startswith("state.")},
             description["updates"],
             [Epoch(**epoch) for epoch in description["history"]],
-            Outcome(**description["outcome"]),
+            Outcome.of(description["outcome"]),
         )

@@ -60,13 +60,16 @@ class Settings(Reading):
         number("a whole number from 2 to 256", lambda value: 2 <= value <= 256, int),
         "N",
     )
+    trend: str = choice(
+        "auto", ("auto", "extend", "hold"), "Whether a date's trend goes on past training. auto asks the later rows."
+    )
     max_categories: int = flag(
         1_000_000,
         "Values of one column that get a weight of their own. Later ones are hashed.",
         number("a whole number from 1 to 100,000,000", lambda value: 1 <= value <= 1e8, int),
         "N",
     )
-    weight: str | None = flag(None, "Column that holds each row's weight.", str, "COLUMN")
+    weight: str | None = flag(None, "Column that says how many times each row counts.", str, "COLUMN")
     class_weight: str | dict[str, float] | None = flag(
         None, "A weight for the rows of each class.", class_weights, "balanced|LABEL=W,..."
     )
@@ -74,7 +77,8 @@ class Settings(Reading):
     loss: str | None = choice(
         None,
         tuple(LOSSES),
-        " ".join(f"To {task}: {', '.join(losses_where(task=task))}." for task in DEFAULT_LOSS) + " Default: the first.",
+        " ".join(f"To {task}: {', '.join(losses_where(task=task))}." for task in DEFAULT_LOSS)
+        + " Default: the first, or softmax for three classes or more.",
     )
     epsilon: float | None = flag(
         None,
@@ -136,6 +140,15 @@ class Settings(Reading):
     validation_fraction: float = flag(0.1, "Share of the rows to hold out. Implies --early-stopping.", fraction, "F")
     validation: str | None = flag(None, "Validate on this input instead. Implies --early-stopping.", str, "FILE")
 
+    folds: int | None = flag(
+        None,
+        "Cross-validate these very flags over K folds. tune's default: 5.",
+        number("a whole number from 2 to 100", lambda value: 2 <= value <= 100, int),
+        "K",
+    )
+    split_time: str | None = flag(None, "Hold out the rows that are later in this date or number.", str, "COLUMN")
+    split_group: str | None = flag(None, "Hold out whole groups: all rows with one value here.", str, "COLUMN")
+
     new_classes: bool = switch(False, "Let a warm start meet classes that its model does not know.")
 
     typed: frozenset[str] = frozenset()  # the flags that the user set
@@ -163,8 +176,10 @@ class Settings(Reading):
         }
         return [(name, implied) for name, implied in implications.items() if name in self.typed]
 
-    def for_task(self, task: str) -> "Settings":
+    def for_task(self, task: str, classes: int = 2) -> "Settings":
         """Fills in the defaults that depend on the task."""
+        if classes > 2 and self.schedule == "auto" and "loss" not in self.typed:
+            return replace(self, loss="softmax").for_task(task)
         power_t = {"classify": 0.5, "regress": 0.25}[task] if self.power_t is None else self.power_t
         return replace(self, task=task, loss=self.loss or DEFAULT_LOSS[task], power_t=power_t).checked()
 
@@ -206,6 +221,16 @@ class Settings(Reading):
     def standardises(self) -> bool:
         """`auto` does so even under --no-scale, and adjusts the penalty instead."""
         return self.scale or self.schedule == "auto"
+
+    @property
+    def weights_are_counts(self) -> bool:
+        """Else they are scikit-learn's, which make a row's loss larger beside the same penalty."""
+        return self.schedule == "auto" and self.solver == "sgd"
+
+    @property
+    def holds_out_all_over(self) -> bool:
+        """Whether every row needs a fold, rather than a sample's."""
+        return bool(self.folds or (self.early_stopping and not self.validation))
 
     @property
     def l1_share(self) -> float:
@@ -250,14 +275,25 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ("batch_size", lambda s: (s.batch_size, s.loss) != ("full", "perceptron"), "to be a number, for a perceptron"),
     ("init_scale", lambda s: s.init != "zeros", "--init normal or uniform"),
     ("max_epochs tol patience", lambda s: s.epochs is None, "a run that stops by itself: leave out --epochs"),
+    ("split_group", lambda s: not s.split_time, "to be the only kind of split: leave out --split-time"),
     ("validation_fraction", lambda s: not s.validation, "rows to hold out: drop --validation"),
 ]
 
 CARRIED = ("na", "decimal", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
 UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes"} - set(CARRIED)
-PER_RUN = {"epochs", "max_epochs", "tol", "patience", "early_stopping", "validation_fraction"}
+PER_RUN = {
+    "folds",
+    "split_time",
+    "split_group",
+    "epochs",
+    "max_epochs",
+    "tol",
+    "patience",
+    "early_stopping",
+    "validation_fraction",
+}
 SHAPE_ROWS = {  # these decide what is stored of the input
     *Reading.declared(),
     *("target", "task", "ignore", "numeric", "categorical", "text", "ngrams", "cross", "bins", "max_categories"),
-    *("weight", "validation", "new_classes"),
+    *("weight", "validation", "new_classes", "trend", "folds", "split_time", "split_group"),
 }

@@ -28,10 +28,11 @@ class Decoder:
     sparse: decode.SparseRecipe
     rarity: Floats  # [features] rows / the rows that have it
     turn: Floats2 | None = None  # the features after the intercept are multiplied by this matrix
+    ceiling: tuple[int, float] | None = None  # a dense feature, and the value that it is held at or below
     _thread: threading.local = field(default_factory=threading.local, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Decoder, (self.dense, self.sparse, self.rarity, self.turn)
+        return Decoder, (self.dense, self.sparse, self.rarity, self.turn, self.ceiling)
 
     @property
     def has_sparse(self) -> bool:
@@ -43,6 +44,9 @@ class Decoder:
         targets, weights = np.empty(rows), np.empty(rows)
         dense = np.empty((rows, self.dense.scaling.shape[1]), np.float32)
         decode.fill_dense(chosen.records, chosen.starts, order, self.dense, targets, weights, dense)
+        if self.ceiling:
+            feature, most = self.ceiling
+            dense[:, feature] = np.minimum(dense[:, feature], most)
         if self.turn is not None:
             numbers = dense[:, 1 : 1 + len(self.turn)]
             numbers[:] = numbers @ self.turn

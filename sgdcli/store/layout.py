@@ -35,6 +35,9 @@ class Layout:
         """A term that is not stored has the slot of the number that it is made from."""
         return self._slots.get((term.kind, term.name)) or self._slots["number", term.name]
 
+    def hand_over(self, old: Term, new: Term) -> None:
+        self._slots[new.kind, new.name] = self.slot(old)
+
     def tails(self, records: Floats2) -> Codes2:
         return records.view(np.uint32)[:, self.tail : self.tail + TAIL_SLOTS]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Codes2, Doubles, Floats2, Ints
+from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Floats2, Ints, Ints2
 from sgdcli.kernels.decode import CENTRE, FILL, DenseRecipe, SparseRecipe
 from sgdcli.store.layout import Layout
 from sgdcli.store.sums import Sums
@@ -32,7 +32,7 @@ def dense_recipe(
     return DenseRecipe(
         target_at=layout.label if target.classes else layout.value,
         weight_at=layout.weight,
-        numbers_at=layout.head,
+        runs=_runs(slots, scaling.shape[1]),
         class_of_label=class_of_label.astype(float),
         weight_of_label=class_weights[class_of_label],
         target_centre=sums.stored(target.centre, layout.value),
@@ -62,6 +62,14 @@ def sparse_recipe(layout: Layout, sums: Sums, design: Design) -> SparseRecipe:
         edges=_edges(layout, sums, design),
         factors=(factors if (factors[design.dense_features :] != 1).any() else factors[:0]).astype(np.float32),
     )
+
+
+def _runs(slots: Codes, width: int) -> Ints2:
+    """There is more than one where a number was left out after it was stored. They overlap, to be whole vectors."""
+    shifts = np.append(slots[:1].astype(np.int64) - 1 if len(slots) else 0, slots - np.arange(1, len(slots) + 1))
+    firsts = [0, *(np.flatnonzero(np.diff(shifts)) + 1).tolist()]
+    bounds = zip(firsts, [*firsts[1:], width], strict=True)
+    return np.array([(first, min(first + _in_vectors(end - first), width), shifts[first]) for first, end in bounds])
 
 
 def _in_vectors(length: int) -> int:

@@ -5,6 +5,7 @@ takes one page at random from every stratum, and shuffles all their rows. So eac
 sample of the whole input, however that was sorted, and a disk reads only whole pages.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -30,10 +31,10 @@ Result = TypeVar("Result")
 
 
 class Subset(NamedTuple):
-    """The rows whose fold key is inside, or outside, a range. One that passes 1 goes on from 0."""
+    """The rows whose fold key is inside, or outside, [low, high)."""
 
-    start: float
-    width: float
+    low: float
+    high: float
     inside: bool
 
 
@@ -67,8 +68,12 @@ class Sampler:
         page_rows = max(page_slots // self.row_slots, 1)
         return page_rows, max(max(WINDOW_SLOTS // self.row_slots, self.batch_rows) // page_rows, FEWEST_STRATA)
 
+    @property
+    def window_rows(self) -> int:
+        return math.prod(self._paging)
+
     def _random(self, size: int, *stream: int) -> Ints:
-        return _permutation(size, self._seed(*stream))
+        return permutation(size, self._seed(*stream))
 
     def _seed(self, *stream: int) -> int:
         seed = self.seed
@@ -116,7 +121,7 @@ class Sampler:
         rows = len(chosen.starts)
         if self.shuffled and rows > batch_rows and len(window.first_rows) * window.page_rows < self.store.rows:
             batch_rows = -(-rows // -(-rows // batch_rows))  # no window ends in a batch of a few rows
-        return self.decoder.block(chosen, _permutation(rows, window.seed), batch_rows)
+        return self.decoder.block(chosen, permutation(rows, window.seed), batch_rows)
 
     def _helpers(self, threads: int) -> int:
         return 1 if self.store.size <= WINDOW_SLOTS else min(threads, 4)
@@ -157,7 +162,7 @@ class Sampler:
         return replace(self, decoder=replace(self.decoder, rarity=rarity)), int(counts[0])
 
 
-def _permutation(size: int, seed: int) -> Ints:
+def permutation(size: int, seed: int) -> Ints:
     """The same on every machine and in every release of NumPy. A negative seed leaves the order."""
     order = np.arange(size)
     if seed >= 0:

@@ -14,6 +14,7 @@ from sgdcli.system import machine
 
 SLACK = 16  # `fill_dense` reads past a record: a slot for each gap indicator, and then up to a whole vector
 STRIDE, STRIDES_AHEAD = 1 << 22, 3  # slots of memory that are claimed at once, and how far ahead of need
+CHUNK_SLOTS = 1 << 20  # of a pass that does not shuffle
 
 
 class Tape:
@@ -29,7 +30,7 @@ class Tape:
 
     def spill(self) -> None:
         self.file = machine.scratch_file(self._temp_dir)
-        self._write(self.memory[: self.size], 0)
+        self.write(self.memory[: self.size], 0)
         self.memory = np.empty(0, np.float32)
 
     def __getstate__(self) -> tuple[Floats, int]:
@@ -49,7 +50,7 @@ class Tape:
             self._claim(start + size)
         yield self.memory[start : start + size]
         if self.file:
-            self._write(self.memory[:size], self.size)
+            self.write(self.memory[:size], self.size)
         self.size += size
 
     def _claim(self, end: int) -> None:
@@ -61,7 +62,7 @@ class Tape:
         if stride in self._claims:
             self._claims[stride].result()
 
-    def _write(self, slots: Floats, first: int) -> None:
+    def write(self, slots: Floats, first: int) -> None:
         assert self.file
         with machine.writing_scratch(self._temp_dir):
             unwritten, at = slots.view(np.uint8).data, 4 * first
@@ -158,14 +159,34 @@ class Store:
         with self.appending(rows, sizes) as (records, tails):
             records[:], tails[:] = packed
 
-    def packed(self, rows: Ints) -> Packed:
-        """A copy of these rows, from a store that is in memory."""
-        records = self._records.memory[: self._records.size].reshape(-1, self.slots).take(rows, axis=0)
+    def packed(self, first_rows: Ints, page_rows: int = 1) -> Packed:
+        """A copy of the pages that start at these rows."""
+        memory, spans, tails = self.read(first_rows, page_rows)
+        rows = _ranges(spans[:, 0] // self.slots, (spans[:, 1] - spans[:, 0]) // self.slots)
+        records = memory[: len(memory) // self.slots * self.slots].reshape(-1, self.slots).take(rows, axis=0)
         if not self.layout.tail:
             return Packed(records, np.empty(0, np.float32))
         low, high, sizes = self.layout.tails(records).astype(np.int64).T
-        shifts = np.repeat(low + (high << 32) - (np.cumsum(sizes) - sizes), sizes)
-        return Packed(records, self._tails.memory[shifts + np.arange(len(shifts))])
+        return Packed(records, tails[_ranges(low + (high << 32), sizes)])
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(CHUNK_SLOTS * self.rows // max(self.size, 1), 1)
+
+    def packed_chunks(self) -> Iterator[Packed]:
+        return (self.packed(np.array([first]), self.chunk_rows) for first in range(0, self.rows, self.chunk_rows))
+
+    def column(self, slot: int) -> Floats:
+        return np.concatenate([records[:, slot].copy() for records in self.chunks()])
+
+    def chunks(self, writing: bool = False) -> Iterator[Floats2]:
+        """All the records in turn. If `writing`, what the caller changes in them is kept."""
+        size = self.chunk_rows * self.slots
+        for first in range(0, self._records.size, size):
+            memory, ((start, end),) = self._records.read(np.array([[first, min(first + size, self._records.size)]]))
+            yield memory[start:end].reshape(-1, self.slots)
+            if writing and self._records.file:
+                self._records.write(memory[start:end], first)
 
     def read(self, first_rows: Ints, page_rows: int) -> Pages:
         """The pages that start at these rows."""
@@ -188,3 +209,9 @@ class Store:
     def close(self) -> None:
         self._records.close()
         self._tails.close()
+
+
+def _ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The numbers of each range, end to end."""
+    shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return shifts + np.arange(len(shifts))

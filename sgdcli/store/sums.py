@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Doubles, Floats, Floats2
-from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, pack_numbers
+from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Floats2, Ints
+from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, WEIGHT, pack_numbers
 from sgdcli.terms.views import Numbers
+
+# A spread this small, as a share of the mean, is the rounding of float64 or of its 15 digits as text; or of float32.
+DOUBLE_ROUNDING, SINGLE_ROUNDING = 2e-14, 1.2e-7
+LARGE_OFFSET = 1 << 16  # beyond it, as in a count of seconds since 1970, such digits are meant
 
 
 @dataclass(frozen=True)
@@ -16,32 +20,62 @@ class Moments:
     count: float  # of values that are not gaps
     mean: float
     spread: float  # the standard deviation
+    gap_share: float = 0.0
+
+
+def only_rounding(spread: float, mean: float) -> bool:
+    return spread <= abs(mean) * (SINGLE_ROUNDING if abs(mean) < LARGE_OFFSET else DOUBLE_ROUNDING)
 
 
 class Sums:
-    """A slot holds (value - offset) / unit. An offset that is NaN becomes the slot's first value."""
+    """A slot holds (value - offset) / unit, so that float32 keeps the digits that vary, in any units.
 
-    def __init__(self, offsets: Doubles) -> None:
-        self.offsets, self.units = offsets, np.ones(len(offsets))
-        self._sums = np.zeros((3, len(offsets)))
+    An offset that is NaN becomes the slot's first value. The sums are weighted by the slot `weight_at`, unless it is 0.
+    """
 
-    def set_unit(self, slot: int, typical_size: float) -> None:
-        """A power of two near that size, so that float32 holds a column of any units."""
-        self.units[slot] = 2.0 ** math.frexp(typical_size)[1] if 1e-300 < typical_size < 1e300 else 1.0
+    def __init__(self, slots: int, weight_at: int) -> None:
+        self.offsets, self.units, self._weight_at = np.zeros(slots), np.ones(slots), weight_at
+        self._sums = np.zeros((4, slots))
+
+    def suit(self, slot: int, first_values: Doubles, centred: bool) -> None:
+        """The offset is the middle one of the distinct values, which no wild cell or placeholder can be."""
+        values = np.sort(first_values[np.isfinite(first_values)])
+        values = values[np.diff(values, prepend=np.inf) != 0]
+        if centred:
+            self.offsets[slot] = values[len(values) // 2] if len(values) > 2 else min(values, key=abs, default=np.nan)
+        if len(sizes := np.sort(np.abs(values[values != 0]))):
+            size = math.sqrt(sizes[len(sizes) // 2]) * math.sqrt(sizes[-1])
+            self.units[slot] = 2.0 ** math.frexp(size)[1] if 1e-300 < size < 1e300 else 1.0
 
     def pack(self, numbers: Numbers, records: Floats2) -> None:
         """Writes the first slots of the records, and adds them up."""
         scratch = np.empty(TILE), np.empty((ABREAST, TILE), np.float32)
-        pack_numbers(numbers.table, self.offsets, 1 / self.units, records, self._sums, *scratch)
+        pack_numbers(numbers.table, self.offsets, 1 / self.units, records, self._weight_at, self._sums, *scratch)
 
     def overflowed(self) -> list[int]:
         return np.flatnonzero(~np.isfinite(self._sums[SQUARES]) | np.isinf(self.offsets)).tolist()
 
     def moments(self, slot: int) -> Moments:
         sums, offset, unit = self._sums[:, slot].tolist(), float(self.offsets[slot]), float(self.units[slot])
-        count, mean, mean_square = sums[COUNT], sums[SUM] / (sums[COUNT] or 1), sums[SQUARES] / (sums[COUNT] or 1)
-        spread = math.sqrt(max(mean_square - mean * mean, 0))
-        return Moments(count, offset + mean * unit if count else 0.0, spread * unit)
+        if not sums[COUNT]:
+            return Moments(0, 0.0, 0.0, 1.0)
+        part = WEIGHT if self._weight_at else COUNT
+        mean, mean_square = sums[SUM] / sums[part], sums[SQUARES] / sums[part]
+        mean, spread = offset + mean * unit, math.sqrt(max(mean_square - mean * mean, 0)) * unit
+        gap_share = 1 - sums[part] / float(self._sums[part, 1])  # the slot after the fold key has no gaps
+        return Moments(sums[COUNT], mean, 0.0 if only_rounding(spread, mean) else spread, gap_share)
+
+    def of_slots(self, slots: Ints, records: Floats2) -> Doubles2:
+        """The sums of these records alone."""
+        values = records[:, slots].T.astype(float)
+        present, values = ~np.isnan(values), np.nan_to_num(values)
+        weights = records[:, self._weight_at].astype(float) if self._weight_at else 1.0
+        return np.array(
+            [part.sum(axis=1) for part in (present, weights * present, weights * values, weights * values**2)]
+        )
+
+    def replace(self, slots: Ints, sums: Doubles2) -> None:
+        self._sums[:, slots] = sums
 
     def stored(self, values: Any, slots: Any) -> Any:
         return (values - self.offsets[slots]) / self.units[slots]
@@ -52,7 +86,7 @@ class Sums:
     @property
     def fingerprint(self) -> float:
         """Other rows would give another number."""
-        return float(self._sums.sum())
+        return float(self._sums[:, 1:].sum())
 
     def shifts_to(self, offsets: Doubles) -> Doubles:
         """What to add to each stored slot, for it to count from these offsets instead."""
@@ -61,8 +95,9 @@ class Sums:
     def merge(self, later: "Sums") -> None:
         """They must have the same units."""
         self.offsets = np.where(np.isnan(self.offsets), later.offsets, self.offsets)
-        (count, total, squares), shift = later._sums, later.shifts_to(self.offsets)
-        self._sums += count, total + count * shift, squares + shift * (2 * total + count * shift)
+        (count, weight, total, squares), shift = later._sums, later.shifts_to(self.offsets)
+        size = weight if self._weight_at else count
+        self._sums += count, weight, total + size * shift, squares + shift * (2 * total + size * shift)
 
     def clear(self) -> None:
         self._sums[:] = 0

@@ -9,6 +9,7 @@ from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Request
 from sgdcli.terms.base import Arrays, Entries, SparseTerm
 from sgdcli.terms.expression import Cell, Expression, Steps
+from sgdcli.terms.limits import limited, limited_expression
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Bins(SparseTerm):
     kind = heading = "bins"
     stored_as = "edges"
     edges: list[float] = field(default_factory=list)
+    limits: list[float] = field(default_factory=list)  # its number's
 
     @property
     def requests(self) -> list[Request]:
@@ -28,12 +30,12 @@ class Bins(SparseTerm):
         return len(self.edges) + 1
 
     def encode(self, columns: Arrays) -> Entries:
-        values = doubles_of(columns[self.name, Kind.NUMBER])
+        values = limited(doubles_of(columns[self.name, Kind.NUMBER]), self.limits)
         codes = np.where(np.isnan(values), UNSEEN, np.searchsorted(self.edges, values, "right"))
         return Entries(codes.astype(np.uint32))
 
     def expression(self, coef: Doubles2) -> Expression:
-        return Steps(Cell(self.name, Kind.NUMBER), self.edges, coef)
+        return Steps(limited_expression(Cell(self.name, Kind.NUMBER), self.limits), self.edges, coef)
 
     def feature_names(self, features: Ints) -> list[str]:
         bounds = [-np.inf, *self.edges, np.inf]

@@ -15,6 +15,7 @@ from sgdcli.settings.training import Settings
 from sgdcli.terms.base import Arrays, Term
 from sgdcli.terms.category import Category
 from sgdcli.terms.expression import Call, Cell, Expression, Lookup
+from sgdcli.terms.limits import limited
 from sgdcli.terms.number import Number
 from sgdcli.terms.views import Texts
 from sgdcli.terms.vocabulary import Hashed
@@ -33,12 +34,13 @@ def days_of(times: pa.Array) -> Doubles:
 
 @dataclass
 class Trend(Number):
-    """Days since 1970. A new row's date is held within the range of training, so that a trend cannot run away."""
+    """Days since 1970. If it is `held`, a new row's date counts only within the range of training."""
 
     kind = "trend"
     heading = "dates"
     earliest: float | None = None
     latest: float | None = None
+    held: bool = True
 
     @property
     def requests(self) -> list[Request]:
@@ -48,14 +50,26 @@ class Trend(Number):
         return days_of(columns[self.name, Kind.TIME])
 
     def transform(self, encoded: Doubles, learning: bool) -> pa.Array:
+        days = limited(encoded, self.limits)
         if learning:
-            self._widen(encoded)
-        return arrays.from_numpy(
-            encoded if learning or self.earliest is None else encoded.clip(self.earliest, self.latest)
-        )
+            self._widen(days)
+        elif self.held and self.earliest is not None:
+            days = days.clip(self.earliest, self.latest)
+        return arrays.from_numpy(days)
 
     def value(self) -> Expression:
-        return Call("days", (Cell(self.name, Kind.TIME),)).clip(self.earliest or 0, self.latest or 0)
+        return Call("days", (Cell(self.name, Kind.TIME),))
+
+    def limited_value(self) -> Expression:
+        days = super().limited_value()
+        return days.clip(self.earliest or 0, self.latest or 0) if self.held else days
+
+    def spelled(self, value: float) -> str:
+        return str(np.datetime64(round(value), "D"))
+
+    def summary(self) -> list[tuple[str, str]]:
+        trend = f"held after {self.spelled(math.floor(self.latest or 0))}" if self.held else "goes on"
+        return [*super().summary(), *[("trend", f"{self.name} {trend}")] * bool(self.scale)]
 
     def merge(self, later: Self) -> None:
         self._widen(np.array([later.earliest, later.latest], float))
@@ -98,4 +112,7 @@ class DatePart(Category):
 def date_terms(name: str, survey: Survey, settings: Settings) -> list[Term]:
     has_hours = np.nansum(days_of(survey.values) % 1) > 0
     parts = [part for part in CALENDAR if part != "hour" or has_hours]
-    return [Trend(name), *(DatePart(f"{name}.{part}", 64, column=name, part=part) for part in parts)]
+    return [
+        Trend(name, held=settings.trend != "extend"),
+        *(DatePart(f"{name}.{part}", 64, column=name, part=part) for part in parts),
+    ]

@@ -12,6 +12,7 @@ from sgdcli.read.batch import Kind, Request, Survey
 from sgdcli.settings.training import Settings
 from sgdcli.terms.base import Arrays, Term
 from sgdcli.terms.expression import Cell, Expression
+from sgdcli.terms.limits import in_words, limited, limited_expression
 
 LEVELS = (0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
@@ -30,6 +31,7 @@ class Number(Term):
     scale: float = 0.0  # 0 while the column has been constant: its feature is then 0
     gap_share: float = 0.0
     quantiles: list[float] = field(default_factory=list)  # in training, at LEVELS; none in a model of format 1
+    limits: list[float] = field(default_factory=list)  # none, unless training had far values
     present: bool = False  # it has had a value
     dormant: bool = False  # it had none in training, so it might hold anything, and is not looked at
 
@@ -45,15 +47,25 @@ class Number(Term):
     def factor(self) -> float:
         return 1 / (self.scale * self.penalty**0.5) if self.scale else 0.0
 
+    @property
+    def skew(self) -> float:
+        """Its scale over the spread of its ordinary values. Its weight may have to be as many times the usual size."""
+        ordinary = self.quantiles[-3] - self.quantiles[2] if self.quantiles else 0.0
+        return self.scale / ordinary if ordinary else 0.0
+
     def encode(self, columns: Arrays) -> pa.Array:
         values = columns[self.requests[0]]
         return arrays.from_numpy(np.zeros(len(values), np.uint8)) if self.dormant else values
+
+    def transform(self, encoded: pa.Array, learning: bool) -> pa.Array:
+        return arrays.from_numpy(limited(doubles_of(encoded), self.limits)) if self.limits else encoded
 
     def value(self) -> Expression:
         return Cell(self.name, Kind.NUMBER)
 
     def scaled(self, values: Doubles) -> Doubles:
         """The feature, with every digit. The kernels compute the same, for all numbers at once."""
+        values = limited(values, self.limits)
         return (np.where(np.isnan(values), self.mean, values) - self.centre) * self.factor
 
     def factors(self) -> Doubles:
@@ -72,9 +84,12 @@ class Number(Term):
         np.copyto(amounts, coef[:, 1:].sum(axis=1)[outputs], where=np.isnan(amounts))
         return amounts
 
+    def limited_value(self) -> Expression:
+        return limited_expression(self.value(), self.limits)
+
     def expression(self, coef: Doubles2) -> Expression:
         slopes = coef[:, 0]
-        return ((self.value() - self.centre) * slopes).fill(
+        return ((self.limited_value() - self.centre) * slopes).fill(
             slopes * (self.mean - self.centre) + coef[:, 1:].sum(axis=1)
         )
 
@@ -84,7 +99,11 @@ class Number(Term):
 
     def summary(self) -> list[tuple[str, str]]:
         gaps = [("with gaps", f"{self.name} ({self.gap_share:.2%})")] if self.gap_share else []
-        return [(self.heading if self.scale else "constant", self.name), *gaps]
+        far = [("far values", f"{self.name} is {limit}") for limit in in_words(self.limits, self.spelled)]
+        return [(self.heading if self.scale else "constant", self.name), *gaps, *far]
+
+    def spelled(self, value: float) -> str:
+        return f"{value:.6g}"
 
 
 def number_terms(name: str, survey: Survey, settings: Settings) -> list[Term]:

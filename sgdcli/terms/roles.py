@@ -6,12 +6,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from sgdcli.errors import UsageError
+from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Survey
 from sgdcli.settings.flag import flag_name
 from sgdcli.settings.training import Settings
 from sgdcli.terms.base import Term
 from sgdcli.terms.category import category_terms
+from sgdcli.terms.code import EXACT_RANGE, Code, are_whole
 from sgdcli.terms.cross import cross_term
 from sgdcli.terms.date import date_terms
 from sgdcli.terms.design import Design
@@ -21,7 +25,6 @@ from sgdcli.terms.task import distinct
 from sgdcli.terms.text import is_free_text, text_terms
 from sgdcli.wording import listing, quoted
 
-FEWEST_IDS = 20  # fewer distinct values than this may be chance
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
 
 
@@ -42,7 +45,7 @@ ROLES = [
 
 
 def check_names(settings: Settings, columns: list[str]) -> None:
-    for flag in ("target", "weight", "ignore", "numeric", "categorical", "text"):
+    for flag in ("target", "weight", "ignore", "numeric", "categorical", "text", "split_time", "split_group"):
         value = getattr(settings, flag)
         for name in [value] if isinstance(value, str) else value or ():
             if name not in columns:
@@ -57,6 +60,7 @@ def plan_design(settings: Settings, surveys: Mapping[str, Survey], target: str) 
     terms = [term for own in by_column.values() for term in own]
     if "ngrams" in settings.typed and not any(term.kind == "text" for term in terms):
         raise UsageError("--ngrams needs a column of free text. Name one with --text.")
+    terms += _long_codes(terms, surveys, settings)
     terms += [cross_term(cross, by_column, surveys, settings.max_categories) for cross in settings.cross]
     return Design.of(terms, {name: why for name, why in found.items() if isinstance(why, str)})
 
@@ -80,14 +84,26 @@ def _terms(name: str, survey: Survey, settings: Settings) -> list[Term] | str:
     role = next((role for role in ROLES if role.flag and name in getattr(settings, role.flag)), None)
     if not role and survey.index and survey.kind is not Kind.TIME:
         return "a pandas index"
-    if not role and _is_integer_id(name, survey):
-        return "an id"
+    if not role and name == settings.split_group:
+        return "it names the groups that are held out"
     role = role or next((role for role in ROLES if role.suits(survey)), None)
     return role.terms(name, survey, settings) if role else f"of type {survey.stored}"
 
 
-def _is_integer_id(name: str, survey: Survey) -> bool:
-    if survey.kind is not Kind.NUMBER or not ID_NAME.fullmatch(name) or len(survey.values) < FEWEST_IDS:
-        return False
-    values = distinct(survey)
-    return len(values) == len(survey.values) and all(float(value).is_integer() for value in values)
+def _long_codes(numbers: list[Term], surveys: Mapping[str, Survey], settings: Settings) -> list[Term]:
+    """A stored number can be made a code later, unless it has too many digits. So such a column is stored as both."""
+
+    def may_be_one(name: str) -> bool:
+        values = doubles_of(surveys[name].values)
+        values = values[np.isfinite(values)]
+        if not (len(values) and are_whole(values[:100]) and np.ptp(values) > EXACT_RANGE / 4 and are_whole(values)):
+            return False
+        return bool(ID_NAME.fullmatch(name)) or len(distinct(surveys[name])) < 0.8 * len(values)
+
+    names = [term.name for term in numbers if term.kind == "number" and may_change(term.name, settings)]
+    return [Code(name, settings.max_categories) for name in names if may_be_one(name)]
+
+
+def may_change(name: str, settings: Settings) -> bool:
+    """Whether the rows may show that this number is better taken as something else."""
+    return settings.scale and name not in settings.numeric

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,19 +13,20 @@ from sgdcli.kernels.compiler import native
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
 from sgdcli.read.arrays import doubles_of
-from sgdcli.read.batch import Kind, Survey
+from sgdcli.read.batch import Kind, Request, Survey
 from sgdcli.read.inputs import Inputs, open_source
 from sgdcli.read.origins import paths
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
-from sgdcli.terms.bins import Bins, bin_edges
 from sgdcli.terms.category import Category
 from sgdcli.terms.design import Design
-from sgdcli.terms.number import LEVELS
-from sgdcli.terms.roles import FEWEST_IDS, check_names, plan_design, wake
+from sgdcli.terms.roles import check_names, plan_design, wake
 from sgdcli.terms.target import Label, Target, label_text, label_value, typed_labels
 from sgdcli.terms.task import are_classes, choose_target, distinct, may_be_classes, named_target, no_target
 from sgdcli.wording import listing, quoted
+
+AN_ID = "an id"
+FEWEST_IDS = 20  # fewer distinct values than this may be chance
 
 
 @dataclass
@@ -37,8 +38,14 @@ class Data:
     design: Design
     target: Target
     labels: list[Label]  # by code
+    source: str  # a name for the input
     notes: list[str]
     validation: Rows | None = None
+
+    def check(self) -> None:
+        if not self.design.terms:
+            left_out = f" Left out: {listing(list(self.design.left_out))}." if self.design.left_out else ""
+            raise DataError(f"{self.source} has no column to learn from, besides the target.{left_out}")
 
 
 @contextmanager
@@ -55,31 +62,39 @@ def loaded(
         with open_source(inputs, settings, start.columns if start else ()) as source:
             surveys = source.survey()
             rows = empty_rows(source, surveys, settings, start)
-            stores.callback(rows.store.close)
+            stores.callback(lambda: rows.store.close())  # the store may be replaced
             progress.stage("reading", source.size, "B")
             read(rows, source, progress.advance)
             data = data_of(rows, surveys, source, start)
-        if settings.validation:
-            data.validation = _validation_rows(data, settings.validation)
-            stores.callback(data.validation.store.close)
         yield data
 
 
-def _validation_rows(data: Data, path: str) -> Rows:
+@contextmanager
+def with_validation(data: Data) -> Iterator[None]:
+    """Reads the rows of `--validation`, as the design now takes them."""
+    if not (path := data.settings.validation):
+        yield
+        return
     classify, target = data.settings.task == "classify", data.target
-    settings = replace(data.settings, weight=None, memory=data.settings.budget // 4)
     numbers = [replace(number, dormant=data.rows.stays_dormant(number)) for number in data.design.numbers]
-    design = replace(data.design, numbers=numbers)
-    rows = Rows(settings, design, target, labels=classify, values=not classify, grow=False)
-    rows.set_units(dict(zip(data.rows.names, data.rows.sums.units, strict=True)).__getitem__)
-    with open_source(path, settings, [target.name, *dict(design.requests())]) as source:
+    design, weight = replace(data.design, numbers=numbers), data.settings.weight
+    with open_source(path, data.settings, [target.name, *dict(design.requests())]) as source:
+        settings = replace(
+            data.settings, weight=weight if weight in source.names else None, memory=data.settings.budget // 4
+        )
+        data.validation = rows = Rows(settings, design, target, labels=classify, values=not classify, grow=False)
+        trained = {name: slot for slot, name in enumerate(data.rows.names)}
+        for slot in set(range(rows.layout.numeric)) - {0, rows.layout.label}:  # each is stored as in training
+            like = trained[rows.names[slot]]
+            rows.sums.offsets[slot], rows.sums.units[slot] = data.rows.sums.offsets[like], data.rows.sums.units[like]
         try:
             rows.read(source, lambda size: None)
         except NoRowsError as error:  # it is not the training input that has none
             raise DataError(str(error)) from None
-    if strangers := target.strangers(rows.labels.names()):
-        raise target.unknown(strangers, path)
-    return rows
+    with closing(rows.store):
+        if strangers := target.strangers(rows.labels.names()):
+            raise target.unknown(strangers, path)
+        yield
 
 
 def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings, start: Model | None) -> Rows:
@@ -98,9 +113,19 @@ def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings
         if settings.task == "classify" and _typical_size(surveys[name]) >= 2**53:
             target.numeric = False  # a float could not tell such labels apart
 
-    rows = Rows(settings, design, target, labels=settings.task != "regress", values=settings.task != "classify")
-    rows.set_units(lambda name: _typical_size(surveys.get(name)))
+    labels, values = settings.task != "regress", settings.task != "classify"
+    rows = Rows(settings, design, target, labels=labels, values=values, split=_split_column(settings, surveys))
+    rows.suit(surveys)
     return rows
+
+
+def _split_column(settings: Settings, surveys: Mapping[str, Survey]) -> Request | None:
+    if not (name := settings.split_time or settings.split_group):
+        return None
+    kind = surveys[name].kind if settings.split_time and name in surveys else Kind.TEXT
+    if settings.split_time and kind not in (Kind.TIME, Kind.NUMBER):
+        raise UsageError(f"--split-time needs a column of dates or numbers, and {quoted(name)} is not one")
+    return name, kind or Kind.TEXT
 
 
 def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Model | None) -> Data:
@@ -111,15 +136,15 @@ def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
     settings = replace(settings.for_task(settings.task or _task_of(rows, labels)), target=target.name)
     if settings.task == "classify":
         target = _with_classes(target, labels, settings, source.label, start)
+    rows.settings = replace(rows.settings, task=settings.task)
     if not start:
+        settings = settings.for_task(str(settings.task), len(target.classes))
         _leave_out_ids(rows, design, settings)
-        _describe_numbers(rows, design, settings)
     for term in design.terms:
         term.settle(settings.scale)
-    if not design.requests():
-        left_out = f" Left out: {listing(list(design.left_out))}." if design.left_out else ""
-        raise DataError(f"{source.label} has no column to learn from, besides the target.{left_out}")
-    return Data(rows, settings, design, target, labels, list(source.notes))
+    data = Data(rows, settings, design, target, labels, source.label, list(source.notes))
+    data.check()
+    return data
 
 
 def _typical_size(survey: Survey | None) -> float:
@@ -169,22 +194,8 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
 def _leave_out_ids(rows: Rows, design: Design, settings: Settings) -> None:
     """A column in which no value comes twice can teach nothing about new rows."""
     for term in list(design.sparse):
-        if type(term) is Category and term.name not in settings.categorical:
+        if isinstance(term, Category) and term.kind == "category" and term.name not in settings.categorical:
             enough = max(min(rows.count, term.limit), FEWEST_IDS if term.limit >= rows.count else 10_000)
             if term.named_entries == term.vocabulary.size >= enough:
                 design.sparse.remove(term)
-                design.left_out[term.name] = "an id"
-
-
-def _describe_numbers(rows: Rows, design: Design, settings: Settings) -> None:
-    """From rows spread evenly over the whole input."""
-    store = rows.store
-    count = min(store.rows, 1 << 16, max((1 << 23) // store.slots, 4096))
-    records, spans, _ = store.read(np.linspace(0, store.rows - 1, count).astype(np.int64), 1)
-    for number in design.numbers:
-        slot = rows.layout.slot(number)
-        values = rows.sums.values(records[spans[:, 0] + slot], slot)
-        if len(present := values[~np.isnan(values)]):
-            number.quantiles = np.quantile(present, LEVELS).tolist()
-        if settings.bins and number.kind == "number" and (edges := bin_edges(values, settings.bins)):
-            design.sparse.append(Bins(number.name, edges))
+                design.left_out[term.name] = AN_ID

@@ -29,6 +29,7 @@ class Labels:
         """`hashed` spells the targets, unless they are only numbers to regress."""
         known = len(self)
         codes = self._learn(hashed, len(targets))
+        self.counts += np.bincount(codes, minlength=len(self.counts))
         if len(self) > known and self._target.numeric:
             self._values[codes] = doubles_of(targets)
         return codes

@@ -1,34 +1,39 @@
 """Batches into records."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError
 from sgdcli.fit.load.labels import Labels
-from sgdcli.kernels.arrays import Codes, Doubles
+from sgdcli.kernels.arrays import Codes, Doubles, Floats, Floats2, Keys
 from sgdcli.kernels.columns import ABREAST, TILE, pack_codes
 from sgdcli.kernels.compiler.native import address_of
-from sgdcli.kernels.order import spread_keys
+from sgdcli.kernels.order import GOLDEN
 from sgdcli.kernels.tails import pack_pairs
-from sgdcli.read.arrays import doubles_of, from_numpy
-from sgdcli.read.batch import Batch, Kind, Request
+from sgdcli.read.arrays import DTYPES, doubles_of, from_numpy, without_point_zero
+from sgdcli.read.batch import Batch, Kind, Request, Survey
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
 from sgdcli.store.layout import Layout
-from sgdcli.store.store import Store
+from sgdcli.store.store import CHUNK_SLOTS, Store
 from sgdcli.store.sums import Moments, Sums
 from sgdcli.system.threads import in_order
 from sgdcli.terms.base import Entries
+from sgdcli.terms.date import days_of
 from sgdcli.terms.design import Design, encode, refuse_extremes
 from sgdcli.terms.number import Number
 from sgdcli.terms.target import Target, only_rows, with_target
 from sgdcli.terms.views import Numbers
 from sgdcli.terms.vocabulary import Hashed
 from sgdcli.wording import quoted
+
+SAMPLE_PAGES = 4096  # enough to be fair to a sorted input, and few enough to read from a disk at once
+
+Result = TypeVar("Result")
 
 
 class Prepared(NamedTuple):
@@ -39,18 +44,41 @@ class Prepared(NamedTuple):
     weightless: int
 
 
+class Piles(Protocol):
+    """The rows that a cluster's workers hold."""
+
+    def gather(self, of_records: Callable[[Floats2], Result]) -> Iterable[Result]: ...
+
+    def rewrite(self, change: Callable[[Floats2], None]) -> None: ...
+
+
 class Rows:
     """Stored rows, and what was added up over them. While the task is open, a record has both a label and a value."""
 
     def __init__(
-        self, settings: Settings, design: Design, target: Target, *, labels: bool, values: bool, grow: bool = True
+        self,
+        settings: Settings,
+        design: Design,
+        target: Target,
+        *,
+        labels: bool,
+        values: bool,
+        split: Request | None = None,
+        grow: bool = True,
     ) -> None:
-        self.settings, self.design, self.target, self.grow = settings, design, target, grow
+        """`split` is the column that gives the fold keys. Without one, they are given later, if they are needed."""
+        self.settings, self.design, self.target, self.split, self.grow = settings, design, target, split, grow
+        self.keyed, self.has_copies = bool(split), False
+        self.piles: Piles | None = None
         self.terms = [*design.numbers, *design.stored_sparse]
         precise = settings.solver == "exact"
         self.layout = layout = Layout(design, label=labels, value=values, weight=bool(settings.weight), precise=precise)
         self.store = Store(layout, settings.budget, settings.temp_dir)
-        head = [""] + [target.name] * (labels + values) + [str(settings.weight)] * bool(settings.weight)
+        head = (
+            [split[0] if split else ""]
+            + [target.name] * (labels + values)
+            + [str(settings.weight)] * bool(settings.weight)
+        )
         self.names = head + [number.name for number in design.numbers]  # of the numeric slots
 
         self.requests: list[Request] = [target.request]
@@ -59,20 +87,48 @@ class Rows:
         self._label_column = len(self.requests) - 1
         if settings.weight:
             self.requests.append((settings.weight, Kind.NUMBER))
+        self._weight_column = len(self.requests) - 1
+        self.requests += [split] if split else []
         self._first_feature_column = len(self.requests)
         self.requests += design.requests()
 
-        # Rows that will not be standardised must stay exactly the user's.
-        self.sums = Sums(np.full(layout.numeric, np.nan if settings.standardises else 0.0))
-        self.sums.offsets[[0, layout.label, layout.weight]] = 0
+        self.sums = Sums(layout.numeric, layout.weight if settings.weights_are_counts else 0)
         self.labels = Labels(target, may_regress=values)
-        self._root_weights = np.zeros(2)  # the count of the weights that are 0, and the sum of the others' roots
+        self._root_weights = np.zeros(2)  # the count of the weights above 0, and the sum of their roots
         self.without_target = self.bad = self.weightless = 0
+        self.added = 0  # rows that were made by splitting the lines of a table of counts
         self.remote_rows = 0  # rows that are in the sums but not in the store: a cluster keeps only a sample here
 
     def __getstate__(self) -> dict[str, Any]:
         """The sums travel, and the rows stay."""
-        return vars(self) | {"store": Store.of([], self.layout), "remote_rows": self.count}
+        return vars(self) | {"store": Store.of([], self.layout), "remote_rows": self.count, "piles": None}
+
+    def gather(self, of_records: Callable[[Floats2], Result]) -> Iterable[Result]:
+        """The results for all the rows, a chunk at a time, wherever they are."""
+        return self.piles.gather(of_records) if self.piles else map(of_records, self.store.chunks())
+
+    def rewrite(self, change: Callable[[Floats2], None]) -> None:
+        for records in self.store.chunks(writing=True):
+            change(records)
+        if self.piles:
+            self.piles.rewrite(change)
+
+    def sample(self, count: int) -> "Rows":
+        """About so many of the rows in their order, as pages from all over the input; or these very rows."""
+        stored = self.store.rows
+        if count >= stored:
+            return self
+        page_rows = max(count // SAMPLE_PAGES, 1)
+        pages = count // page_rows
+        bounds = np.arange(pages + 1) * stored // pages
+        turns = np.modf(np.arange(pages) * GOLDEN)[0]  # lest the input have a period
+        first_rows = bounds[:-1] + (turns * (np.diff(bounds) - page_rows + 1)).astype(np.int64)
+        store = Store(self.layout, self.settings.budget, self.settings.temp_dir)
+        for some in np.array_split(first_rows, min(count * self.store.size // stored // CHUNK_SLOTS + 1, pages)):
+            store.append(self.store.packed(some, page_rows))
+        sample = object.__new__(Rows)
+        vars(sample).update(vars(self), store=store, remote_rows=self.count - store.rows, piles=None)
+        return sample
 
     @property
     def count(self) -> int:
@@ -86,20 +142,24 @@ class Rows:
 
     @property
     def mean_weight(self) -> float:
-        return self.sums.moments(self.layout.weight).mean if self.settings.weight else 1.0
+        return float(self.labels.weights.sum()) / max(self.count, 1) if self.settings.weight else 1.0
 
     @property
     def typical_weight(self) -> float:
         """As a share of the mean weight, which a few heavy rows can make large."""
-        if not self.settings.weight:
+        if not self.settings.weight or self.added:
             return 1.0
-        zeros, roots = self._root_weights
-        return min((roots / (self.count - zeros)) ** 2 / self.mean_weight, 1.0)
+        rows, roots = self._root_weights
+        return min((roots / rows) ** 2 / self.mean_weight, 1.0)
 
-    def set_units(self, typical_size: Callable[[str], float]) -> None:
+    def suit(self, surveys: Mapping[str, Survey]) -> None:
+        """Chooses how each number is stored. Those that will not be standardised must stay exactly the user's."""
+        plain = {0, self.layout.label} - ({0} if self.settings.split_time and self.split else set())
         for slot, name in enumerate(self.names):
-            if slot not in (0, self.layout.label):
-                self.sums.set_unit(slot, typical_size(name))
+            if slot in plain:
+                continue
+            centred = not slot or (self.settings.standardises and slot != self.layout.weight)
+            self.sums.suit(slot, numbers_in(surveys[name].values) if name in surveys else np.empty(0), centred)
 
     def read(self, source: Source, progress: Callable[[int], None]) -> None:
         # One more thread stores the batches, in order, while this one reads on.
@@ -111,7 +171,7 @@ class Rows:
         """Takes a batch of `requests`. Changes nothing, so it runs on the reading threads."""
         batch, weightless = with_target(whole), 0
         if self.settings.weight:
-            weights = doubles_of(batch.columns[self._first_feature_column - 1])
+            weights = doubles_of(batch.columns[self._weight_column])
             _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
             if self.settings.standardises:  # rows of weight 0 must not move the scales
                 batch, weightless = only_rows(batch, weights > 0), int((weights == 0).sum())
@@ -140,17 +200,27 @@ class Rows:
         return whole.size
 
     def _head_columns(self, batch: Batch, labels: Hashed | None) -> list[pa.Array]:
-        codes, fold_keys = self.labels.codes(labels, batch.columns[0]), np.empty(batch.rows)
-        spread_keys(codes, self.labels.counts, self.settings.seed * 0.7548776662466927 % 1, fold_keys)
-        head = {0: from_numpy(fold_keys)}
+        codes = self.labels.codes(labels, batch.columns[0])
+        head = {0: self._fold_keys(batch)}
         head.setdefault(self.layout.label, from_numpy(codes.view(np.int32)))
         head.setdefault(self.layout.value, batch.columns[0])
         if self.settings.weight:
-            head[self.layout.weight] = batch.columns[self._first_feature_column - 1]
+            head[self.layout.weight] = batch.columns[self._weight_column]
             weights = doubles_of(head[self.layout.weight])
             np.add.at(self.labels.weights, codes, weights)
-            np.add.at(self._root_weights, (weights > 0).view(np.uint8), np.where(weights > 0, np.sqrt(weights), 1))
+            np.add.at(self._root_weights, np.tile([0, 1], len(weights)), np.c_[weights > 0, np.sqrt(weights)].ravel())
         return list(head.values())
+
+    def _fold_keys(self, batch: Batch) -> pa.Array:
+        if not self.split:
+            return from_numpy(np.zeros(batch.rows, np.uint8))
+        column = batch.columns[self._first_feature_column - 1]
+        if self.split[1] is not Kind.TEXT:
+            return from_numpy(numbers_in(column))
+        return from_numpy(self.keys_from(Hashed.of(without_point_zero(column)).row_keys()))
+
+    def keys_from(self, hashes: Keys) -> Floats:
+        return (hashes * np.uint64(2 * self.settings.seed + 1) >> np.uint64(40)).astype(np.float32) / np.float32(2**24)
 
     def _pack(self, rows: int, numbers: Numbers, entries: list[Entries]) -> None:
         slots = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
@@ -193,3 +263,10 @@ def _refuse(batch: Batch, column: str, values: Doubles, wrong: np.ndarray, rule:
         row = int(wrong.argmax())
         found = "a gap" if math.isnan(values[row]) else f"{values[row]:g}"
         raise DataError(f"{batch.locate(row)}, column {quoted(column)}: {rule}, not {found}")
+
+
+def numbers_in(column: pa.Array) -> Doubles:
+    """Dates are numbers of days."""
+    if pa.types.is_timestamp(column.type):
+        return days_of(column)
+    return doubles_of(column) if column.type in DTYPES else np.empty(0)

@@ -25,11 +25,6 @@ class Checkpoint:
             if self._saved and self._saved.get("about", {}).get(part) != digest:
                 raise DataError(f"the checkpoint in {folder} is of a run with other {part}. Remove it to start afresh.")
 
-    @property
-    def alpha(self) -> float | None:
-        """The one that the run had settled on, if there is a run to go on with."""
-        return self._saved.get("alpha")
-
     def restore(self, run: Run) -> list[Epoch]:
         """Returns the epochs that the run had finished."""
         if not self._saved:
@@ -42,7 +37,7 @@ class Checkpoint:
     def save(self, run: Run, finished: list[Epoch]) -> None:
         numbers, tensors = run.snapshot()
         history = [asdict(epoch) for epoch in finished]
-        description = {"about": self._about, "alpha": run.settings.alpha, "run": numbers, "history": history}
+        description = {"about": self._about, "run": numbers, "history": history}
         with atomic.replacing(self.path) as output:
             output.writelines(file.serialised(description, tensors))
 

@@ -47,13 +47,18 @@ def _one_pass(
     runs: Sequence[Run], sampler: Sampler, epoch: int, eval_set: EvalSet, progress: Callable[[int], None]
 ) -> int:
     """Returns how many rows it had."""
-    windows, half = iter(sampler.windows(epoch)), sampler.window_count // 2
-    rows = 0
-    if half >= 4 and (checking := [run for run in runs if run.may_stop_after_one_epoch]):
-        rows += _learn(runs, sampler, islice(windows, half), progress)
+    windows, count = iter(sampler.windows(epoch)), sampler.window_count
+    rows = done = 0
+    if count >= 8 and (checking := [run for run in runs if run.may_stop_after_one_epoch]):
+        rows += _learn(runs, sampler, islice(windows, done := count // 2), progress)
         now = [(run.problem, run.learner.weights()) for run in checking]
         for run, (_, weights), tally in zip(checking, now, tallies(eval_set, now), strict=True):
             run.halfway(weights, tally)
+    if (run := runs[0]).rows_to_preview and not run.epochs and count >= 4:
+        last = min(-(-run.rows_to_preview // sampler.window_rows), count // 4)
+        rows += _learn(runs, sampler, islice(windows, count - last - done), progress)
+        windows = iter(coming := list(windows))
+        run.preview(sampler, coming)
     return rows + _learn(runs, sampler, windows, progress)
 
 

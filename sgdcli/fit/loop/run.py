@@ -11,7 +11,10 @@ from sgdcli.fit.learners import Learner, learner_class
 from sgdcli.fit.loop.stopping import Plateau
 from sgdcli.fit.objective.measure import Baseline, Tally
 from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.model.history import Epoch
+from sgdcli.store.sampler import Sampler, Window
+from sgdcli.system.threads import shared_out
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Run:
         self.epochs = 0
         self.stop_reason = ""
         self.loss_before: float | None = None  # to log instead, when rows are learned only once
+        self.rows_to_preview = 0  # of the first epoch's last, to score just before they are learned
+        self.previewed: ScoredRows | None = None
         self._baseline = baseline
         self._stopping, self._validation = learner.stopping(rows, baseline.criterion, rough), Plateau(self.problem)
 
@@ -63,6 +68,14 @@ class Run:
 
     def halfway(self, weights: np.ndarray, tally: Tally) -> None:
         self._stopping.values[0.5] = self._watched(tally.loss + self.problem.penalty(weights), tally)
+
+    def preview(self, sampler: Sampler, windows: list[Window]) -> None:
+        problem, weights = self.problem, self.learner.weights()
+        plain = replace(problem.sampler_of(problem.data.rows, weighted=False), subset=sampler.subset)
+        parts = shared_out(
+            lambda window: ScoredRows.of(problem, weights, plain.decode(window)), windows, self.settings.cores
+        )
+        self.previewed = ScoredRows.joined(parts)
 
     def end_epoch(
         self, record: Epoch, weights: np.ndarray, tally: Tally, met: float | None, held_out: Tally | None

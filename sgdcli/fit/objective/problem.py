@@ -68,30 +68,41 @@ class Problem:
     def weight_unit(self) -> float:
         return 1.0 if self.settings.loss_info.logarithmic else self.target.scale
 
+    @property
+    def score_origin(self) -> float:
+        """A score of 0 here, in the target's units."""
+        return math.log(self.target.scale) if self.settings.loss_info.logarithmic else self.target.centre
+
     @cached_property
     def loss(self) -> Loss:
         loss = kernel_loss(self.settings, self.target, self.target.scale)
-        return loss._replace(positive_weight=self.class_weights) if self._one_against_rest else loss
+        return loss._replace(positive_weight=self.class_weights) if self._weighs_own_output_only else loss
 
     @property
     def link(self) -> Link:
         return link_of(self.settings, self.target)
 
     @property
-    def _one_against_rest(self) -> bool:
-        return self.target.outputs > 1 and self.settings.loss != "softmax"
+    def _weighs_own_output_only(self) -> bool:
+        """As scikit-learn does, a class's weight counts only where that class stands against the rest."""
+        return self.target.outputs > 1 and self.settings.loss != "softmax" and not self.settings.weights_are_counts
 
     def strengths(self, alpha: float) -> tuple[float, float]:
         """l1 and l2 here, for an alpha in the target's units."""
         if self.settings.penalty == "none":
             return 0.0, 0.0
         rows = self.data.rows
-        alpha *= 1 + rows.weightless / rows.count  # rows of weight 0 are not stored, but count in the objective's mean
+        # scikit-learn's mean is over the rows, with those of weight 0, which may not have been stored.
+        alpha *= rows.mean_weight if self.settings.weights_are_counts else 1 + rows.weightless / rows.count
         share, per_weight = self.settings.l1_share, alpha / self.mean_weight * self.weight_unit / self.loss_unit
         return per_weight * share, per_weight * (1 - share) * self.weight_unit
 
     def with_alpha(self, alpha: float) -> "Problem":
         return replace(self, settings=replace(self.settings, alpha=alpha))
+
+    def on(self, rows: Rows) -> "Problem":
+        """The same, with a sample of its rows."""
+        return replace(self, data=replace(self.data, rows=rows))
 
     @cached_property
     def l1(self) -> float:
@@ -125,14 +136,16 @@ class Problem:
         if self.rotation:
             numbers = scaled[:, 1 : 1 + len(self.rotation.factors)]
             numbers[:] = numbers @ self.rotation.matrix.T
-        scaled[:, 0] += math.log(self.target.scale) if self.settings.loss_info.logarithmic else self.target.centre
+        scaled[:, 0] += self.score_origin
         return scaled
 
     def sampler(self) -> Sampler:
         return self.sampler_of(self.data.rows)
 
     def sampler_of(self, rows: Rows, weighted: bool = True) -> Sampler:
-        by_label = self.class_weights if weighted and not self._one_against_rest else np.ones_like(self.class_weights)
+        by_label = (
+            self.class_weights if weighted and not self._weighs_own_output_only else np.ones_like(self.class_weights)
+        )
         dense = dense_recipe(
             rows.layout,
             rows.sums,
@@ -141,7 +154,7 @@ class Problem:
             intercept=self.settings.intercept,
             class_of_label=np.array(self.target.class_numbers(rows.labels.names()) if self.target.classes else [], int),
             class_weights=by_label,
-            mean_weight=self.mean_weight if weighted else 1.0,
+            mean_weight=self.mean_weight if weighted else rows.mean_weight,
         )
         turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
         decoder = Decoder(

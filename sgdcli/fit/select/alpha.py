@@ -15,7 +15,9 @@ from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.stopping import CHEAP_WORK, sampling_error
 from sgdcli.fit.objective.measure import Baseline
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.select.folds import Split, fold_subset
+from sgdcli.fit.select.folds import Fold, Split
+from sgdcli.fit.select.held_out import Trial, out_of_fold
+from sgdcli.fit.select.keys import give_fold_keys
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.progress import Progress
 from sgdcli.system.threads import shared_out
@@ -25,7 +27,9 @@ STRIDE = 4.0  # the loss is flat within this factor of the best alpha
 MOST_STRIDES = 12  # a factor of 17 million
 ENOUGH_HELD_OUT = 20_000  # rows, over all folds: they measure a loss to about 1%
 FEWEST_SAMPLED = 100_000  # rows; or a twentieth of them, if that is more
+QUICK_SAMPLE = 30_000  # rows, where they are so many that only a penalty that binds can matter
 FLAT = 5e-4  # a share of the loss that is not worth another stride
+WEAK = -2  # strides: a penalty that holds only the weights that the rows say next to nothing about
 
 Losses = Callable[[list[int]], list[Doubles]]  # strengths -> for each, each fold's part of its mean held-out loss
 
@@ -37,67 +41,86 @@ def searching(problem: Problem) -> Problem:
     return replace(problem, settings=replace(problem.settings, **plain))
 
 
-def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) -> Problem:
+def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) -> tuple[Problem, Trial | None]:
+    """Also how the choice did on held-out rows, if it was tried on any."""
     settings, rows = problem.settings, problem.data.rows.count
-    learner = learner_class(settings)
+    learner, sparse = learner_class(settings), _is_sparse(problem)
     if settings.alpha != "auto":
-        return problem
+        return problem, None
     if settings.penalty == "none":
-        return problem.with_alpha(learner.least_alpha(problem))
-    l1, l2 = problem.strengths(1.0)
-    sparse = _is_sparse(problem)
-    # Under --no-scale, the column of the smallest units feels the penalty most.
-    per_alpha = (l1 + l2) * (1.0 if settings.scale else float(problem.factors.max()) or 1.0) ** (1 if sparse else 2)
-
-    def alpha_at(strides: float, among: int) -> float:
-        return (
-            problem.data.rows.typical_weight
-            * STRIDE**strides
-            * (0.2 / math.sqrt(among) if sparse else 2.5 / among)
-            / per_alpha
-        )
-
-    # No alpha can gain more than the sampling error.
+        return problem.with_alpha(learner.least_alpha(problem)), None
+    # A stronger penalty cannot gain more than the sampling error. A weaker one can, where weights must be large.
     error, costly = sampling_error(problem, rows, baseline.criterion), problem.epoch_work(rows) > CHEAP_WORK
+    plenty = not sparse and error < (0.01 if costly else 0.001)
     # The search's averaged perceptron hardly feels a penalty that would keep a plain one from ever settling.
     plain_perceptron = settings.loss_info.judged_by_errors and not learner.self_tuning
-    if rows < FOLDS or plain_perceptron or (not sparse and error < (0.01 if costly else 0.001)):
-        strides = -2.0
-    else:
+    strides, trial = float(WEAK), None
+    if rows >= FOLDS and not plain_perceptron and not (plenty and _too_dear(problem)):
         progress.stage("choosing alpha", None, "rows")
+        search = _Search(problem, QUICK_SAMPLE if plenty else sample_size(rows), progress)
         # On classes that can be told apart, the loss would fall by the same share for ever.
-        floor = baseline.criterion / 10 if problem.target.classes else 0.0
-        strides = _best(_cross_validator(problem, alpha_at, progress), sparse, floor)
-    alpha = max(alpha_at(strides, rows), learner.least_alpha(problem))
-    return problem.with_alpha(float(f"{alpha:.2g}"))
+        strides = _best(search.losses, sparse, baseline.criterion / 10 if problem.target.classes else 0.0)
+        trial = search.trial(round(strides))
+    elif rows < FOLDS:
+        strides = -MOST_STRIDES / 2  # nothing can be held out, and a line through the points is what is meant
+    alpha = max(_alpha(problem, strides, rows), learner.least_alpha(problem))
+    return problem.with_alpha(float(f"{alpha:.2g}")), trial
 
 
 def sample_size(rows: int) -> int:
     return min(max(FEWEST_SAMPLED, rows // 20), rows)
 
 
-def _cross_validator(problem: Problem, alpha_at: Callable[[float, int], float], progress: Progress) -> Losses:
-    rows = problem.data.rows.count
-    sampled = min(sample_size(rows), problem.data.rows.store.rows)
-    cheap_epochs = CHEAP_WORK / problem.epoch_work(sampled)
-    count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / sampled), math.ceil(cheap_epochs / 8))
-    trial = searching(problem)
-    most_epochs = min(max(int(cheap_epochs / 4), 8 if sampled == rows else 3), 64)
-    threads = max(problem.settings.cores // count, 1)  # for each of the folds, which run side by side
-    trial = replace(trial, settings=replace(trial.settings, max_epochs=most_epochs, threads=threads))
-    splits = [split for number in range(count) if (split := Split(trial, fold_subset(number, FOLDS), sampled)).rows]
-    sampler = problem.sampler()
+def _alpha(problem: Problem, strides: float, rows: int) -> float:
+    sparse = _is_sparse(problem)
+    # Under --no-scale, the column of the smallest units feels the penalty most.
+    factor = 1.0 if problem.settings.scale else float(problem.factors.max()) or 1.0
+    per_alpha = sum(problem.strengths(1.0)) * factor ** (1 if sparse else 2)
+    usual = 0.2 / math.sqrt(rows) if sparse else 2.5 / rows
+    return problem.data.rows.typical_weight * STRIDE**strides * usual / per_alpha
 
-    def losses(strengths: list[int]) -> list[Doubles]:
+
+def _too_dear(problem: Problem) -> bool:
+    """Whether even a quick search would take much of the run, with no skewed number to make a weak penalty bind."""
+    slow = problem.epoch_work(QUICK_SAMPLE) > CHEAP_WORK / 4 and problem.data.rows.count > FEWEST_SAMPLED
+    return slow and not any(
+        number.skew > 0.01 * math.sqrt(problem.data.rows.count) for number in problem.design.numbers
+    )
+
+
+class _Search:
+    def __init__(self, problem: Problem, most_rows: int, progress: Progress) -> None:
+        sample = problem.data.rows.sample(most_rows)
+        give_fold_keys(sample)
+        problem.data.rows.has_copies |= sample.has_copies
+        rows, cores = sample.store.rows, problem.settings.cores
+        cheap_epochs = CHEAP_WORK / problem.epoch_work(rows)
+        count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / most_rows), math.ceil(cheap_epochs / 8))
+        count = min(count, 2) if sample.remote_rows else count
+        epochs = min(max(int(cheap_epochs / 4), 3 if sample.remote_rows else 8), 64)
+        trial = searching(problem).on(sample)
+        # The folds run side by side, and share the threads.
+        self._problem = replace(
+            trial, settings=replace(trial.settings, max_epochs=epochs, threads=max(cores // count, 1))
+        )
+        folds = (Fold.of(FOLDS - 1 - number, FOLDS, problem.settings) for number in range(count))
+        self._splits = [split for fold in folds if (split := Split(self._problem, fold)).rows]
+        self._threads, self._progress = min(cores, count), progress
+        self._weights: dict[tuple[int, Split], np.ndarray] = {}
+
+    def losses(self, strengths: list[int]) -> list[Doubles]:
         def of_fold(split: Split) -> list[float]:
-            problems = [trial.with_alpha(alpha_at(strides, split.rows)) for strides in strengths]
-            judged = split.judge(split.fit(problems, rough=True, progress=progress.advance), sampler)
-            return [tally.selection_loss / len(splits) if tally.weight else 0.0 for tally in judged]
+            problems = [self._problem.with_alpha(_alpha(self._problem, each, split.rows)) for each in strengths]
+            fitted = split.fit(problems, rough=True, progress=self._progress.advance)
+            self._weights |= {(strides, split): each.weights for strides, each in zip(strengths, fitted, strict=True)}
+            return [tally.selection_loss / len(splits) if tally.weight else 0.0 for tally in split.judge(fitted)]
 
-        table = list(shared_out(of_fold, splits, min(problem.settings.cores, count), len(splits)))
+        splits = self._splits
+        table = list(shared_out(of_fold, splits, self._threads, len(splits)))
         return list(np.reshape(table, (len(splits), len(strengths))).T)
 
-    return losses
+    def trial(self, strides: int) -> Trial | None:
+        return out_of_fold(self._problem, [(split, self._weights[strides, split]) for split in self._splits], FOLDS)
 
 
 def _best(losses: Losses, sparse: bool, floor: float) -> float:
@@ -111,6 +134,8 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
         gains, total = tried[old] - tried[new], tried[old].sum()
         # A few lucky rows can make a weaker penalty look good.
         noise = gains.std(ddof=1) * math.sqrt(len(gains)) if len(gains) > 2 else 0.0
+        if gains.sum() > max(total, floor) / 2 and new < old:  # as where there is almost no noise
+            return True
         if sparse and new > old:
             return bool(gains.any() and gains.sum() > -max(noise, 4 * FLAT * total))
         return bool(gains.sum() > max((1.25 if new < old else 0.5) * noise, FLAT * max(total, floor)))

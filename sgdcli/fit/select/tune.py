@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sgdcli.errors import DataError, DivergedError, UsageError
-from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.learners import learner_class
-from sgdcli.fit.load.data import loaded
 from sgdcli.fit.objective.eval_set import eval_set_of
 from sgdcli.fit.objective.measure import Baseline, Tally
 from sgdcli.fit.objective.problem import WEIGHT_BYTES, Problem
 from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.select.alpha import with_chosen_alpha
-from sgdcli.fit.select.folds import Split, fold_subset
+from sgdcli.fit.select.columns import prepared
+from sgdcli.fit.select.folds import Fold, Split
+from sgdcli.fit.select.held_out import too_few
 from sgdcli.fit.train import Trainer
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
@@ -24,7 +24,7 @@ from sgdcli.progress import Progress
 from sgdcli.read.inputs import Inputs
 from sgdcli.settings.grid import Candidate
 
-# What the choice of alpha depends on: besides the learner.
+# What the choice of alpha depends on, besides the learner.
 OBJECTIVE = ("loss", "epsilon", "quantile", "penalty", "l1_ratio", "class_weight", "intercept", "scale", "seed")
 
 
@@ -55,11 +55,13 @@ def tune(
         scale=any(settings.scale for settings in everyone),
         typed=everyone[0].typed & {"class_weight"},
     )
-    with loaded(inputs, reading, None, progress) as data:
+    with prepared(inputs, reading, None, progress) as data:
         if data.rows.store.rows < 2 * folds:
             raise DataError(f"{data.rows.store.rows} rows are too few for --folds {folds}")
         task = str(data.settings.task)
-        everyone = [replace(settings, target=data.target.name).for_task(task) for settings in everyone]
+        everyone = [
+            replace(settings, target=data.target.name).for_task(task, len(data.target.classes)) for settings in everyone
+        ]
         problems = _with_alphas([problem_for(data, settings) for settings in everyone], progress)
         metric, measure = _metric(problems)
         figures: list[list[float]] = [[] for _ in problems]
@@ -67,6 +69,8 @@ def tune(
             progress.stage(f"fold {fold + 1} of {folds}", None, "rows")
             for place, tally in _judged(problems, fold, folds, progress):
                 figures[place] += [measure(tally)] if tally.weight else []
+        if not any(figures):
+            raise too_few(problems[0], folds)
         results = [_result(candidate.varied, own) for candidate, own in zip(candidates, figures, strict=True)]
         ranking = sorted(range(len(results)), key=lambda place: results[place].mean)
         if math.isinf(results[ranking[0]].mean):
@@ -95,7 +99,7 @@ def _with_alphas(problems: list[Problem], progress: Progress) -> list[Problem]:
         )
         if key not in chosen:
             baseline = Baseline.of(problem, eval_set_of(problem, problem.sampler()))
-            chosen[key] = float(with_chosen_alpha(problem, baseline, progress).settings.alpha)
+            chosen[key] = float(with_chosen_alpha(problem, baseline, progress)[0].settings.alpha)
         return problem.with_alpha(chosen[key])
 
     return [with_alpha(problem) for problem in problems]
@@ -126,15 +130,12 @@ def _judged(problems: Sequence[Problem], fold: int, folds: int, progress: Progre
     at_once = max(problems[0].settings.budget // 4 // (WEIGHT_BYTES * math.prod(problems[0].shape)), 1)
     for group in groups.values():
         first = problems[group[0]]
-        split = Split(first, fold_subset(fold, folds))
-        if _vary(problems, "class_weight"):  # the candidates must be judged alike
-            sampler = problem_for(first.data, replace(first.settings, class_weight=None)).sampler()
-        else:
-            sampler = first.sampler()
+        split = Split(first, Fold.of(fold, folds, first.settings))
+        if not split.rows:
+            continue
         for start in range(0, len(group), at_once):
             wave = [problems[place] for place in group[start : start + at_once]]
-            if first.settings.solver == "exact":
-                fitted = [solve_exactly(problem, split.sampler) for problem in wave]
-            else:
-                fitted = split.fit(wave, progress=progress.advance)
-            yield from zip(group[start:], split.judge(fitted, sampler), strict=False)
+            by_class = not _vary(problems, "class_weight")  # the candidates must be judged alike
+            yield from zip(
+                group[start:], split.judge(split.fit(wave, progress=progress.advance), by_class), strict=False
+            )

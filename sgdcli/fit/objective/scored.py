@@ -1,0 +1,31 @@
+"""Rows that a model had not learned from, with the scores that it gave them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdcli.fit.objective.measure import scores_of
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.kernels.arrays import Block, Doubles, Doubles2
+
+
+class ScoredRows(NamedTuple):
+    """In the target's own units, and without class weights."""
+
+    scores: Doubles2  # [output, row]
+    targets: Doubles
+    weights: Doubles
+
+    @classmethod
+    def of(cls, problem: Problem, weights: np.ndarray, block: Block) -> "ScoredRows":
+        """The block must have no class weights."""
+        scores = scores_of(block, np.ascontiguousarray(weights, np.float32))[:, : len(block.targets)]
+        targets = block.targets * problem.target.scale + problem.target.centre
+        return cls(scores * problem.weight_unit + problem.score_origin, targets, block.weights)
+
+    @classmethod
+    def joined(cls, parts: Iterable["ScoredRows"]) -> "ScoredRows | None":
+        """None for no rows."""
+        columns = [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
+        return cls(*columns) if columns and columns[2].sum() > 0 else None

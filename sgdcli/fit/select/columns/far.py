@@ -1,0 +1,176 @@
+"""Values far from all the others of their column, such as a slip of the hand or -999 for a gap.
+
+They would set the column's scale, and so erase its ordinary values. They are taken as gaps, or held at the nearest
+ordinary value, unless the line through the other rows predicts theirs as well.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sgdcli.fit.select.columns.pilot import Pilot
+from sgdcli.fit.select.columns.table import Table
+from sgdcli.kernels.arrays import Doubles, Floats2, Ints
+from sgdcli.read.batch import Doubt
+from sgdcli.terms.date import Trend
+from sgdcli.terms.limits import LARGEST, limited
+from sgdcli.terms.number import Number
+from sgdcli.terms.roles import may_change
+from sgdcli.wording import quoted
+
+FEW_VALUES = 10  # distinct ones, too few to show how a tail thins out
+MOST_FAR_ROWS = 64  # of each chunk, that join the sample
+CLEAR = 9.0  # rows' worth of noise by which one reading must beat another: three deviations
+
+
+def limit_far_values(table: Table) -> Table:
+    """Returns the table of the rows as they then are."""
+    data = table.data
+    _doubt_the_target(table)
+    numbers = [number for number in data.design.numbers if may_change(number.name, data.settings)]
+    wider = _with_farthest_rows(table, numbers)
+    found = [(number, bulk) for number in numbers if (bulk := _bulk(wider.ordered(number)))]
+    if not found:
+        return table
+    pilot = Pilot(_limited(wider, [(number, (low, high, -LARGEST, LARGEST)) for number, (low, high) in found]))
+    chosen = [(number, limits) for number, bulk in found if (limits := _best_limits(pilot, wider, number, *bulk))]
+    if not chosen:
+        return table
+    for number, limits in chosen:
+        number.limits = list(limits)
+        if isinstance(number, Trend):
+            kept = limited(wider.ordered(number), limits)
+            number.earliest, number.latest = np.array([np.nanmin(kept), np.nanmax(kept)]).tolist()
+    slots, rows = np.array([data.rows.layout.slot(number) for number, _ in chosen]), data.rows
+    rows.rewrite(_limiter(table, chosen))
+    rows.sums.replace(slots, np.sum(list(rows.gather(partial(rows.sums.of_slots, slots))), axis=0))
+    return Table.of(data)
+
+
+def _with_farthest_rows(table: Table, numbers: Sequence[Number]) -> Table:
+    """A number whose spread over all the rows is far above the sample's has wild values that the sample missed."""
+    rows = table.data.rows
+    if table.sample is rows and not rows.piles:
+        return table
+    missed = [
+        (rows.layout.slot(number), ordered[0], ordered[-1])
+        for number in numbers
+        if len(ordered := table.ordered(number)) and rows.moments(number).spread > 1.4 * ordered.std()
+    ]
+    if not missed:
+        return table
+    slots, low, high = map(np.array, zip(*missed, strict=True))
+    beyond = rows.gather(partial(_farthest, slots, rows.sums.stored(low, slots), rows.sums.stored(high, slots)))
+    records = table.records[:0]
+    for more in beyond:
+        records = _farthest(
+            slots, rows.sums.stored(low, slots), rows.sums.stored(high, slots), np.vstack([records, more])
+        )
+    return replace(table, records=np.vstack([table.records, records]))
+
+
+def _farthest(slots: Ints, low: Doubles, high: Doubles, records: Floats2) -> Floats2:
+    values = records[:, slots]
+    excess = np.nan_to_num(np.maximum(low - values, values - high))
+    beyond = np.flatnonzero((excess > 0).any(axis=1))
+    return records[np.unique(beyond[np.argsort(-excess[beyond], axis=0, kind="stable")[:MOST_FAR_ROWS]])]
+
+
+def _bulk(ordered: Doubles) -> tuple[float, float] | None:
+    """The lowest and the highest ordinary value, if there are others that at least double the variance."""
+    steps = np.diff(ordered)
+    if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6:
+        return None
+    firsts = np.append(0, np.flatnonzero(steps) + 1)
+    values, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    low, high = -_last_ordinary(-values[::-1], counts[::-1]), _last_ordinary(values, counts)
+    ordinary = ordered[(low <= ordered) & (ordered <= high)]
+    return (low, high) if low < high and ordered.var() > 2 * ordinary.var() else None
+
+
+def _last_ordinary(values: Doubles, counts: Ints) -> float:
+    """Of distinct values in ascending order, the last before a gap that is far wider than all that lies below it."""
+    distances = values - values[len(values) // 10 + (len(values) > 3)]  # from a low one, lest that side be far too
+    above = np.cumsum(counts[::-1])[::-1]
+    with np.errstate(all="ignore"):
+        ratios = np.where(distances[:-1] > 0, np.diff(values) / distances[:-1], 0)
+    for last in np.flatnonzero(ratios > 0.5).tolist():
+        ratio, far_values, far_rows = ratios[last], len(values) - 1 - last, above[last + 1]
+        few = last + 1 < FEW_VALUES
+        if far_values <= 3 and 3 * far_values <= far_rows <= 0.99 * above[0] and (ratio > 5 or not few):
+            return float(values[last])  # placeholders
+        if far_rows <= max(0.05 * above[0], 1) and ratio > (1000 if few else 3):
+            # In a heavy tail, the k-th step from the top is 1 / k of a typical one, on a scale of logarithms.
+            steps = np.log1p(ratios[max(last - 20, last // 2) : last])[::-1]
+            if few or far_values * math.log1p(ratio) > 10 * np.mean(steps * np.arange(1, len(steps) + 1)):
+                return float(values[last])
+    return float(values[-1])
+
+
+def _best_limits(pilot: Pilot, table: Table, number: Number, low: float, high: float) -> tuple[float, ...] | None:
+    values = table.values(number)
+    far = (values < low) | (values > high)
+    rest = pilot.predictions[far] - pilot.gap_effect(number)
+    kept, held = (
+        pilot.error(rest + pilot.effect(number, each), far) for each in (values[far], values[far].clip(low, high))
+    )
+    as_gaps, count = pilot.error(rest, far), int(far.sum())
+    if count > 2:  # gaps get a weight of their own, and each is judged by the others'
+        as_gaps = min(
+            as_gaps,
+            pilot.error(rest + (pilot.table.targets[far] - rest).mean(axis=0), far) * (count / (count - 1)) ** 2,
+        )
+    # A class can be no more than sure, so there a line is not proved by fitting rows that are very far out.
+    drowns = table.data.target.classes and np.nanstd(values) > 5 * np.nanstd(values[~far])
+    if kept <= min(held, as_gaps) + CLEAR * pilot.noise and not drowns:
+        return None
+    below, above = values[values < low].max(initial=-LARGEST), values[values > high].min(initial=LARGEST)
+    if held < as_gaps - (CLEAR * pilot.noise if count > 2 else 0):
+        return -LARGEST, LARGEST, low if below > -LARGEST else below, high if above < LARGEST else above
+    return -_fence(-high, -low, -below), _fence(low, high, above), -LARGEST, LARGEST
+
+
+def _fence(low: float, high: float, far: float) -> float:
+    """Between `high` and `far`, with room for ordinary values that training did not have."""
+    return far if far == LARGEST else low + math.sqrt(high - low) * math.sqrt(far - low)
+
+
+def _limiter(table: Table, limits: Sequence[tuple[Number, Sequence[float]]]) -> partial[None]:
+    layout, sums = table.sample.layout, table.sample.sums
+    with np.errstate(over="ignore"):
+        stored = {slot: sums.stored(np.array(own), slot) for number, own in limits for slot in [layout.slot(number)]}
+    return partial(_limit, stored)
+
+
+def _limit(limits: dict[int, Doubles], records: Floats2) -> None:
+    for slot, own in limits.items():
+        records[:, slot] = limited(records[:, slot].astype(float), own.tolist())
+
+
+def _limited(table: Table, limits: Sequence[tuple[Number, Sequence[float]]]) -> Table:
+    records = table.records.copy()
+    _limiter(table, limits)(records)
+    return replace(table, records=records)
+
+
+def _doubt_the_target(table: Table) -> None:
+    """Its far values may be just what is to be predicted, so only the user can tell."""
+    data = table.data
+    if (
+        data.target.classes
+        or not data.settings.loss_info.steep
+        or not (bulk := _bulk(values := np.sort(table.targets[:, 0])))
+    ):
+        return
+    low, high = bulk
+    far = values[0] if low - values[0] > values[-1] - high else values[-1]
+    if far and max(low - far, far - high) > 3 * (high - low):
+        data.notes.append(
+            Doubt(
+                f"the target {quoted(data.target.name)} has {far:.7g}, far from its other values."
+                f" If that means a gap, add --na={far:.7g}; if it is a slip, --loss huber resists it"
+            )
+        )

@@ -1,0 +1,101 @@
+"""How well a model will do on new rows: measured on rows that were held out of a fit like its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdcli.errors import DataError
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.objective.scored import ScoredRows
+from sgdcli.fit.select.folds import Fold, Split
+from sgdcli.metrics.classification import ClassificationMetrics
+from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
+from sgdcli.model.history import HeldOut
+from sgdcli.progress import Progress
+from sgdcli.wording import counted, quoted
+
+MOST_SCORES = 1 << 20  # that are kept, over all outputs
+
+
+class Trial(NamedTuple):
+    rows: ScoredRows
+    how: str
+
+
+def most_rows(problem: Problem) -> int:
+    return min(max(MOST_SCORES // problem.shape[0], 2000), 100_000)
+
+
+def out_of_fold(problem: Problem, fits: Sequence[tuple[Split, np.ndarray]], folds: int) -> Trial | None:
+    """`fits` are the splits of some of the folds, each with the weights that it gave."""
+    parts: list[ScoredRows] = []
+    for split, weights in fits:
+        sampler = replace(split.held_out(problem, by_class=False), most_rows=most_rows(problem) * folds // len(fits))
+        parts += sampler.each(partial(ScoredRows.of, problem, weights), problem.settings.cores)
+    if not (scored := ScoredRows.joined(parts)):
+        return None
+    settings, rows = problem.settings, problem.data.rows
+    how = f"{len(fits)} of {folds} folds" if len(fits) < folds else f"{folds} folds"
+    if rows.split:
+        how += f" of {'later' if settings.split_time else 'whole'} {quoted(rows.split[0])}"
+    else:
+        how += " of neighbouring rows" + " and their copies" * rows.has_copies
+    return Trial(scored, how + f", in a sample of {rows.store.rows:,}" * bool(rows.remote_rows))
+
+
+def cross_validated(problem: Problem, folds: int, progress: Progress) -> Trial:
+    """With the problem's very settings, on all its rows."""
+    fits = []
+    for number in range(folds):
+        progress.stage(f"fold {number + 1} of {folds}", None, "rows")
+        if (split := Split(problem, Fold.of(number, folds, problem.settings))).rows:
+            fits.append((split, split.fit([problem], progress=progress.advance)[0].weights))
+    if not (trial := out_of_fold(problem, fits, folds)):
+        raise too_few(problem, folds)
+    return trial
+
+
+def too_few(problem: Problem, folds: int) -> DataError:
+    rows = problem.data.rows
+    what = f"the values of {quoted(rows.split[0])}" if rows.split else counted(rows.store.rows, "row")
+    return DataError(f"{what} are too few for --folds {folds}")
+
+
+def measured(problem: Problem, trial: Trial) -> HeldOut:
+    (scores, targets, weights), auc = trial.rows, None
+    loss, constant = _losses(problem, trial.rows)
+    if problem.target.classes:
+        metrics, link = ClassificationMetrics(problem.target.names), problem.link
+        shares = link.probabilities(scores) if link.gives_probabilities else None
+        metrics.add(targets.astype(int), predicted_classes(scores), scores, shares)
+        report = metrics.report()[0]
+        score, auc = float(np.average(predicted_classes(scores) == targets, weights=weights)), report["auc"]
+    else:
+        errors = (
+            np.average((targets - each) ** 2, weights=weights)
+            for each in (problem.link.inverse(scores[0]), np.average(targets, weights=weights))
+        )
+        ours, variance = errors
+        score = float(1 - ours / variance) if variance else 0.0
+    return HeldOut(loss, constant, score, auc, len(targets), trial.how)
+
+
+def share_of_constant(problem: Problem, rows: ScoredRows) -> float:
+    """What training minimised, over the same for the best constant."""
+    if problem.target.classes:
+        rows = rows._replace(weights=rows.weights * problem.class_weights[rows.targets.astype(int)])
+    ours, constant = _losses(problem, rows)
+    if problem.settings.loss_info.judged_by_errors:
+        ours = rows.weights[predicted_classes(rows.scores) != rows.targets].sum()
+        constant = rows.weights.sum() - np.bincount(rows.targets.astype(int), rows.weights).max()
+    return float(ours / constant) if constant > 0 else 1.0
+
+
+def _losses(problem: Problem, rows: ScoredRows) -> tuple[float, float]:
+    loss = kernel_loss(problem.settings, problem.target)
+    return summed_loss(loss, *rows)[0] / float(rows.weights.sum()), float(
+        best_constant(loss, rows.targets, rows.weights)[1]
+    )
