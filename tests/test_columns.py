@@ -62,13 +62,13 @@ def test_a_few_long_answers_stay_a_category():
     assert sgdcli.train({"q": answers, "y": np.arange(200) % 2}).features == [f"q={each}" for each in answers[:2]]
 
 
-def test_a_timestamp_gives_month_weekday_hour_and_a_trend_that_stays_in_range():
+def test_a_timestamp_gives_month_weekday_hour_and_a_trend_that_can_be_held():
     when = everything().dropna()["when"]
     years = (when - when.min()).dt.total_seconds() / 365 / 86400
     table = pd.DataFrame(
         {"when": when, "label": 3 * years + 2 * (when.dt.day_of_week == 5) + (when.dt.hour == 7) - (when.dt.month == 2)}
     )
-    model = sgdcli.train(table, solver="exact", alpha=1e-9)
+    model = sgdcli.train(table, solver="exact", alpha=1e-9, trend="hold")
     coef = pd.Series(model.coef[0], model.features)
     found = [
         coef["when"] * 365,
@@ -116,7 +116,7 @@ def test_a_value_that_fills_many_bins_leaves_the_rest_to_the_others():
 def test_ids_and_pandas_indexes_are_left_out_but_a_value_that_repeats_late_is_not(sgd):
     rows = np.arange(24_000)
     table = mixed(len(rows)).assign(
-        OrderID=rows * 3, grid=rows, key=[f"u{n}" for n in rows], store=[f"s{n % 12_000}" for n in rows]
+        OrderID=rows * 3, grid=rows * 5, key=[f"u{n}" for n in rows], store=[f"s{n % 12_000}" for n in rows]
     )
     table.set_axis(rows[::-1] * 7).to_parquet(sgd.folder / "data.parquet")
     model = sgdcli.train(sgd.folder / "data.parquet", epochs=1, alpha=0.01)

@@ -33,11 +33,11 @@ HEADINGS = [
 
 # How to override what was decided of the columns under a heading, or left out for a reason.
 OVERRIDES = {
-    "codes": "whole numbers whose order means nothing; --numeric takes them as amounts",
-    "far values": "--numeric takes them as they are",
-    "trend": "see --trend",
-    "an id": "an id; --numeric or --categorical keeps it",
-    "a row counter": "a row counter; --numeric keeps it",
+    "codes": "(whole numbers in no order; --numeric takes them as amounts)",
+    "far values": "(--numeric takes them as they are)",
+    "trend": "(--trend overrides this)",
+    "an id": "(an id); --numeric or --categorical keeps it",
+    "a row counter": "(a row counter); --numeric keeps it",
 }
 MOST_LISTED = 100
 
@@ -47,7 +47,7 @@ def _listed(heading: str, items: Sequence[str], note: str | None = None) -> list
     more = f" and {len(items) - MOST_LISTED // 5:,} more" if len(items) > MOST_LISTED else ""
     shown = [shortened(item, 80) for item in items[: MOST_LISTED // 5 if more else None]]
     width, lines = max(shutil.get_terminal_size((116, 24)).columns - 14, 30), [""]
-    for part in [*(f"{item}," for item in shown[:-1]), shown[-1] + more, *[f"({note})"] * bool(note)]:
+    for part in [*(f"{item}," for item in shown[:-1]), shown[-1] + more, *filter(None, [note])]:
         lines += [""] * bool(lines[-1] and len(lines[-1]) + len(part) >= width)
         lines[-1] = f"{lines[-1]} {part}".lstrip()
     return list(zip([heading, *[""] * len(lines)], lines, strict=False))
@@ -63,7 +63,7 @@ def _columns(model: "Model") -> list[tuple[str, str]]:
     ]
     for reason in dict.fromkeys(design.left_out.values()):
         names = [name for name, why in design.left_out.items() if why == reason]
-        rows += _listed("left out", names, OVERRIDES.get(reason, reason))
+        rows += _listed("left out", names, OVERRIDES.get(reason, f"({reason})"))
     return rows
 
 

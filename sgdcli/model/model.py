@@ -85,7 +85,7 @@ class Model(LinearModel):
         tensors = {"weights": self.weights} | {f"state.{name}": array for name, array in self.state.items()}
         description = {
             "written_by": f"sgdcli {__version__}",
-            "settings": self.saved_settings(),
+            "settings": self.saved_settings() | {"conventions": self.settings.conventions},
             "target": asdict(self.target),
             "terms": saved_terms.described(self.design.terms, tensors),
             "left_out": self.design.left_out,

@@ -207,7 +207,10 @@ class Settings(Reading):
                 theirs = "none" if theirs is None else theirs
                 raise UsageError(f"{flag_name(name)} {mine} conflicts with the model, which has {theirs}")
         inherited = fixed | ({"seed", "shuffle", *CARRIED} - self.typed)
-        merged: dict[str, Any] = {name: getattr(saved, name) for name in inherited} | {"na": saved.na + self.na}
+        merged: dict[str, Any] = {name: getattr(saved, name) for name in inherited} | {
+            "na": saved.na + self.na,
+            "conventions": saved.conventions,
+        }
         return replace(self, **merged).checked()
 
     def deciding_weights(self) -> dict[str, Any]:

@@ -81,7 +81,7 @@ class Lookup(Expression):
     """
 
     key: Expression
-    keys: list[str] | list[int]
+    keys: list[str] | list[int] | list[float]
     weights: Doubles2
 
 

@@ -36,6 +36,7 @@ class Role(NamedTuple):
 
 # A column gets the first role that suits it.
 ROLES = [
+    Role(lambda survey: survey.categorical and survey.kind is Kind.NUMBER, category_terms),
     Role(lambda survey: survey.kind is Kind.NUMBER, number_terms, "numeric"),
     Role(lambda survey: survey.kind is Kind.TIME, date_terms),
     Role(lambda survey: survey.kind is Kind.PAIRS, indexed_terms),

@@ -60,12 +60,16 @@ def loaded(
         if settings.validation and settings.validation != "-":
             paths.find([settings.validation])  # a mistyped name must not wait for the whole input
         with open_source(inputs, settings, start.columns if start else ()) as source:
-            surveys = source.survey()
-            rows = empty_rows(source, surveys, settings, start)
-            stores.callback(lambda: rows.store.close())  # the store may be replaced
-            progress.stage("reading", source.size, "B")
-            read(rows, source, progress.advance)
-            data = data_of(rows, surveys, source, start)
+
+            def load(surveys: dict[str, Survey]) -> Data:
+                stores.close()  # the rows of a first attempt
+                rows = empty_rows(source, surveys, settings, start)
+                stores.callback(lambda: rows.store.close())  # the store may be replaced
+                progress.stage("reading", source.size, "B")
+                read(rows, source, progress.advance)
+                return data_of(rows, surveys, source, start)
+
+            data = source.with_survey(load)
         yield data
 
 
@@ -133,12 +137,15 @@ def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
     labels = typed_labels(rows.labels.names(), surveys[target.name].stored)
     if not start and not named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
         raise no_target(surveys)
-    settings = replace(settings.for_task(settings.task or _task_of(rows, labels)), target=target.name)
+    settings = replace(
+        settings.for_task(settings.task or _task_of(rows, labels)), target=target.name, conventions=source.conventions
+    )
     if settings.task == "classify":
         target = _with_classes(target, labels, settings, source.label, start)
     rows.settings = replace(rows.settings, task=settings.task)
-    if not start:
+    if not start or (len(start.classes) == 2 and settings.loss == "log_loss"):  # which is softmax, of two classes
         settings = settings.for_task(str(settings.task), len(target.classes))
+    if not start:
         _leave_out_ids(rows, design, settings)
     for term in design.terms:
         term.settle(settings.scale)

@@ -90,7 +90,7 @@ def _repeat_by_chance(rows: Rows, features: Keys, whole: Keys, weights: Doubles)
         return True
     if rows.store.pairs:
         return False
-    repeated, slots = firsts[counts > 1], _slots(rows)
+    repeated, slots = firsts[counts > 1], _slots(rows)[1:]
     log_expected = np.log(weights.sum() / counts[counts > 1])
     for slot in slots[:: -(-len(slots) // 64)]:  # so many columns are enough to rule chance out
         values = np.unique(rows.store.column(slot).view(np.uint32), return_inverse=True)[1]

@@ -60,7 +60,10 @@ def tune(
             raise DataError(f"{data.rows.store.rows} rows are too few for --folds {folds}")
         task = str(data.settings.task)
         everyone = [
-            replace(settings, target=data.target.name).for_task(task, len(data.target.classes)) for settings in everyone
+            replace(settings, target=data.target.name, conventions=data.settings.conventions).for_task(
+                task, len(data.target.classes)
+            )
+            for settings in everyone
         ]
         problems = _with_alphas([problem_for(data, settings) for settings in everyone], progress)
         metric, measure = _metric(problems)
