@@ -22,6 +22,7 @@ BUCKETS = 1 << 18  # weights shared by the values past --max-categories. Models 
 class Category(SparseTerm):
     """One feature for each value. A gap is a value too, the empty one.
 
+    Once training is over, a new value that differs from just one known value only in case or width is that value.
     A subclass gives other values through `requests` and `encode`, and says the same in `key`.
     """
 
@@ -30,6 +31,7 @@ class Category(SparseTerm):
     limit: int
     numbered: list[str] = field(default_factory=list)  # its columns that hold numbers, where 7.0 is 7
     hashed: bool = False  # more than `limit` values came
+    any_case: int = 0  # how many of the values are known in other letter case: those of finished runs
     novelty: float = 0.0  # the share of new entries that are expected to be unseen
     named_entries: int = field(default=0, metadata=UNSAVED)  # that came before the vocabulary was full
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
@@ -59,19 +61,30 @@ class Category(SparseTerm):
 
     def codes(self, values: Hashed, learning: bool) -> Codes:
         if learning and self.vocabulary.size < self.limit:
-            codes = self.vocabulary.learn(values, self.limit)
+            codes = self._learn(values)
             full = self.vocabulary.size == self.limit
             self.named_entries += int((codes == self.limit - 1).argmax()) + 1 if full else len(codes)
         else:
-            codes = self.vocabulary.find(values)
+            codes = self.vocabulary.find(values, self.any_case)
         if self.vocabulary.size == self.limit and (learning or self.hashed) and (late := codes == UNSEEN).any():
             self.hashed = True
             codes[late] = self.limit + (values.row_keys()[late] >> np.uint64(32)) % BUCKETS
         return codes
 
+    def _learn(self, values: Hashed) -> Codes:
+        if not self.any_case:
+            return self.vocabulary.learn(values, self.limit)
+        codes = self.vocabulary.find(values, self.any_case)
+        if len(new := np.flatnonzero(codes == UNSEEN)):
+            codes[new] = self.vocabulary.learn(values.at(new), self.limit)
+        return codes
+
+    def settle(self, scaled: bool) -> None:
+        self.any_case = self.vocabulary.size
+
     def for_shard(self) -> Self:
         """A shard names every value that it meets: only the whole input can tell which come too late for a name."""
-        return replace(self, limit=UNSEEN, vocabulary=Vocabulary())
+        return replace(self, limit=UNSEEN, any_case=0, vocabulary=Vocabulary())
 
     def merge(self, later: Self) -> None:
         """In shard order, values get the codes that one machine would give them."""
@@ -103,7 +116,7 @@ class Category(SparseTerm):
         ]
 
     def expression(self, coef: Doubles2) -> Expression:
-        return Lookup(self.key(), self.vocabulary.values().strings(), coef)
+        return Lookup(self.key(), self.vocabulary.values().strings(), coef, any_case=bool(self.any_case))
 
     def warnings(self) -> list[str]:
         too_many = f"has more than --max-categories {self.limit:,} values; later ones share weights"

@@ -78,11 +78,13 @@ class Lookup(Expression):
     """weights[output, i] where the key is keys[i], and else 0. Of words or LIBSVM pairs, the weighted sum of those.
 
     If there are more weights than keys, the others are shared by hash among the keys that are not listed.
+    With `any_case`, a key that is not listed stands for the listed one that is the same when folded, if just one is.
     """
 
     key: Expression
     keys: list[str] | list[int] | list[float]
     weights: Doubles2
+    any_case: bool = False
 
 
 @dataclass(frozen=True)

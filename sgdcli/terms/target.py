@@ -12,12 +12,16 @@ from sgdcli.kernels.arrays import Doubles
 from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Batch, Kind, Request
+from sgdcli.read.cells.spelling import GAPS
+from sgdcli.terms.folding import folded_strings
 from sgdcli.terms.views import Texts
 from sgdcli.terms.vocabulary import Hashed, keys_of
 from sgdcli.wording import listing, quoted
 
 Label = str | int | float | bool
 MOST_CLASSES = 2000
+# "None" and a dash are common names of real classes, as in None, Mild, Severe and +, -.
+DOUBTFUL_CLASSES = {gap for gap in GAPS if gap.lower() not in ("none", "-", "--")}
 
 
 def label_text(label: Label) -> str:
@@ -79,6 +83,20 @@ class Target:
 
     def strangers(self, labels: Sequence[Label]) -> list[Label]:
         return [label for label, number in zip(labels, self.class_numbers(labels), strict=True) if number < 0]
+
+    def warnings(self) -> list[str]:
+        """Of classes that may be slips, or may be real."""
+        if self.numeric:
+            return []
+        groups: dict[str, list[str]] = {}
+        for name, spelling in zip(self.names, folded_strings(self.names), strict=True):
+            groups.setdefault(spelling, []).append(name)
+        column, warnings = f"column {quoted(self.name)}", []
+        if twins := [name for group in groups.values() if len(group) > 1 for name in group]:
+            warnings.append(f"{column} has classes that differ only in letter case or width: {listing(twins)}")
+        if gaps := [name for name in self.names if name in DOUBTFUL_CLASSES]:
+            warnings.append(f"{column} has the class {quoted(gaps[0])}. If that means no label, add it to --na")
+        return warnings
 
     def absent(self, where: str) -> DataError:
         return NoRowsError(f"{where}: no row has a value in the target column, {quoted(self.name)}")

@@ -48,6 +48,9 @@ class FreeText(Category):
     def transform(self, encoded: tuple[Hashed, Ints, Doubles], learning: bool) -> Entries:
         return Entries(self.codes(encoded[0], learning), *encoded[1:])
 
+    def settle(self, scaled: bool) -> None:
+        """Words are in lower case already."""
+
     def feature_name(self, value: str) -> str:
         return f"{self.name}:{value}"
 

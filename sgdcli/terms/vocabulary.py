@@ -1,7 +1,7 @@
 """The values of one column, numbered in the order in which they first came."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from sgdcli.kernels.arrays import UNSEEN, Codes, Keys, Keys2
 from sgdcli.kernels.compiler.native import address_of
 from sgdcli.kernels.hashing import find_codes, hash_text
 from sgdcli.read.arrays import places_of
+from sgdcli.terms.folding import folded, may_change
 from sgdcli.terms.views import Texts
 
 NO_PLACES = np.empty(0, np.int64)
@@ -45,8 +46,21 @@ class Hashed:
     def row_keys(self) -> Keys:
         return self.keys if self.places is None else self.keys.take(self.places)
 
+    def at(self, rows: NDArray[Any]) -> "Hashed":
+        if self.places is not None:
+            return Hashed(self.keys, self.texts, self.places[rows])
+        return Hashed(self.keys[rows], Texts(self.texts.text, self.texts.starts[rows], self.texts.ends[rows]))
+
     def spelling(self, rows: NDArray[Any]) -> Texts:
         return self.texts.copied(rows if self.places is None else self.places[rows])
+
+
+class Folds(NamedTuple):
+    """The first `size` values of a vocabulary, by their folded spelling."""
+
+    size: int
+    spellings: "Vocabulary | None"  # None if folding changes no value
+    codes: Codes  # of each spelling's value, or UNSEEN if several values share it
 
 
 class Vocabulary:
@@ -54,6 +68,7 @@ class Vocabulary:
         self._spellings = [values or Texts.from_strings([])]
         self.size = len(self._spellings[0].starts)
         self._table: Keys2 | None = None
+        self._folds: Folds | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The hash table is several times the size of the values, so it does not travel."""
@@ -64,11 +79,34 @@ class Vocabulary:
             self._table = self._new_table(2 << max(self.size, 128).bit_length())
         return self._table
 
-    def find(self, hashed: Hashed) -> Codes:
-        """Changes nothing, so threads may share it."""
+    def find(self, hashed: Hashed, any_case: int = 0) -> Codes:
+        """The first `any_case` values are found in other letter case too. Threads may share this."""
         codes = np.empty(len(hashed.keys), np.uint32)
         find_codes(self.table(), hashed.keys, codes, self.size, 0, NO_PLACES)
+        if any_case and codes.max(initial=0) == UNSEEN:
+            self._find_folded(hashed.texts, codes, any_case)
         return codes if hashed.places is None else codes.take(hashed.places)
+
+    def _find_folded(self, texts: Texts, codes: Codes, size: int) -> None:
+        folds = self._folds
+        if not folds or folds.size != size:
+            folds = self._folds = self._new_folds(size)
+        if not (folds.spellings or may_change(texts.text)):  # as with ids, of which most may be unseen
+            return
+        unseen = np.flatnonzero(codes == UNSEEN)
+        found = (folds.spellings or self).find(_folded(texts.copied(unseen)))
+        known = found < len(folds.codes)
+        codes[unseen[known]] = folds.codes[found[known]]
+
+    def _new_folds(self, size: int) -> Folds:
+        values, codes = self.values().copied(np.arange(size)), np.arange(size, dtype=np.uint32)
+        if not may_change(values.text):
+            return Folds(size, None, codes)
+        spellings = Vocabulary()
+        groups = spellings.learn(_folded(values), UNSEEN)
+        of_group = np.empty(spellings.size, np.uint32)
+        of_group[groups] = np.where(np.bincount(groups)[groups] == 1, codes, np.uint32(UNSEEN))
+        return Folds(size, spellings, of_group)
 
     def learn(self, hashed: Hashed, limit: int) -> Codes:
         """Like `find`, but new values join until there are `limit`."""
@@ -98,3 +136,9 @@ class Vocabulary:
 
     def hashed(self) -> Hashed:
         return Hashed.of_texts(self.values())
+
+
+def _folded(joined: Texts) -> Hashed:
+    """Of values that lie end to end."""
+    offsets = pa.py_buffer(np.append(0, joined.ends).astype(np.int32))
+    return Hashed.of(folded(pa.StringArray.from_buffers(len(joined.ends), offsets, pa.py_buffer(joined.text))))
