@@ -105,3 +105,39 @@ def test_a_million_features_from_a_compressed_pipe(sgd):
     text = "+1 5:2 1000000:1\n-1 6:300\n" * 50
     assert sgd.json("train", "--epochs", 2, "--alpha", 0.01, input=gzip.compress(text.encode()))["rows"] == 100
     assert sgd("predict", input="1000000:1 2000000:9\n6:300\n").stdout.split() == ["prediction", "+1", "-1"]
+
+
+def renumbered(tmp_path, name, first=0, last=None):
+    """Rows in a file with small indexes, and in one where most are large from row 300 on."""
+    written(tmp_path / "all", rows=1000)
+    rows = [row.split() for row in (tmp_path / "all").read_text().splitlines()]
+    paths = tmp_path / f"{name}.small", tmp_path / f"{name}.large"
+    for path, step in zip(paths, (1, 800_000), strict=True):
+        lines = []
+        for number, (label, *tokens) in list(enumerate(rows))[first:last]:
+            pairs = [(int(index), value) for index, value in (token.split(":") for token in tokens)]
+            pairs = [(index, value) for index, value in pairs if index < 10 or number >= 300]
+            lines.append(" ".join([label, *(f"{index * (step if index >= 10 else 1)}:{v}" for index, v in pairs)]))
+        path.write_text("\n".join(lines) + "\n")
+    return paths
+
+
+def test_only_the_large_indexes_that_occur_have_weights(tmp_path):
+    paths = renumbered(tmp_path, "data")
+    small, large = (sgdcli.train(path, alpha=1e-3, epochs=3) for path in paths)
+    large.save(tmp_path / "model.sgd")
+    large = sgdcli.load(tmp_path / "model.sgd")
+    wanted = {str(index * (800_000 if index >= 10 else 1)): weight for index, weight in enumerate(small.coef[0])}
+    assert dict(zip(large.features, large.coef[0], strict=True)) == pytest.approx(wanted, abs=1e-4)
+    np.testing.assert_allclose(large.scores(paths[1]), small.scores(paths[0]), atol=1e-4)
+    assert sgdcli.train(paths[1], alpha=1e-3, epochs=3, memory="64kB").features == large.features
+
+
+@pytest.mark.parametrize("cut", [200, 305])
+def test_a_warm_start_meets_large_indexes(tmp_path, cut):
+    pairs = zip(renumbered(tmp_path, "old", last=cut), renumbered(tmp_path, "new", first=cut), strict=True)
+    small, large = (
+        sgdcli.train(new, warm_start=sgdcli.train(old, alpha=1e-2, epochs=2), epochs=2).scores(new)
+        for old, new in pairs
+    )
+    np.testing.assert_allclose(large, small, atol=1e-4)
