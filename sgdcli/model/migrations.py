@@ -15,6 +15,7 @@ def _from_version_1(description: dict[str, Any], tensors: Tensors) -> None:
     """Its numbers and groups become one list of terms, each of which holds all that is known of it."""
     encoder = description.pop("encoder")
     description["terms"], description["left_out"] = encoder["numbers"] + encoder["groups"], encoder["left_out"]
+    description["settings"]["conventions"] = {"format_1": True}
     moved = {"state.lanes": "state.outputs"}
     for place, term in enumerate(encoder["groups"]):
         old, new = f"group.{place}", f"terms.{len(encoder['numbers']) + place}"

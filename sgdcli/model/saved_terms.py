@@ -2,18 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+import sgdcli.terms.roles
 from sgdcli.model.file import Tensors
 from sgdcli.system.threads import shared_out
-from sgdcli.terms import bins, roles  # noqa: F401  Between them they import every kind of term.
 from sgdcli.terms.base import KINDS, Term
 from sgdcli.terms.views import Texts
 from sgdcli.terms.vocabulary import Vocabulary
 
 MANY_FEATURES = 100_000  # whose vocabularies are worth building side by side
+
+
+def term_class(kind: str) -> type[Term] | None:
+    if kind not in KINDS:  # no role makes it, so its module may not have been imported
+        import pkgutil
+
+        for module in pkgutil.iter_modules(sgdcli.terms.__path__, "sgdcli.terms."):
+            import_module(module.name)
+    return KINDS.get(kind)
 
 
 def described(terms: Sequence[Term], tensors: Tensors) -> list[dict[str, Any]]:
@@ -38,7 +48,8 @@ def described(terms: Sequence[Term], tensors: Tensors) -> list[dict[str, Any]]:
 def restored(descriptions: Sequence[dict[str, Any]], tensors: Tensors, threads: int) -> list[Term]:
     def restore(place: int) -> Term:
         values = dict(descriptions[place])
-        kind = KINDS[values.pop("kind")]
+        kind = term_class(values.pop("kind"))
+        assert kind  # `refuse_newer` has seen to it
         for name in (each.name for each in fields(kind) if each.name not in values):
             if (key := f"terms.{place}.{name}") in tensors:
                 values[name] = tensors[key]
