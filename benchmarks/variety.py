@@ -87,6 +87,8 @@ CASES = [
     Case("1,000 CSV files", workload=replace(READINGS, format="csv-parts"), small_rows=50_000),
     Case("one row group", workload=replace(READINGS, rows=3_000_000, one_row_group=True)),
     Case("gzip", workload=replace(READINGS, format="csv.gz")),
+    Case("JSON Lines", workload=replace(READINGS, format="jsonl")),
+    Case("Arrow IPC", workload=replace(READINGS, format="arrow")),
     Case("stdin", workload=replace(READINGS, format="csv"), piped=True),
     Case("spilling", "--memory 64MB"),
     Case("update", job="update"),

@@ -73,6 +73,10 @@ class Workload:
                 replace(self, format=suffix)._write(part, path / f"{number:04}.{suffix}")
         elif self.format == "csv.gz":
             path.write_bytes(gzip.compress(table.write_csv().encode(), compresslevel=3))
+        elif self.format == "jsonl":
+            table.write_ndjson(path)
+        elif self.format == "arrow":
+            table.write_ipc(path)
         elif self.format == "libsvm":
             table.write_csv(path, include_header=False, separator=" ", quote_style="never")
         else:

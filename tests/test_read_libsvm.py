@@ -85,7 +85,8 @@ def test_a_bad_token_is_named_or_skipped(tmp_path, token):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("1 50000001:1", "limit of 50,000,000"), ("1 99999999999:1", "limit"), ("1,2 3:1", "several")]
+    ("row", "cause"),
+    [("1 2147483648:1", "limit of 2,147,483,647"), ("1 99999999999:1", "limit"), ("1,2 3:1", "several")],
 )
 def test_what_cannot_be_learned_is_never_skipped(tmp_path, row, cause):
     with pytest.raises(DataError, match=f"line 1, .*{cause}"):

@@ -1,8 +1,9 @@
 """Parquet files, tables in memory, and folders of files."""
 
+import gzip
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -54,6 +55,16 @@ def read(inputs, requests=None, **flags):
         (pa.array(["1.5", "2.5", "1.5"]).dictionary_encode(), ["1.5", "2.5", "1.5"]),
         (pa.array(["1", "2"]), ["1", "2"]),
         (pa.array(["1.5", "NA", "2"]), [1.5, None, 2]),
+        (pa.array(["$12", "5%"]), [12, 0.05]),
+        (pa.array(["2024-01-31", None]), [datetime(2024, 1, 31), None]),
+        (pa.array(["31.01.2024", ""], pa.large_string()), [datetime(2024, 1, 31), None]),
+        *(
+            (pa.array(["é".encode(), None], stored), ["é", None])
+            for stored in (pa.binary(), pa.binary(2), "large_binary")
+        ),
+        *((pa.array([timedelta(minutes=2), None], pa.duration(unit)), [120, None]) for unit in ("s", "ns")),
+        *((pa.array([time(1, 0, 5)], stored), [3605]) for stored in (pa.time32("ms"), pa.time64("us"))),
+        (pa.array([Decimal(10**22), Decimal(7)]), [str(10**22), "7"]),
         (pa.array([date(2024, 1, 31), None]), [datetime(2024, 1, 31), None]),
         (pa.array([datetime(2024, 1, 1, 5, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo")), [datetime(2024, 1, 1, 5)]),
     ],
@@ -70,6 +81,96 @@ def test_any_column_as_text(save):
         "f": ["0.5", None],
         "d": ["1.5", None],
     }
+
+
+@pytest.mark.parametrize("stored", [pa.int64(), pa.float64(), pa.decimal128(20, 0), pa.decimal128(30, 10)])
+def test_long_codes_are_plain_digits(save, stored):
+    path = save({"code": pa.array([4_006_381_333_931, 10**15, 0, None]).cast(stored)})
+    assert read([path], [("code", TEXT)])["code"] == ["4006381333931", "1000000000000000", "0", None]
+
+
+def test_a_model_of_format_1_gets_the_values_that_it_stored(save):
+    path = save({"code": [4_006_381_333_931.0], "k": ["\\N"]})
+    found = read([path], [("code", TEXT), ("k", TEXT)], conventions={"format_1": True})
+    assert found == {"code": ["4.006381333931e+12"], "k": ["\\N"]}
+
+
+def test_categoricals_are_marked(tmp_path):
+    frame = pd.DataFrame({"code": pd.Categorical([7, 9]), "n": [7, 9]})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for inputs in [tmp_path / "a.parquet"], pa.Table.from_pandas(frame):
+        with Source(inputs, Reading()) as source:
+            assert [name for name, survey in source.survey().items() if survey.categorical] == ["code"]
+
+
+def spark_vectors(*rows):
+    fields = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    return {"v": pa.array(rows, pa.struct(fields))}
+
+
+def test_short_spark_vectors_become_columns(save):
+    rows = [(0, 3, [2], [5.0]), (1, None, None, [1.0, 2.0, 3.0]), None, (0, 3, [], [])]
+    found = read([save(spark_vectors(*rows))])
+    assert found == {"v[0]": [0, 1, None, 0], "v[1]": [0, 2, None, 0], "v[2]": [5, 3, None, 0]}
+    with pytest.raises(DataError, match="row 5, 'v' is a list of 2 numbers instead of 3"):
+        read([save(spark_vectors(*rows, (0, 2, [0], [1.0])))])
+
+
+def test_long_spark_vectors_stay_sparse(save):
+    found = read([save(spark_vectors((0, 2**18, [7, 200_000], [0.5, 2.0]), (1, None, None, [3.0]), None))])
+    assert [[tuple(pair.values()) for pair in row] for row in found["v"]] == [[(7, 0.5), (200_000, 2)], [(0, 3)], []]
+
+
+def test_a_code_beyond_its_dictionary_is_damage(save):
+    for rows in 300, 300_000:  # small files are read in another way
+        path = save({"c": ["a", "b", "c"] + ["b"] * rows}, compression="none", write_statistics=False)
+        chunk, content = pq.ParquetFile(path).metadata.row_group(0).column(0), bytearray(path.read_bytes())
+        content[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] = 127
+        path.write_bytes(content)
+        with pytest.raises(DataError, match="damaged"):
+            read([path], [("c", TEXT)])
+
+
+def test_arrow_keeps_the_threads_and_the_allocator_of_its_host(save):
+    def settings():
+        return pa.cpu_count(), pa.default_memory_pool().backend_name
+
+    before = settings()
+    read([save({"x": np.random.default_rng(0).random(200_000)})], threads=pa.cpu_count() + 1)
+    assert settings() == before
+
+
+def test_partition_keys_are_typed_from_all_the_folders(save, tmp_path):
+    for area, day in ("1", "01-02-2024"), ("2", "13-02-2024"), ("north", "14-02-2024"):
+        save({"x": range(12_000)}, f"area={area}/day={day}/part.parquet")
+    found = read([tmp_path])
+    assert found["area"][::12_000] == ["1", "2", "north"]
+    assert found["day"][::12_000] == [datetime(2024, 2, day) for day in (1, 13, 14)]
+
+
+def test_parts_come_in_the_order_of_their_numbers_and_may_be_empty(save, tmp_path):
+    for part in 2, 10, 9, 100:
+        save({"n": [part]}, f"part.{part}.parquet")
+    for name, content in {"0.csv": b"", "1.gz": gzip.compress(b""), "3.parquet": b"", "200.csv": b"\n"}.items():
+        (tmp_path / f"part.{name}").write_bytes(content)
+    for typed in tmp_path, tmp_path / "part.*":
+        with Source([typed], Reading()) as source:
+            assert list(source.batches([("n", NUMBER)], lambda batch: batch.columns[0].to_pylist())) == [
+                [2, 9, 10, 100]
+            ]
+
+
+@pytest.mark.parametrize(
+    ("marker", "kind"),
+    [("_delta_log/0.json", "Delta"), (".hoodie/hoodie.properties", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")],
+)
+def test_a_table_with_a_log_of_changes_is_refused_by_name(save, tmp_path, marker, kind):
+    one = save({"x": [1]}, "table/data/day=1/part.parquet")
+    save({"x": [1]}, f"table/{marker}")
+    for typed in "", "table", "table/data", "table/data/day=1", "table/**/*.parquet":
+        with pytest.raises(DataError, match=f"table is a table of {kind}.*plain Parquet"):
+            read([tmp_path / typed])
+    assert read([one]) == {"x": [1]}
 
 
 def test_na_matches_by_value(save):

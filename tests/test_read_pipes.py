@@ -56,8 +56,21 @@ def parquet_bytes():
     return sink.getvalue().to_pybytes()
 
 
+def arrow_bytes():
+    table = pa.table({"x": range(ROWS)})
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
+        writer.write_table(table, 1000)
+    return sink.getvalue().to_pybytes()
+
+
+def json_bytes():
+    return b"".join(b'{"x": %d, "day": "2024-01-31"}\n' % row for row in range(ROWS))
+
+
 @pytest.mark.parametrize("expected", [(), ("x",)])
-@pytest.mark.parametrize("content", [lambda: TEXT, lambda: gzip.compress(TEXT, 1), parquet_bytes])
+@pytest.mark.parametrize(
+    "content", [lambda: TEXT, lambda: gzip.compress(TEXT, 1), parquet_bytes, arrow_bytes, json_bytes]
+)
 def test_stdin_loses_no_rows_and_imports_nothing_slow(content, expected):
     with reader("-", *expected) as process:
         assert process.communicate(content(), timeout=60)[0] == ANSWER
@@ -86,6 +99,13 @@ def test_each_row_is_answered_as_it_arrives(header, name):
         assert answer(process, b'8,b\r\n9,"two\n') == b"8\n"
         assert answer(process, b'lines"\n') == b"9\n"
         assert process.communicate(b"10,c", timeout=20)[0] == b"10\n"
+
+
+def test_each_json_line_is_answered_as_it_arrives():
+    with reader("-", "a.x") as process:
+        assert answer(process, b'{"a": {"x": 7}}\n') == b"7\n"
+        assert answer(process, b'{"b": "new", "a": {"x": 8.0}}\n{"a": ') == b"8\n"
+        assert process.communicate(b'{"x": 9}}', timeout=20)[0] == b"9\n"
 
 
 def test_ctrl_c_ends_a_wait_for_input():

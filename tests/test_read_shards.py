@@ -5,7 +5,10 @@ import gzip
 import os
 import pickle
 import random
+import sys
+from dataclasses import replace
 from datetime import datetime
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,6 +16,7 @@ import pytest
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read.batch import Kind
+from sgdcli.read.origins.paths import Input, Part
 from sgdcli.read.shards import split
 from sgdcli.read.source import Source
 from sgdcli.settings.reading import Reading
@@ -94,6 +98,37 @@ def test_an_error_says_where_its_shard_starts(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 20_000 + "oops,2\n")
     with pytest.raises(DataError, match=r"a.csv from byte 40,00\d, line 10\d\d\d, column 'x'"):
         rows_of(shards_of([tmp_path / "a.csv"], 2), [("x", Kind.NUMBER)])
+
+
+@pytest.mark.parametrize(
+    ("top", "row", "name"), [("Report\n\nk;n\n", "a;{}\n", "n"), ("", "{} 1:2\n", "label"), ("", '{{"n": {}}}\n', "n")]
+)
+def test_a_part_of_a_text_file_is_read_by_itself(tmp_path, top, row, name):
+    old, new = top + "".join(map(row.format, range(50))), "".join(map(row.format, range(50, 60)))
+    (tmp_path / "grown").write_text(whole := old + new + row[:3])
+    part = Input(str(tmp_path / "grown"), len(whole), part=Part(len(old), len(old + new)))
+    assert rows_of([[part]], [(name, Kind.NUMBER)]) == [(n,) for n in range(50, 60)]
+
+
+@pytest.mark.parametrize("way", ["plain", "gzip", "utf-16-le", "pipe"])
+def test_only_rows_that_start_in_a_range_of_the_text(tmp_path, way):
+    lines = ["\ufeffReport\r\n", "k;n\r\n", *(f"é;{n}\r\n" for n in range(40_000))]
+    encoding = way if way.startswith("utf") else None
+    pieces = [line.encode(encoding or "utf-8") for line in lines]
+    text, starts = b"".join(pieces), list(accumulate(map(len, pieces), initial=0))[2:]
+    (path := tmp_path / "grown").write_bytes(gzip.compress(text, 1) if way == "gzip" else text)
+    ranges = [(0, 5), (4, 5), (starts[3], 9), (starts[3] + 2, 9), (starts[39_000] - 1, 39_005), (starts[39_990], 0)]
+    for start, rows in [*ranges, (len(text), 0)]:
+        span, tapped = Part(start, starts[rows] if rows else sys.maxsize), {}
+        file = Input(str(path), path.stat().st_size, text=span, tap=tapped.__setitem__)
+        if way == "pipe":
+            out, into = os.pipe()
+            os.write(into, text[-10:])
+            os.close(into)
+            file = replace(file, path=f"/dev/fd/{out}", size=None, taken=text[:-10])
+        wanted = [(n,) for n in range(rows or 40_000) if starts[n] >= start]
+        assert rows_of([[file]], [("n", Kind.NUMBER)], encoding=encoding) == wanted
+        assert tapped and all(text.startswith(data, offset) for offset, data in tapped.items())
 
 
 def test_a_pipe_cannot_be_split():

@@ -12,6 +12,7 @@ import pytest
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read.batch import Kind, doubts
+from sgdcli.read.cells import spelling
 from sgdcli.read.formats import parse
 from sgdcli.read.origins import lines
 from sgdcli.read.source import Source
@@ -187,6 +188,20 @@ def test_paired_stray_quotes_in_two_columns_of_text(save):
         (["10000169349117863715", "1"], ["10000169349117863715", "1"]),
         (["1", "2", "3", "A/5", "PC 17"], ["1", "2", "3", "A/5", "PC 17"]),
         (["36 months", "60 months"] * 3, ["36 months", "60 months"] * 3),
+        (["1", "-", "\N{EM DASH}", ".", "\\N", "#N/A", "<NA>"], [1, *[None] * 6]),
+        (["a", "\\N", "#N/A", "-", "#1 N"], ["a", None, None, "-", "#1 N"]),
+        (["01:02:03", "100:00:00.5", "-0:00:30", "1:05 PM"], [3723, 360_000.5, -30, 47_100]),
+        (["59:30", "1:02:03", "0:07"], [3570, 3723, 7]),
+        (["09:30", "17:45", "00:01"], [34_200, 63_900, 60]),
+        (["0 days 00:00:05", "2 days, 1:00:00", "-1 days +23:00:00"], [5, 176_400, -3600]),
+        (["PT1H30M", "P1DT2S", "1h 5m", "45m", "12 min", "250ms"], [5400, 86_402, 3900, 2700, 720, 0.25]),
+        (["08:00", "17:00"] * 3, ["08:00", "17:00"] * 3),
+        (["31.12.84", "01.02.03"], [datetime(1984, 12, 31), datetime(2003, 2, 1)]),
+        (["12-31-84", "01-02-03"], [datetime(1984, 12, 31), datetime(2003, 1, 2)]),
+        (["84-12-31", "99-01-02"], [datetime(1984, 12, 31), datetime(1999, 1, 2)]),
+        (["1/31/41", "1/31/68", "1/31/85"], [datetime(year, 1, 31) for year in (1941, 1968, 1985)]),
+        (["1/31/24", "1/31/31", "1/31/45"], [datetime(year, 1, 31) for year in (2024, 2031, 2045)]),
+        (["1.2.10", "1.3.11", "2.13.10"], ["1.2.10", "1.3.11", "2.13.10"]),
         (["NA", "None", "Gd"], ["NA", "None", "Gd"]),
         (["2024-01-31", "2024-02-01T03:04:05"], [datetime(2024, 1, 31), datetime(2024, 2, 1, 3, 4, 5)]),
         (["2024-01-31 12:00:00+02:00", ""], [datetime(2024, 1, 31, 10), None]),
@@ -206,6 +221,9 @@ def test_cells_as_people_write_them(save, written, values):
         ([*range(30), *["missing"] * 30], "line 32, column 'v': 'missing'"),
         ([*range(20_000), "late"], "line 20002, column 'v': 'late'"),
         (["12.5 kg", "3 kg", "7.25 kg"], "'12.5 kg' is not a number"),
+        ([f"{n}.5 {'kg' if n % 2 else 'lb'}" for n in range(40)], "'0.5 lb' is not a number"),
+        ([f"<0.{n}1" if n % 4 == 0 else f"{n}.25" for n in range(80)], "'<0.01' is not a number"),
+        ([*range(100), *["refused", "unsure", "later"] * 10], "'refused' is not a number"),
         (["1,234", "12"], "'1,234'.*--decimal"),
         (["01/02/2024", "03/04/2024"], "'01/02/2024'.*--date-format"),
         (["2024-01-01"] * 9 + ["2024-02-30"], "line 11.*not a date"),
@@ -215,6 +233,102 @@ def test_cells_as_people_write_them(save, written, values):
 def test_doubtful_cells_stop_the_run(save, written, message):
     with pytest.raises(DataError, match=message):
         read(save(column(written)))
+
+
+@pytest.mark.parametrize("text", [column(["12.5 kg", "3 kg", "7.25 kg"]), "a,b,c\n" + "1,2\n" * 9])
+def test_a_fault_of_every_row_does_not_advise_skipping(save, text):
+    with pytest.raises(DataError, match="line 2") as error:
+        read(save(text))
+    assert "--on-bad-rows" not in str(error.value)
+
+
+def test_the_century_of_short_years_is_a_doubt_only_if_they_leave_no_gap(save):
+    for years, doubtful in (range(1940, 2000), False), (range(1925, 2024), True):
+        with Source([save(column(f"31/01/{year % 100:02}" for year in years))], Reading()) as source:
+            found = [moment.year for moment in source.survey()["v"].values.to_pylist()]
+            assert (found, bool(doubts(source.notes))) == (list(years), doubtful)
+
+
+def test_a_short_year_may_come_first(save):
+    days = [datetime(2024, month, day) for month in (1, 2) for day in range(1, 29)]
+    assert read(save(column(f"{day:%y-%m-%d}" for day in days)))["v"] == days
+
+
+@pytest.mark.parametrize("every", [7, 5000])
+def test_quotes_escaped_by_a_backslash(save, every):
+    odd = ['a 5" disk, boxed', 'say "hi"', '5"', 'a",b', 'two\nlines, "deep"', '"']
+    texts = [odd[row // every % len(odd)] if row % every == 6 else "C:\\plain" for row in range(32_000)]
+    written = ('"{}"'.format(text.replace('"', '\\"')) if text in odd else text for text in texts)
+    path = save("n,text,k\n" + "".join(f"{row},{text},1\n" for row, text in enumerate(written)))
+    assert read(path)["text"] == read(path, memory="1MB")["text"] == texts
+
+
+def test_a_backslash_before_a_standard_quote_is_text(save):
+    texts = ["C:\\dir\\", 'a\\"b', "D:\\"]
+    assert read(save('n,text\n1,"C:\\dir\\"\n2,"a\\""b"\n3,"D:\\"\n'))["text"] == texts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '    x  city          y\n  1.5  Oslo          0\n -2    "São Paulo"   1  \n\n 30    Oslo          1\n',
+        '# x city y\n1.5 Oslo 0\n-2 "São Paulo" 1\n30 Oslo 1',
+    ],
+)
+def test_columns_lined_up_with_spaces(save, text):
+    assert read(save(text)) == read(save(text), delimiter=" ") == CLEAN
+
+
+def test_lined_up_numbers_before_a_tab(save):
+    found = read(save('18.0   8\t"ford torino"\n9.5    4\t"vw"\n'))
+    assert found == {"1": [18, 9.5], "2": [8, 4], "3": ["ford torino", "vw"]}
+
+
+def test_one_column_with_spaces_in_it_stays_one(save):
+    with Source([save("size\n" + "5 x\n" * 50)], Reading(), ["size"]) as source:
+        assert source.names == ["size"]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_row_names_as_r_writes_them(save, separator):
+    lines = ['"x"|"city"|"y"', '"1"|1.5|"Oslo"|0', '"2"|-2|"São Paulo"|1', '"7"|30|"Oslo"|1']
+    path = save("\n".join(lines).replace("|", separator))
+    assert read(path) == {"1": [1, 2, 7], **CLEAN}
+    with Source([path], Reading()) as source:
+        assert (source.survey()["1"].index, source.notes) == (True, [])
+
+
+def test_a_bare_na_is_a_gap_only_where_all_text_is_quoted(save):
+    assert read(save('"x","land"\nNA,"NO"\n2,NA\n,"NA"\n')) == {"x": [None, 2, None], "land": ["NO", None, "NA"]}
+    assert read(save('name,land\n"Doe, J",NO\n"Roe, R",NA\n'))["land"] == ["NO", "NA"]
+
+
+def test_any_cut_of_unquoted_messages_reads_as_the_whole(save):
+    rng = random.Random(0)
+    rare = ['"Back soon, love you"', '"Hi" he said', '"open, and never shut', 'about 5" long', 'ends in a quote"']
+    messages = [rng.choice(rare) if row % 37 == 5 else f"well, see you at {row} then" for row in range(1500)]
+    labels = ["spam" if row % 60 == 0 else "ham" for row in range(1500)]
+    for start, rows in [(0, 1500), (60, 20), *((rng.randrange(1400), rng.choice([3, 30, 100])) for _ in range(60))]:
+        own = slice(start, start + rows)
+        path = save("".join(f"{label}\t{text}\n" for label, text in zip(labels[own], messages[own], strict=True)))
+        assert read(path) == {"1": labels[own], "2": messages[own]}
+
+
+def test_a_spreadsheet_quotes_cells_of_a_tsv_file_for_their_commas(save):
+    assert read(save('n\tname\n1\t"Doe, Jane"\n2\tJohn Roe\n'))["name"] == ["Doe, Jane", "John Roe"]
+
+
+def test_a_few_bad_rows_leave_the_others_to_arrow(save, monkeypatch):
+    rows = [f'{row},"a, b",{row}.5' for row in range(200_000)]
+    rows[50_000:200_000:50_000] = ["1,short", '1,"open,2', "1,a,oops"]
+    calls = []
+    for owner, name in (parse.DelimitedParser, "_fitting_fields"), (spelling, "number"):
+        slow = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *arguments, slow=slow: calls.append(1) or slow(*arguments))
+    with Source([save("\n".join(["n,text,x", *rows]))], Reading(on_bad_rows="skip"), ["x"]) as source:
+        [found] = cells(source, [("x", NUMBER)])
+    assert found == [None if row in (50_000, 100_000, 150_000) else row + 0.5 for row in range(200_000)]
+    assert len(calls) < 5000
 
 
 def test_flags_settle_doubtful_cells(save):
@@ -257,8 +371,11 @@ def test_gaps_keep_their_rows(save):
         ('a,b\n1,"two\nlines"\n\n2,"open\n3,x\n4,y\n', "line 5, a quote does not close"),
         ('a,b\n1,"open\n2,x\n3,"y"\n', "line 2, a quote does not close"),
         ('a,b\n1,"open\n2,x\n3,5"\n', "line 2, a quote does not close"),
-        (b"PK\x03\x04\x14\0", "spreadsheet"),
-        ('{"a": 1, "b": 2}\n', "JSON"),
+        (b"PK\x03\x04\x14\0", "Excel"),
+        ('[{"a": 1, "b": 2}]\n', "one object on each line"),
+        ('{\n  "a": 1\n}\n', "one object on each line"),
+        (b"\xd0\xcf\x11\xe0\xa1", "Excel"),
+        ("% By me\n\n@RELATION toy\n@attribute x numeric\n@data\n1\n", "ARFF"),
         pytest.param("1," * 60_000 + "\n", "limit is 50,000", id="wide"),
         pytest.param("a\n" + "x" * (17 << 20), "line 2 is longer", id="long"),
     ],

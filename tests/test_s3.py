@@ -1,11 +1,13 @@
 """s3:// input, from a real server on loopback."""
 
 import gzip
+import os
 import pickle
 import socket
 
 import boto3
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import mixed
 from moto.server import ThreadedMotoServer
@@ -46,10 +48,22 @@ def bucket():
             "days/day=2/a.csv": b"n\n2\n",
             "days/day=2/b.tsv": b"n\n3\n",
             "days-old/a.csv": b"n\n4\n",
+            "days/day=1_$folder$": b"",
+            "days/model.sgd": b"not rows",
+            "days/history.csv": b"epoch,rows,loss,objective,val_loss,seconds\n",
+            "both": b"n\n5\n",
+            "both/part.10.csv": b"n\n7\n",
+            "both/part.2.csv": b"n\n6\n",
+            "marked": b"",
+            "marked/a.csv": b"n\n8\n",
+            "odd[1].csv": b"n\n9\n",
+            "odd1.csv": b"n\n10\n",
+            "delta/_delta_log/0.json": b"{}",
+            "delta/day=1/a.csv": b"n\n1\n",
         }
         for key, body in objects.items():
             client.put_object(Bucket="data", Key=key, Body=body)
-        yield
+        yield client
     server.stop()
 
 
@@ -75,6 +89,45 @@ def test_an_object_is_read_whole_or_in_shards(key, pieces):
 )
 def test_prefixes_and_globs(key, wanted):
     assert cells([f"s3://data/{key}"]) == wanted
+
+
+@pytest.mark.parametrize(
+    ("key", "wanted"), [("both", [5]), ("both/", [6, 7]), ("marked", [8]), ("odd[1].csv", [9]), ("odd[12].csv", [10])]
+)
+def test_a_key_wins_over_a_prefix_or_a_glob(key, wanted):
+    assert cells([f"s3://data/{key}"]) == wanted
+
+
+@pytest.mark.parametrize("key", ["delta", "delta/day=1/", "delta/*/*.csv"])
+def test_a_delta_table_is_refused(key):
+    with pytest.raises(DataError, match="s3://data/delta is a table of Delta"):
+        cells([f"s3://data/{key}"])
+
+
+@pytest.mark.parametrize("saved", [lambda table: table.to_csv(index=False).encode(), lambda table: table.to_parquet()])
+def test_an_object_that_changes_on_the_way_is_an_error(bucket, saved):
+    table = pd.DataFrame({"n": np.random.default_rng(0).integers(10**9, 10**10, 200_000)})
+    bucket.put_object(Bucket="data", Key="moving", Body=saved(table))
+    with Source(["s3://data/moving"], Reading()) as source:
+        source.survey()
+        bucket.put_object(Bucket="data", Key="moving", Body=saved(table[::-1].reset_index(drop=True)))
+        with pytest.raises(DataError, match="changed while it was being read"):
+            list(source.batches([("n", Kind.NUMBER)], id))
+
+
+def test_a_profile_may_name_the_endpoint_and_the_region(tmp_path, monkeypatch):
+    (tmp_path / "config").write_text(
+        "[default]\nendpoint_url = http://127.0.0.1:1\n"
+        "[profile own]\nregion = here\nservices = local\n"
+        "[services local]\ns3 =\n  endpoint_url = http://127.0.0.1:2\n"
+    )
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    assert s3.settings() == (os.environ["AWS_ENDPOINT_URL"], "us-east-1")
+    for name in "ENDPOINT_URL", "ENDPOINT_URL_S3", "REGION", "DEFAULT_REGION", "PROFILE":
+        monkeypatch.delenv(f"AWS_{name}", raising=False)
+    assert s3.settings() == ("http://127.0.0.1:1", None)
+    monkeypatch.setenv("AWS_PROFILE", "own")
+    assert s3.settings() == ("http://127.0.0.1:2", "here")
 
 
 def test_partitions_become_columns():

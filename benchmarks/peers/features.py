@@ -15,6 +15,8 @@ Scaling = dict[str, tuple[float, float]]
 def read(path: str) -> pl.DataFrame:
     if path.endswith((".parquet", ".parquet-parts")):
         return pl.read_parquet(path)
+    if path.endswith((".jsonl", ".arrow")):
+        return pl.read_ndjson(path) if path.endswith(".jsonl") else pl.read_ipc(path)
     if path == "-" or path.endswith(".gz"):
         return pl.read_csv(sys.stdin.buffer.read() if path == "-" else path)
     path += "/*.csv" if path.endswith("-parts") else ""

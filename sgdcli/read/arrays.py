@@ -97,6 +97,10 @@ def places_of(indices: pa.Array, for_null: int) -> NDArray[Any]:
     return np.where(nulls_of(indices), np.int64(for_null), places) if indices.null_count else places
 
 
+def lengths_of(lists: pa.Array) -> NDArray[np.int64]:
+    return places_of(call("list_value_length", lists), for_null=0).astype(np.int64)
+
+
 def true_at(mask: pa.Array) -> np.ndarray:
     """The positions at which a boolean array is true."""
     return np.from_dlpack(call("indices_nonzero", mask)).astype(np.int64)
@@ -128,7 +132,10 @@ def replaced(array: pa.Array, pattern: str, replacement: str) -> pa.Array:
 
 
 def decoded(array: pa.Array) -> pa.Array:
-    return call("take", array.dictionary, array.indices) if pa.types.is_dictionary(array.type) else array
+    if not pa.types.is_dictionary(array.type):
+        return array
+    values = array.dictionary
+    return call("take", cast(values, pa.string()) if values.type == pa.string_view() else values, array.indices)
 
 
 def blanked(array: pa.Array, mask: pa.Array) -> pa.Array:

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from sgdcli.read import arrays
 from sgdcli.read.batch import Chunk, Piece
 from sgdcli.read.formats.columnar import TableReader
 from sgdcli.read.formats.reader import EmptyFileError, File, Reader
-from sgdcli.read.origins.paths import Input, read_errors
+from sgdcli.read.origins.paths import Input, Part, read_errors
 from sgdcli.read.origins.pipe import Pipe
 from sgdcli.read.origins.stream import Bytes
 from sgdcli.settings.reading import FORMATS, Reading
@@ -82,7 +84,9 @@ class Files:
         named = self.reading.format
         kinds = (resolve_name(f"sgdcli.read.formats.{FORMATS[name]}") for name in ([named] if named else FORMATS))
         with read_errors(source.label):
-            file = File(source, self._bytes(source), self.reading, self.expected, self.like, self.finds_columns)
+            file = File(
+                source, partial(self._bytes, source), self.reading, self.expected, self.like, self.finds_columns
+            )
             try:
                 if not file.raw.peek():
                     raise EmptyFileError(source.label)
@@ -93,11 +97,13 @@ class Files:
         self.like = reader.layout or self.like
         return reader
 
-    def _bytes(self, source: Input) -> Bytes:
+    def _bytes(self, source: Input, part: Part | None) -> Bytes:
         if not source.piped:
-            return Bytes.of(source.whole)
+            return Bytes.of(source if part == source.part else replace(source, part=part))
         if source.path not in self._pipes:
             self._pipes[source.path] = Pipe(source, self.reading.temp_dir)
+        elif self.reading.live:  # it is opened twice at most
+            self._pipes[source.path].keeps_copy = False
         return self._pipes[source.path].from_the_top()
 
     def tasks(
@@ -115,7 +121,7 @@ class Files:
             if reader.source.piped:
                 self._pipes[reader.source.path].keeps_copy = may_rewind
             with read_errors(reader.label):
-                for piece in reader.pieces(self._needed(reader, names), numbers):
+                for piece in _checked_pieces(reader, self._needed(reader, names), numbers):
                     if waiting and piece and waiting.may_take(reader, piece, most):
                         waiting.pieces.append(piece)
                         continue
@@ -125,7 +131,6 @@ class Files:
                     if piece is None or piece.kind is None or prompt:
                         yield waiting
                         waiting = None
-                reader.finish()
             note(reader.notes)
             self.opened.popleft().close()
         if waiting:
@@ -141,6 +146,16 @@ class Files:
         """Those of the names that are for the reader to give."""
         available = {*reader.names, *reader.types}
         return [name for name in names if name in available or (reader.open_ended and name not in self.keys)]
+
+
+def _checked_pieces(reader: Reader, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
+    """A file that was replaced on the way may seem sound, or damaged."""
+    try:
+        yield from reader.pieces(names, numbers)
+    except Exception:
+        reader.check_unchanged()
+        raise
+    reader.check_unchanged()
 
 
 def column_of(reader: Reader, chunk: Chunk, name: str) -> pa.Array:

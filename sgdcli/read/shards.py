@@ -19,10 +19,14 @@ def split(source: Source, count: int) -> list[Shard]:
     groups: dict[int, list[Input]] = {}
     share, done = max(source.size, 1) / count, 0
     for file in source.inputs:
-        size = file.size or 0
+        size = file.bytes
         bounds = range(int(done / share) + 1, min(int((done + size) / share) + 1, count))
         # A small file is not worth opening here.
-        offsets = [round(bound * share) - done for bound in bounds] if 4 * size > share else []
+        offsets = (
+            [round(bound * share) - done for bound in bounds]
+            if 4 * size > share and not (file.text or file.part)
+            else []
+        )
         for part in _parts(source, file, offsets):
             place = min(int((done + part.bytes / 2) / share), count - 1)
             groups.setdefault(place, []).append(part)

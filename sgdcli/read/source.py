@@ -108,6 +108,15 @@ class Source:
         """What the first rows say of each column."""
         return self._surveys(self._heads(self.names, surveying=True))
 
+    def glance(self, names: Sequence[str]) -> dict[str, tuple[Kind | None, Style]]:
+        """The kind and style of those of these columns that there are. It does not wait for a pipe, nor leave notes."""
+        if not (first := self.files.at(0)):
+            return {}
+        found = self._heads([name for name in names if name in self.names or first.open_ended], surveying=False)
+        with read_errors(self.label):
+            styles = self._styles_of(found, [(name, head.kind) for name, head in found.items() if head.kind]).of
+        return {name: (head.kind, styles.get(name, self._unknown_style)) for name, head in found.items()}
+
     def with_survey(self, read: Callable[[dict[str, Survey]], T]) -> T:
         """Calls `read`, which goes through the batches. If later rows overturn the survey, calls it once more."""
         if self.reading.live:
@@ -200,19 +209,19 @@ class Source:
             }
 
     def _learn_styles(self, found: dict[str, ColumnHead], requests: Sequence[Request]) -> None:
+        with read_errors(self.label):
+            styles = self._styles_of(found, requests)
+        self._styles.update(styles.of)
+        self.note(styles.notes)
+
+    def _styles_of(self, found: dict[str, ColumnHead], requests: Sequence[Request]) -> Styles:
+        spelled = {name: own for name, head in found.items() if (own := head.styled_by or head).is_text}
         numbers, dates = (
-            {
-                name: head
-                for name, kind in requests
-                if kind is wanted and (head := found[name].styled_by or found[name]).is_text
-            }
+            {name: spelled[name] for name, kind in requests if kind is wanted and name in spelled}
             for wanted in (Kind.NUMBER, Kind.TIME)
         )
         separators = {known.get("delimiter") for known in (self._layout_conventions, self.reading.conventions)}
-        with read_errors(self.label):
-            styles = Styles(numbers, dates, self.reading, other_separator=len(separators - {None}) > 1)
-        self._styles.update(styles.of)
-        self.note(styles.notes)
+        return Styles(numbers, dates, self.reading, other_separator=len(separators - {None}) > 1)
 
     def _style(self, name: str) -> Style:
         return self._styles.get(name, self._unknown_style)

@@ -14,6 +14,8 @@ from sgdcli.system import machine
 # Each format's reader, in read/formats/. They are tried in this order, and delimited text takes whatever is left.
 FORMATS = {
     "parquet": "parquet:ParquetReader",
+    "arrow": "arrow:ArrowReader",
+    "jsonl": "json_lines:JsonLinesReader",
     "libsvm": "libsvm:LibsvmReader",
     "csv": "delimited:DelimitedReader",
     "tsv": "delimited:DelimitedReader",
@@ -57,7 +59,7 @@ def _encoding(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Reading(Flags):
-    format: str | None = choice(None, tuple(FORMATS), "Input format. Default: recognised.")
+    format: str | None = choice(None, tuple(FORMATS), f"One of {', '.join(FORMATS)}. Default: recognised.")
     delimiter: str | None = flag(None, "Field separator. Default: recognised among , ; | and tab.", _delimiter, "CHAR")
     header: bool | None = switch(None, "Whether the first row names the columns. Default: recognised.")
     decimal: str | None = choice(None, (".", ","), "Decimal mark. Default: recognised.")
@@ -77,13 +79,17 @@ class Reading(Flags):
     temp_dir: str | None = flag(None, "Folder for scratch files. Default: TMPDIR, else one on disk.", str, "DIR")
 
     live: bool = False  # not a flag: the first rows of a slow pipe must do, because they are wanted as they come
-    # Not a flag: how a model's own rows were written, from `Source.conventions`..
+    # Not a flag: how a model's own rows were written, from `Source.conventions`.
     conventions: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.delimiter == (self.quote or '"'):
             raise UsageError("--delimiter and --quote must differ")
+
+    def remembered(self, column: str, what: str) -> Any:
+        """A field of the column's `Style` in training, such as its "decimal"; or None."""
+        return self.conventions.get("columns", {}).get(column, {}).get(what, self.conventions.get(what))
 
     @property
     def format_1(self) -> bool:

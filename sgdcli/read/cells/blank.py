@@ -25,6 +25,8 @@ def telling_cells(column: pa.Array, reading: Reading) -> pa.Array:
     column = arrays.decoded(column)
     if pa.types.is_floating(column.type):
         column = arrays.blanked(column, call("is_nan", column))
+    elif column.type == pa.binary_view():
+        column = arrays.cast(column, pa.binary())
     elif arrays.is_string(column.type):
         column = call("drop_null", filled_cells(column, reading))
         column = arrays.blanked(column, arrays.matches(column, _PLACEHOLDER))

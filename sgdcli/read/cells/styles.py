@@ -38,13 +38,9 @@ class Styles:
     def _note(self, guess: str, names: Iterable[str]) -> None:
         self._guesses.setdefault(guess, []).extend(names)
 
-    def _remembered(self, name: str, what: str) -> Any:
-        known = self.reading.conventions
-        return known.get("columns", {}).get(name, {}).get(what, known.get(what))
-
     def _settled(self, shown: dict[str, str | None], what: str) -> dict[str, str]:
         """A column that does not show its style has the one it had in training, unless the others show a change."""
-        known = {name: self._remembered(name, what) for name in shown}
+        known = {name: self.reading.remembered(name, what) for name in shown}
         unchanged = all(known[name] in (own, None) for name, own in shown.items() if own)
         choices = set(filter(None, shown.values()))
         common = choices.pop() if len(choices) == 1 else None
@@ -72,7 +68,7 @@ class Styles:
                 )
         for name, head in heads.items():
             parsed = plain_numbers(head.cells, ",") if marks.get(name) == "," else head.numbers
-            clock = self._remembered(name, "clock")
+            clock = self.reading.remembered(name, "clock")
             if parsed is None and head.is_elapsed:
                 clock = _clock_order(head) or clock or "hour"
                 self._note("times read as seconds", [name])
@@ -92,7 +88,7 @@ class Styles:
         spelled = {name: head for name, head in heads.items() if not head.filled or iso_times(head.cells) is None}
         orders = self._settled({name: _date_order(head) for name, head in spelled.items()}, "order")
         for name, head in heads.items():
-            first_year = self._remembered(name, "first_year") or self._first_year(name, head, orders.get(name))
+            first_year = self.reading.remembered(name, "first_year") or self._first_year(name, head, orders.get(name))
             self.of[name] = Style(order=orders.get(name), first_year=first_year, plain=False)
         wordings = {"day": "day before month", "month": "month before day", "year": Doubt("a two-digit year first")}
         for order, wording in wordings.items():

@@ -1,14 +1,16 @@
-"""Inputs whose columns come with types: a table in memory, and the base of Parquet files."""
+"""Inputs whose columns come with types: a table in memory, and the base of Parquet and Arrow files."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import pyarrow as pa
 
 from sgdcli.read import arrays
 from sgdcli.read.batch import Chunk, Columns, Piece
 from sgdcli.read.formats import nested
-from sgdcli.read.formats.reader import Reader, matched_names
+from sgdcli.read.formats.reader import EmptyFileError, Reader, matched_names
 from sgdcli.read.origins.paths import Input
 from sgdcli.settings.reading import Reading
 
@@ -19,10 +21,18 @@ _NARROW = {pa.type_for_alias(name).id for name in ("bool", "int8", "uint8", "int
 class ColumnarReader(Reader):
     """Subclasses say how to get the first rows and all the rows of some top-level columns."""
 
-    skipped = 0  # rows above the part that is to be read
-
-    def __init__(self, source: Input, schema: pa.Schema, rows: int, reading: Reading, expected: Sequence[str]) -> None:
-        self.source, self.label, self.rows, self.reading = source, source.label, rows, reading
+    def __init__(
+        self, source: Input, schema: pa.Schema, groups: Sequence[int], reading: Reading, expected: Sequence[str]
+    ) -> None:
+        """`groups` has the sizes of the runs of rows that can be read by themselves."""
+        tops = [0, *accumulate(groups)]
+        self.source, self.label, self.rows, self.reading = source, source.label, tops[-1], reading
+        if not schema.names and not self.rows:
+            raise EmptyFileError(self.label)
+        self._starts = [self._offset(top) for top in tops]
+        start, end = source.part or (0, math.inf)
+        self.own_groups = [index for index in range(len(groups)) if start <= self._starts[index] < end]
+        self._skipped = tops[self.own_groups[0]] if self.own_groups else 0
         roots = matched_names(schema.names, (), self.label)
         found = list(nested.leaves(schema, lambda name: self._first([name], nested.LIST_ROWS)[name]))
         self.names = matched_names([name for name, _ in found], expected, self.label)
@@ -43,11 +53,14 @@ class ColumnarReader(Reader):
     def _offset(self, row: int) -> int:
         return (self.source.size or 0) * row // (self.rows or 1)
 
+    def cuts(self, offsets: Sequence[int]) -> list[int]:
+        return [min(self._starts, key=lambda start: abs(start - offset)) for offset in offsets]
+
     def head(self, names: Sequence[str], rows: int, wait: bool) -> Chunk:
         return self._chunk(self._first(self._roots(names), rows), names, 0, min(rows, self.rows))
 
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
-        roots, start = self._roots(names), self.skipped
+        roots, start = self._roots(names), self._skipped
         for rows, columns in self._all(roots, self._batch_rows(roots, len(names))):
             yield Piece(lambda contents: self._chunk(*contents[0]), (columns, names, start, rows))
             start += rows
@@ -80,7 +93,7 @@ class ColumnarReader(Reader):
 class TableReader(ColumnarReader):
     def __init__(self, table: pa.Table, source: Input, reading: Reading, expected: Sequence[str]) -> None:
         self.table = table
-        super().__init__(source, table.schema, table.num_rows, reading, expected)
+        super().__init__(source, table.schema, [table.num_rows], reading, expected)
 
     def _first(self, roots: list[str], rows: int, start: int = 0) -> Columns:
         table = self.table.slice(start, rows)

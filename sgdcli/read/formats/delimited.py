@@ -24,6 +24,9 @@ class DelimitedReader(DelimitedParser):
             and file.lines.pending.startswith(file.like.header)
         )
         self.layout = file.like if shared else _await_layout(file)
+        while len(file.lines.pending) < self.layout.start and not file.lines.ended:
+            file.lines.read()
+        file.lines.drop(self.layout.start)
         super().__init__(file)
         self.names, self.index, self.notes = self.layout.names, self.layout.index, list(self.layout.notes)
         self.syntax = syntax = self.layout.syntax
@@ -34,12 +37,7 @@ class DelimitedReader(DelimitedParser):
             "quotes_text": self.layout.quotes_text,
             "header": bool(self.layout.header),
         }
-        start, end = self.source.part or (0, self.source.size)
-        self._goes_on = end != self.source.size  # in another shard
-        if not start:
-            while len(self.lines.pending) < self.layout.start and not self.lines.ended:
-                self.lines.read()
-            self.lines.drop(self.layout.start)
+        self._goes_on = bool(self.source.part and self.source.part.end != self.source.size)  # in another shard
         self._top, self._last = self.lines.pending[:TOP_BYTES], b""
 
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:

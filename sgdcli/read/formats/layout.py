@@ -60,7 +60,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
     if not any(map(any, rows)):
         raise EmptyFileError(label)
     notes = [] if syntax.quote or reading.quote else ["quotes are read as ordinary characters (--quote)"]
-    if syntax.aligned and rows[0][:1] == ["#"]:  # as NumPy writes a header
+    if syntax.delimiter == b" " and rows[0][:1] == ["#"]:  # as NumPy writes a header
         del rows[0][0]
     if reading.header is not False and _has_row_names(rows[0], rows[1:]):
         rows[0].insert(0, "")

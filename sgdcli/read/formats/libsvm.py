@@ -9,14 +9,12 @@ import pyarrow as pa
 from pyarrow import csv
 
 from sgdcli.read import arrays
-from sgdcli.read.batch import PAIRS, Chunk, Fault
+from sgdcli.read.batch import MAX_INDEX, MAX_VALUE, PAIRS, Chunk, Fault
 from sgdcli.read.formats.reader import File
 from sgdcli.read.formats.text import Slice, TextReader
 from sgdcli.read.origins.lines import CR, LF, LINE
 from sgdcli.wording import quoted
 
-MAX_INDEX = 50_000_000  # more weights than this would not fit in memory
-MAX_VALUE = float(np.finfo(np.float32).max)
 ROWS = 40  # that are searched for a pair, since a row may have none
 
 _NUMBER = rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from sgdcli.read import arrays
 from sgdcli.read.arrays import call
-from sgdcli.read.batch import Fault, Kind
+from sgdcli.read.batch import PAIRS, Fault, Kind
 from sgdcli.read.cells.convert import stored_kind
+from sgdcli.read.formats import vectors
 from sgdcli.wording import quoted
 
 LIST_ROWS = 256  # that decide whether lists are equally long; few, as a list may be long
@@ -24,17 +25,24 @@ class Leaf(NamedTuple):
     length: int = 0  # of the list that the element is in
 
 
-def leaves(schema: pa.Schema, first_rows: Callable[[str], pa.Array]) -> Iterator[tuple[str, Leaf]]:
+def leaves(schema: pa.Schema, first_rows: Callable[[str], pa.Array] | None) -> Iterator[tuple[str, Leaf]]:
+    """Without `first_rows`, lists stay whole."""
+
+    def elements(name: str, path: tuple[str, ...], stored: pa.DataType, length: int) -> list[tuple[str, Leaf]]:
+        return [(f"{name}[{element}]", Leaf(path, stored, element, length)) for element in range(length)]
+
     def below(path: tuple[str, ...], stored: pa.DataType) -> Iterator[tuple[str, Leaf]]:
         name, stored = ".".join(path), getattr(stored, "storage_type", stored)
         if not stored.num_fields:
             yield name, Leaf(path, stored)
+        elif first_rows and vectors.is_vector(stored):
+            length = vectors.dense_length(_descend(first_rows(path[0]), path))
+            yield from elements(name, path, pa.float64(), length) if length else [(name, Leaf(path, PAIRS))]
         elif pa.types.is_struct(stored):
             for field in stored:
                 yield from below((*path, field.name), field.type)
-        elif _is_number_list(stored) and (length := _common_length(_descend(first_rows(path[0]), path))):
-            for element in range(length):
-                yield f"{name}[{element}]", Leaf(path, stored.value_type, element, length)
+        elif first_rows and _is_number_list(stored) and (length := _common_length(_descend(first_rows(path[0]), path))):
+            yield from elements(name, path, stored.value_type, length)
         else:
             yield name, Leaf(path, stored)
 
@@ -62,13 +70,20 @@ def flatten(
 ) -> tuple[dict[str, pa.Array], list[Fault]]:
     flat, faults = {}, []
     lists: dict[tuple[str, ...], tuple[pa.Array, np.ndarray, np.ndarray]] = {}
-    for name, (path, _, element, length) in wanted:
+    for name, (path, stored, element, length) in wanted:
+        if element is None and stored == PAIRS:
+            flat[name], unfit = vectors.as_pairs(_descend(columns[path[0]], path))
+            faults += (
+                [Fault(unfit, f"{quoted(name)} has a value or an index that is out of range")] if len(unfit) else []
+            )
+            continue
         if element is None:
             flat[name] = _descend(columns[path[0]], path)
             continue
         if path not in lists:
             column = _descend(columns[path[0]], path)
-            lengths = _lengths(column)
+            column = vectors.as_lists(column, length) if vectors.is_vector(column.type) else column
+            lengths = arrays.lengths_of(column)
             lists[path] = call("list_flatten", column), np.cumsum(lengths) - lengths, lengths == length
             if len(ragged := np.flatnonzero((lengths != length) & (lengths > 0))):
                 reason = f"{quoted('.'.join(path))} is a list of {lengths[ragged[0]]} numbers instead of {length}"
@@ -90,10 +105,6 @@ def _descend(column: pa.Array, path: tuple[str, ...]) -> pa.Array:
     return _descend(column.flatten()[column.type.get_field_index(path[1])], path[1:])
 
 
-def _lengths(lists: pa.Array) -> np.ndarray:
-    return arrays.places_of(call("list_value_length", lists), for_null=0).astype(np.int64)
-
-
 def _common_length(lists: pa.Array) -> int:
-    lengths = set(_lengths(lists).tolist()) - {0}
+    lengths = set(arrays.lengths_of(lists).tolist()) - {0}
     return lengths.pop() if len(lengths) == 1 else getattr(lists.type, "list_size", 0)

@@ -1,6 +1,5 @@
 """Parquet files, streamed in memory that depends on neither the rows in a group nor the number of columns."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -39,15 +38,8 @@ class ParquetReader(ColumnarReader):
         self.file, self._in_memory = self._reader(), isinstance(self.handle, pa.BufferReader)
         metadata, self.schema = self.file.metadata, self.file.schema_arrow
         self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        tops = [0, *accumulate(group.num_rows for group in self.groups)]
-        super().__init__(file.source, self.schema, tops[-1], file.reading, file.expected)
-        self._starts = [self._offset(top) for top in tops]
-        start, end = self.source.part or (0, math.inf)
-        self._own = [index for index in range(len(self.groups)) if start <= self._starts[index] < end]
-        self.skipped = tops[self._own[0]] if self._own else 0
-
-    def cuts(self, offsets: Sequence[int]) -> list[int]:
-        return [min(self._starts, key=lambda start: abs(start - offset)) for offset in offsets]
+        sizes = [group.num_rows for group in self.groups]
+        super().__init__(file.source, self.schema, sizes, file.reading, file.expected)
 
     def close(self) -> None:
         if not self._in_memory:  # a worker may have yet to decode it
@@ -131,7 +123,7 @@ class ParquetReader(ColumnarReader):
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
         strings = {name for name in roots if self.types[name] == pa.string()}
         dictionaries: list[str] = []
-        for index in self._own:
+        for index in self.own_groups:
             group, bands, rows = self.groups[index], self._bands(roots, index), 0
             if not group.num_rows:
                 continue

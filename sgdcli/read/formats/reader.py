@@ -3,7 +3,7 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ import pyarrow as pa
 from sgdcli.errors import DataError
 from sgdcli.read.batch import Chunk, Piece
 from sgdcli.read.origins.lines import Lines
-from sgdcli.read.origins.paths import Input
+from sgdcli.read.origins.paths import Input, Part
 from sgdcli.read.origins.stream import Bytes
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import quoted
@@ -31,11 +31,14 @@ class File:
     """An input, and what is known of it before it is read."""
 
     source: Input
-    raw: Bytes  # from the top of the file, even if only a part is to be read
+    reopen: Callable[[Part | None], Bytes]  # gives the bytes of a part, or of the whole
     reading: Reading
     expected: Sequence[str]  # columns
     like: Any  # the layout of the file before it, which it may well share
     finds_columns: bool  # more columns than those expected are welcome
+
+    def __post_init__(self) -> None:
+        self.raw = self.reopen(None)  # from the top, even if only a part is to be read
 
     @cached_property
     def lines(self) -> Lines:
@@ -46,7 +49,7 @@ class Reader(ABC):
     """Made from a `File`, it gives the columns as they are stored: `cells/` converts them."""
 
     source: Input
-    raw: Bytes | None = None
+    raw: Bytes | None = None  # if it is read by `random_access`
     label: str  # for messages
     names: list[str]
     notes: list[str]
@@ -75,8 +78,7 @@ class Reader(ABC):
         """Places near these offsets at which a `Part` may start."""
         return ()
 
-    def finish(self) -> None:
-        """After the last piece."""
+    def check_unchanged(self) -> None:
         if self.raw:
             self.raw.check_unchanged()
 

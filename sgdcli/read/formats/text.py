@@ -66,10 +66,19 @@ class TextReader(Reader):
 
     def __init__(self, file: File) -> None:
         self.source, self.reading, self.lines, self.notes = file.source, file.reading, file.lines, []
-        if self.source.part:
-            self.close()
-            self.lines = Lines(Bytes.of(self.source), self.reading)
-        self.raw, self.label = self.lines.raw, self.lines.label
+        if self.source.part or self.source.text:
+            self._go_to_own_rows(file)
+        self.label = self.lines.label
+
+    def _go_to_own_rows(self, file: File) -> None:
+        """`file.lines` must stand at the first row of the whole file."""
+        top, part, span = file.lines, self.source.part, self.source.text
+        self.close()
+        if span and top.plain and not (self.reading.encoding or self.source.piped) and span.start > top.offset:
+            part = Part(min(span.start - 1, self.source.bytes), min(max(span), self.source.bytes))
+        self.lines = Lines(file.reopen(part), self.reading, span)
+        if not (part and part.start):
+            self.lines.skip(top.line - self.lines.line)
 
     @abstractmethod
     def parse(self, part: Slice, names: Sequence[str], numbers: Mapping[str, str | None]) -> Chunk:

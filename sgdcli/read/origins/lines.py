@@ -2,12 +2,14 @@
 
 import codecs
 import re
+import sys
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
 from sgdcli.errors import DataError
+from sgdcli.read.origins.paths import Part
 from sgdcli.read.origins.stream import Bytes
 from sgdcli.settings.reading import Reading
 
@@ -45,21 +47,26 @@ def line_end_after(data: bytes, start: int, end: int) -> int:
 class Lines:
     """`pending` is the text that has been read and not yet dropped, and `line` is the number of its first line."""
 
-    def __init__(self, raw: Bytes, reading: Reading) -> None:
+    def __init__(self, raw: Bytes, reading: Reading, span: Part | None = None) -> None:
+        """Only lines that start within `span` are given, if there is one."""
         start, encoding = raw.source.part.start if raw.source.part else 0, reading.encoding
         self.raw, self.label = raw, raw.source.label + (f" from byte {start:,}" if start else "")
         self.pending, self.line = b"", 1
+        self.offset, self._limit = start, span.end if span else sys.maxsize  # in the text, before it is recoded
         self.ended = self.idle = False  # idle: a pipe had no more to give at the last read
         # Only plain text is cut, and a row may start like anything.
         codec = next((name for magic, name in COMPRESSIONS.items() if not start and raw.peek().startswith(magic)), None)
         self.plain = not codec and (not encoding or "\n".encode(encoding) == b"\n")  # so it can be read from the middle
         self._unpacked = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec) if codec else None
         self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)() if encoding else None
+        if span and span.start:
+            self._go_to(span.start)
+            return
         self.fill(1)
         if not start:
             self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
             hint = re.match(rb"sep=.[\r\n]", self.pending)  # for Excel
-            self._skip(bool(hint) if reading.skip_rows is None else reading.skip_rows)
+            self.skip(bool(hint) if reading.skip_rows is None else reading.skip_rows)
 
     @property
     def end(self) -> int:
@@ -68,9 +75,13 @@ class Lines:
 
     def read(self, size: int = FIRST_READ) -> None:
         kept = b"" if self._unpacked or self._decoder else self.pending
-        data = self._unpacked.read(size) if self._unpacked else self.raw.extended(kept, size)
+        size = max(min(size, self._limit - self.offset), 0)
+        data = self._unpacked.read(size) if self._unpacked else self.raw.extended(kept, size) if size else kept
+        if self.raw.source.tap:
+            self.raw.source.tap(self.offset, data[len(kept) :])
+        self.offset += len(data) - len(kept)
         fell_short = len(data) - len(kept) < size
-        self.ended = fell_short if self._unpacked else self.raw.ended
+        self.ended = (fell_short if self._unpacked else self.raw.ended) or self.offset >= self._limit
         self.idle = not (self.ended or self._unpacked) and (fell_short or self.raw.silent())
         if self.ended:
             self.raw.close()
@@ -94,8 +105,15 @@ class Lines:
         while self.may_read_on(wait) and count_lines(self.pending, self.end) < lines:
             self.read(max(FIRST_READ, len(self.pending)))
 
-    def _skip(self, lines: int) -> None:
-        while lines and (self.pending or not self.ended):
+    def _go_to(self, offset: int) -> None:
+        """To the first line that starts at or after it."""
+        while self.offset < offset and not self.ended:
+            self.read(min(offset - self.offset, 4 * FIRST_READ))
+            self.drop(self.end)
+        self.skip(1 if self.pending else 0)
+
+    def skip(self, lines: int) -> None:
+        while lines > 0 and (self.pending or not self.ended):
             self.fill(1)
             ends = [line.end() for line in islice(LINE.finditer(self.pending, 0, self.end), lines) if line[0]]
             lines -= len(ends)

@@ -1,27 +1,30 @@
 """From what the user typed to the list of files to read."""
 
+import builtins
 import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError
+from sgdcli.read.origins import listing
+from sgdcli.read.origins.listing import LOG_OPENING_BYTES, LOG_OPENINGS, MODELS, TABLE_FORMATS, is_hidden, natural
+from sgdcli.system.threads import in_order
 
 _S3_ACCESS = "the AWS credentials, and AWS_REGION"
 _S3_SETTINGS = {"NETWORK_CONNECTION": "the network, and AWS_ENDPOINT_URL", "NO_SUCH_BUCKET": "the bucket's name"}
 
-MODELS = (".sgd", ".sgd.bak", "checkpoint.safetensors")
-LOG_OPENINGS = (b"epoch,rows,loss,objective,val_loss,", b'{"epoch": ')
+MOST_LOG_BYTES = 16 << 20  # a larger object in S3 is not worth a request to see whether it is a log
 
 
 class Part(NamedTuple):
@@ -38,14 +41,17 @@ class Input:
     partitions: dict[str, str] = field(default_factory=dict)  # from folders named key=value
     varying: tuple[str, ...] = ()  # the keys below the folder that the user named
     part: Part | None = None  # all that is to be read
+    text: Part | None = None  # of a text file, once decompressed: only rows that start in this range are read
+    taken: builtins.bytes = field(
+        default=b"", repr=False
+    )  # the first bytes of a pipe, which have been read from it already
+    # Is shown the text, decompressed but not recoded, piece by piece with its offset. A piece may come twice.
+    tap: Callable[[int, builtins.bytes], None] | None = field(default=None, compare=False, repr=False)
+    modified: int | None = None  # of an object in S3, in seconds since 1970
 
     @property
     def bytes(self) -> int:
         return self.part.end - self.part.start if self.part else self.size or 0
-
-    @property
-    def whole(self) -> "Input":
-        return replace(self, part=None) if self.part else self
 
     @property
     def piped(self) -> bool:
@@ -109,11 +115,13 @@ def _expand(path: str) -> Iterator[Input]:
         status = os.fstat(0)
         yield Input(path, status.st_size - os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(status.st_mode) else None)
     elif "://" in path:
-        yield from _objects(path.removeprefix("s3://").rstrip("/"))
+        yield from _objects(path.removeprefix("s3://"))
     elif glob.has_magic(path) and not os.path.lexists(path):
         fixed = next(depth for depth, part in enumerate(Path(path).parts) if glob.has_magic(part))
-        matched = [Path(match) for match in sorted(glob.glob(path, recursive=True))]  # noqa: PTH207
-        visible = [match for match in matched if not (any(map(_hidden, match.parts[fixed:])) or _is_ours(match))]
+        matched = sorted(map(Path, glob.glob(path, recursive=True)), key=lambda match: natural(match.parts))  # noqa: PTH207
+        visible = [match for match in matched if not (any(map(is_hidden, match.parts[fixed:])) or _is_ours(match))]
+        for folder in {match.parent for match in visible}:
+            _refuse_table(folder)
         # `**` matches a folder and also its files.
         yield from {file.path: file for match in visible for file in _walk(match, fixed)}.values()
     else:
@@ -132,29 +140,49 @@ def _check_address(path: str) -> None:
         )
 
 
-def _objects(key: str) -> Iterator[Input]:
+def _objects(typed: str) -> Iterator[Input]:
+    """The object with this very key, unless it is empty like a folder's marker; or else those of a prefix or a glob."""
     from sgdcli.read.origins import s3
 
-    pattern = key.split("/")
-    fixed = len(list(takewhile(lambda part: not glob.has_magic(part), pattern)))
-    sizes = s3.sizes("/".join(pattern[:fixed]))
-    for parts in sorted(path.split("/") for path in sizes):
-        if not any(map(_hidden, parts[fixed:])) and _matches(parts[fixed:], pattern[fixed:]):
-            path = "/".join(parts)
-            yield Input(f"s3://{path}", sizes[path], _partitions(parts[:-1]), tuple(_partitions(parts[fixed:-1])))
+    def input_of(entry: Any, fixed: int) -> Input:
+        folders = entry.path.split("/")[:-1]
+        keys = _partitions(folders), tuple(_partitions(folders[fixed:]))
+        return Input(f"s3://{entry.path}", entry.size, *keys, modified=s3.modified(entry))
+
+    pattern = typed.rstrip("/").split("/")
+    if not typed.endswith("/") and (literal := s3.object_at(typed)) and literal.size:
+        yield input_of(literal, len(pattern))
+        return
+    fixed = len(pattern)
+    if not (entries := s3.objects_below("/".join(pattern))) and glob.has_magic(typed):
+        fixed = len(list(takewhile(lambda part: not glob.has_magic(part), pattern)))
+        entries = s3.objects_below("/".join(pattern[:fixed]))
+    below = {tuple(entry.path.split("/")): entry for entry in entries}
+    chosen = [
+        parts
+        for parts in sorted(below, key=natural)
+        if listing.matches(parts[fixed:], pattern[fixed:]) and not any(map(is_hidden, parts[fixed:]))
+    ]
+    if (root := listing.table_root(pattern[:fixed])) != pattern[:fixed]:
+        for marker, _ in TABLE_FORMATS.values():
+            with suppress(OSError):  # one may be allowed to list no more than was typed
+                below |= {tuple(entry.path.split("/")): entry for entry in s3.objects_below("/".join([*root, marker]))}
+    for kind, (marker, entry) in TABLE_FORMATS.items():
+        for table in {parts[:-2] for parts in below if parts[-2:-1] == (marker,) and fnmatchcase(parts[-1], entry)}:
+            if any(parts[: len(table)] == table for parts in chosen):
+                raise listing.refusal("s3://" + "/".join(table), kind)
+    files = [input_of(below[parts], fixed) for parts in chosen if below[parts].size and not parts[-1].endswith(MODELS)]
+    logs = in_order(_is_remote_log, files, 4 * s3.REQUESTS)
+    yield from (file for file, is_log in zip(files, logs, strict=True) if not is_log)
 
 
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """Whether a glob matches a path, or a folder above it."""
-    if not pattern or not parts:
-        return not pattern
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+def _is_remote_log(file: Input) -> bool:
+    from sgdcli.read.origins import s3
 
-
-def _hidden(name: str) -> bool:
-    return name.startswith(("_", ".")) and name != ".." and "=" not in name
+    if file.bytes > MOST_LOG_BYTES or file.path.endswith((".parquet", ".gz", ".bz2", ".zst")):
+        return False
+    with s3.Object(file.path, file.size, file.modified).file as content:
+        return content.read(LOG_OPENING_BYTES).startswith(LOG_OPENINGS)
 
 
 def _is_ours(path: Path) -> bool:
@@ -162,15 +190,23 @@ def _is_ours(path: Path) -> bool:
     if (model := path.name.endswith(MODELS)) or not path.is_file():
         return model
     with path.open("rb", buffering=0) as file:
-        return file.read(40).startswith(LOG_OPENINGS)
+        return file.read(LOG_OPENING_BYTES).startswith(LOG_OPENINGS)
+
+
+def _refuse_table(folder: Path) -> None:
+    for root in {folder, Path(*listing.table_root(folder.absolute().parts))}:
+        for kind, (marker, entry) in TABLE_FORMATS.items():
+            if any((root / marker).glob(entry)):
+                raise listing.refusal(Input(str(root)).label, kind)
 
 
 def _walk(path: Path, fixed: int) -> Iterator[Input]:
     """The files at or below a path, whose first `fixed` parts were typed by the user."""
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
-        for entry in sorted(path.iterdir()):
-            if not (_hidden(entry.name) or _is_ours(entry)):
+        _refuse_table(path)
+        for entry in sorted(path.iterdir(), key=lambda entry: natural([entry.name])):
+            if not (is_hidden(entry.name) or _is_ours(entry)):
                 yield from _walk(entry, fixed)
         return
     size = status.st_size if stat.S_ISREG(status.st_mode) else None

@@ -23,6 +23,7 @@ class Pipe:
         folder = temp_dir or machine.scratch_folder()
         self.copy: IO[bytes] | None = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
         self._failure: OSError | None = None
+        self._keep(source.taken)
 
     def from_the_top(self) -> Bytes:
         if self.passed:
@@ -42,6 +43,10 @@ class Pipe:
             self.need_copy().seek(start)
             return self.need_copy().read(size)
         data = self.live.some(size)
+        self._keep(data)
+        return data
+
+    def _keep(self, data: bytes) -> None:
         self.passed += len(data)
         if not self.keeps_copy:
             self._forget()
@@ -52,7 +57,6 @@ class Pipe:
             except OSError as error:  # it matters only if the copy is ever needed
                 self._failure = error
                 self._forget()
-        return data
 
     def _forget(self) -> None:
         copy, self.copy = self.copy, None

@@ -6,6 +6,7 @@ import os
 import select
 import sys
 import time
+from collections.abc import Generator
 from contextlib import suppress
 
 import pyarrow as pa
@@ -46,16 +47,16 @@ class Bytes(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def peek(self) -> bytes:
-        """The first four bytes, or a shorter first line."""
-        while len(self._peeked) < 4 and b"\n" not in self._peeked and not self.ended:
-            self._peeked += self.some(4 - len(self._peeked))
+    def peek(self, size: int = 4) -> bytes:
+        """The first bytes, or a shorter first line."""
+        while len(self._peeked) < size and b"\n" not in self._peeked and not self.ended:
+            self._peeked += self.some(size - len(self._peeked))
         return self._peeked
 
     def read(self, size: int = 1 << 20) -> bytes:
         """Up to `size` bytes, and fewer only at the end or when a pipe falls silent."""
-        pieces = [self._peeked or self.some(size)]
-        self._peeked = b""
+        pieces = [self._peeked[:size] or self.some(size)]
+        self._peeked = self._peeked[size:]
         got, start = len(pieces[0]), time.monotonic()
         while got < size and not self.ended and self.ready(_patience(got, time.monotonic() - start)):
             pieces.append(self.some(size - got))
@@ -102,7 +103,7 @@ class _Local(Bytes):
         self.descriptor = os.dup(0) if source.path == "-" else os.open(source.path, os.O_RDONLY)
         self._poll = select.poll()
         self._poll.register(self.descriptor, select.POLLIN)
-        self._left = source.bytes if source.part else sys.maxsize
+        self._left = source.bytes if source.part else source.bytes or sys.maxsize  # rows may be added meanwhile
         if source.part:
             os.lseek(self.descriptor, source.part.start, os.SEEK_SET)
         if source.size is None:
@@ -134,24 +135,32 @@ class _Local(Bytes):
 
 
 class _Remote(Bytes):
+    _blocks: Generator[bytes, None, None] | None = None  # for `close`, should opening fail
+    _by_ranges = False
+
     def __init__(self, source: Input) -> None:
         from sgdcli.read.origins import s3
 
         super().__init__(source)
-        self._blocks = s3.blocks(source.path, *(source.part or (0, source.bytes)))
+        self._object = s3.Object(source.path, source.size, source.modified)
+        self._blocks = self._object.blocks(*(source.part or (0, source.bytes)))
         self._block = io.BytesIO()
 
     def _next(self, size: int) -> bytes:
         if data := self._block.read(size):
             return data
-        self._block = io.BytesIO(next(self._blocks, b""))
+        self._block = io.BytesIO(next(self._blocks or iter(()), b""))
         return self._block.read(size)
 
     def _seekable(self) -> pa.NativeFile:
-        from sgdcli.read.origins import s3
+        self._by_ranges = True
+        return self._object.file
 
-        return s3.seekable(self.source.path)
+    def check_unchanged(self) -> None:
+        if self._by_ranges:  # blocks are checked as they come
+            self._object.check_unchanged()
 
     def close(self) -> None:
-        self._blocks.close()
+        if self._blocks:
+            self._blocks.close()
         super().close()
