@@ -10,6 +10,7 @@ from sgdcli.fit.learners import learner_class
 from sgdcli.fit.load.data import Data
 from sgdcli.fit.objective.problem import SAMPLE_ROWS, WEIGHT_BYTES, Problem
 from sgdcli.fit.objective.rotation import Rotation, rotation_for
+from sgdcli.fit.select.columns.named import with_named_terms
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.model.model import Model
 from sgdcli.settings.training import Settings
@@ -25,16 +26,25 @@ def problem_for(data: Data, settings: Settings, start: Model | None = None) -> P
     problem = Problem(
         data, settings, _with_scales(data, settings), data.target, *_weighting(data, settings), chose_alpha
     )
+    if not start:
+        return with_design(_with_target_scale(problem), with_named_terms(problem))
+    _check_size(problem)
+    if "axes" in start.state:
+        return replace(problem, rotation=Rotation(start.state["axes"], start.state["factors"]))
+    return problem
+
+
+def with_design(problem: Problem, design: Design) -> Problem:
+    _check_size(problem := replace(problem, design=design, rotation=None))
+    return _rotated(problem)
+
+
+def _check_size(problem: Problem) -> None:
     if (weights := math.prod(problem.shape)) * WEIGHT_BYTES > machine.memory():
         raise DataError(
             f"the model would have {weights:,} weights, too many for this machine's memory."
             " Check --target, or leave columns out with --ignore, or lower --max-categories."
         )
-    if not start:
-        return _rotated(_with_target_scale(problem))
-    if "axes" in start.state:
-        return replace(problem, rotation=Rotation(start.state["axes"], start.state["factors"]))
-    return problem
 
 
 def _with_target_scale(problem: Problem) -> Problem:

@@ -27,6 +27,7 @@ from sgdcli.read.inputs import Inputs
 from sgdcli.settings.training import Settings
 
 PREVIEWED_ROWS = 30_000  # they measure a loss to about 1%
+ONE_EPOCH_ROWS = 500_000  # with more, one epoch fits curves nearly as well as any number would
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,18 @@ class Trainer:
             return self.fit(problem_for(data, settings, start.model))
 
     def fit(self, problem: Problem) -> Model:
+        trial, searched = None, problem.settings.searches and not self.start.model
+        if searched:
+            problem, trial = self._with_shapes(problem)
         if problem.settings.solver == "exact":
-            return self._solve(problem)
-        trial = None
+            return self._solve(problem, trial)
         if self.start.folds_in:
             learner = folding_in(problem, self.start)
             split = self._split(learner.problem)
         else:
             split = self._split(problem)
-            problem, trial = self._tried(problem, split)
+            if not searched:
+                problem, trial = self._tried(problem, split)
             learner = new_learner(problem, self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem))
         run.rows_to_preview = PREVIEWED_ROWS * self._may_preview(problem)
@@ -81,6 +85,20 @@ class Trainer:
             trial = cross_validated(problem, self._folds(problem), self.progress)
         return problem, trial
 
+    def _with_shapes(self, problem: Problem) -> tuple[Problem, Trial | None]:
+        """Like `_tried`, for a run that looks for curves or crosses."""
+        from sgdcli.fit.select.shapes.choose import with_shapes  # a linear run is spared the import
+        from sgdcli.fit.select.shapes.trial import with_shapes_tried
+
+        settings = problem.settings
+        self.progress.stage("choosing terms", None, "rows")
+        plain = learner_class(settings).self_tuning and settings.epochs is None and settings.alpha == "auto"
+        if settings.folds or (self._folds(problem) and not plain):
+            return with_shapes(problem), cross_validated(problem, self._folds(problem), self.progress, with_shapes)
+        if not plain or (problem.data.rows.count > ONE_EPOCH_ROWS and self._may_preview(problem)):
+            return with_shapes(problem), None
+        return with_shapes_tried(problem)
+
     def _folds(self, problem: Problem) -> int:
         """Those that the user asked for, by number or by naming a split that nothing else uses."""
         settings = problem.settings
@@ -94,12 +112,12 @@ class Trainer:
         )
         return plain and rows.count > FEWEST_SAMPLED and not (settings.folds or rows.split or rows.has_copies)
 
-    def _solve(self, problem: Problem) -> Model:
+    def _solve(self, problem: Problem, trial: Trial | None) -> Model:
         self.progress.stage("solving", None, "rows")
         fitted = solve_exactly(problem, self._split(problem).sampler)
         self.on_epoch(fitted.record)
-        folds = self._folds(problem)
-        trial = cross_validated(fitted.problem, folds, self.progress) if folds else None
+        if not trial and (folds := self._folds(problem)):
+            trial = cross_validated(fitted.problem, folds, self.progress)
         return model_of(fitted, self.start, [fitted.record], "solved", trial)
 
     def _run(self, run: Run, split: Split) -> list[Epoch]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from sgdcli.kernels.arrays import UNSEEN, Codes, Codes2, Doubles, Floats, Floats2, Ints, Ints2
 from sgdcli.kernels.compiler.intrinsics import prefetch
-from sgdcli.kernels.compiler.native import kernel
+from sgdcli.kernels.compiler.native import helper, kernel
+from sgdcli.kernels.curves import TILE, Corners, Grids, fill_all_corners, locate
 
 CENTRE, FACTOR, FILL = range(3)
 SLOT, FIRST_FEATURE = range(2)
@@ -31,6 +32,26 @@ class DenseRecipe(NamedTuple):
     gapped: Codes  # the slots of the numbers that have a gap indicator
 
 
+class GridRecipe(NamedTuple):
+    """How a record gives the corners of the grids of curves and crosses."""
+
+    axes: Ints2  # [axis, 4] a slot, where its points start and end, and whether it is smooth
+    points: Floats  # a number's knots, or the node of each of a category's codes
+    grids: Grids
+    corners: int  # of a row, in all
+
+
+class GridScratch(NamedTuple):
+    numbers: Floats  # [TILE]
+    positions: Floats2  # [axis, TILE]
+    corners: Corners
+
+    @classmethod
+    def of(cls, recipe: GridRecipe) -> "GridScratch":
+        positions = np.empty((len(recipe.axes), TILE), np.float32)
+        return cls(np.empty(TILE, np.float32), positions, Corners.of(recipe.corners))
+
+
 class SparseRecipe(NamedTuple):
     """How a record and its tail give sparse entries."""
 
@@ -42,6 +63,7 @@ class SparseRecipe(NamedTuple):
     paired: Codes2  # likewise, but the slot holds how many pairs the term has in the tail
     edges: Floats2  # [binned term, edge], padded with infinity
     factors: Floats  # [features] for the values of pairs; empty if all are 1
+    gridded: GridRecipe
 
 
 class Stored(NamedTuple):
@@ -84,9 +106,32 @@ def fill_dense(
     return 0.0
 
 
+@helper
+def fill_grid_corners(stored: Stored, starts: Ints, recipe: GridRecipe, scratch: GridScratch) -> None:
+    """For a tile of records."""
+    numbers = scratch.numbers[: len(starts)]
+    for axis in range(len(recipe.axes)):
+        slot, points = recipe.axes[axis, 0], recipe.points[recipe.axes[axis, 1] : recipe.axes[axis, 2]]
+        positions = scratch.positions[axis]
+        if recipe.axes[axis, 3]:
+            for row in range(len(starts)):
+                numbers[row] = stored.numbers[starts[row] + slot]
+            locate(numbers, points, positions)
+        else:
+            for row in range(len(starts)):
+                positions[row] = points[min(stored.codes[starts[row] + slot], len(points) - 1)]
+    fill_all_corners(scratch.positions, 0, len(starts), recipe.grids, scratch.corners.nodes, scratch.corners.shares)
+
+
 @kernel
 def fill_sparse(
-    stored: Stored, starts: Ints, recipe: SparseRecipe, row_starts: Ints, features: Codes, values: Floats
+    stored: Stored,
+    starts: Ints,
+    recipe: SparseRecipe,
+    scratch: GridScratch,
+    row_starts: Ints,
+    features: Codes,
+    values: Floats,
 ) -> float:
     """The record at starts[row] gets the entries from row_starts[row]. Returns how many there are in all."""
     coded, binned, paired, at, last = recipe.coded, recipe.binned, recipe.paired, 0, len(starts) - 1
@@ -107,6 +152,13 @@ def fill_sparse(
                 below = np.uint32(below + (recipe.edges[term, edge] <= number))
             features[at], values[at] = binned[term, FIRST_FEATURE] + below, 1
             at += not math.isnan(number)
+        if recipe.gridded.corners:
+            (nodes, shares), place = scratch.corners, row % TILE
+            if place == 0:
+                fill_grid_corners(stored, starts[row : row + TILE], recipe.gridded, scratch)
+            for corner in range(recipe.gridded.corners):
+                features[at], values[at] = nodes[corner, place], shares[corner, place]
+                at += shares[corner, place] > 0
         if len(paired):
             for slot in (0, 16, 32, 48):
                 prefetch(stored.tail_codes, stored.codes[starts[min(row + 2, last)] + recipe.tail_at] + slot)

@@ -28,7 +28,7 @@ def parse_grid(axes: Sequence[str]) -> dict[str, list[Any]]:
         if name not in Settings.declared() or not all(values):
             raise UsageError(f"--grid takes NAME=V1,V2,... where NAME is a flag of train, not {quoted(axis)}")
         literals: dict[str, Any] = {"true": True, "false": False} if Settings.declared()[name].metavar is None else {}
-        literals |= {"none": None} if Settings.declared()[name].default is None else {}
+        literals |= {"none": None} if Settings.declared()[name].default in (None, ()) else {}
         grid.setdefault(name, []).extend(literals.get(value.lower(), value) for value in values)
     return grid
 

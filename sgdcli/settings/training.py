@@ -53,7 +53,13 @@ class Settings(Reading):
     ngrams: int = flag(
         1, "Also learn runs of up to this many words.", number("1, 2, 3 or 4", lambda value: 1 <= value <= 4, int), "N"
     )
-    cross: tuple[str, ...] = flag((), "Pairs of numbers or categories that get features together.", names, "A:B,...")
+    curves: bool = switch(False, "Let each number and date bend, as far as held-out rows support.")
+    cross: tuple[str, ...] = flag(
+        (),
+        "Pairs of numbers, categories or parts of dates that get features together. auto finds those that help.",
+        names,
+        "auto|A:B,...",
+    )
     bins: int | None = flag(
         None,
         "Add this many quantile bins beside each number.",
@@ -236,6 +242,11 @@ class Settings(Reading):
         return bool(self.folds or (self.early_stopping and not self.validation))
 
     @property
+    def searches(self) -> bool:
+        """For curves or crosses."""
+        return self.curves or "auto" in self.cross
+
+    @property
     def l1_share(self) -> float:
         return {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty, 0.0)
 
@@ -297,6 +308,6 @@ PER_RUN = {
 }
 SHAPE_ROWS = {  # these decide what is stored of the input
     *Reading.declared(),
-    *("target", "task", "ignore", "numeric", "categorical", "text", "ngrams", "cross", "bins", "max_categories"),
+    *("target", "task", "ignore", "numeric", "categorical", "text", "ngrams", "max_categories"),
     *("weight", "validation", "new_classes", "trend", "folds", "split_time", "split_group"),
 }

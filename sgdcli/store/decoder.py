@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sgdcli.kernels import decode
-from sgdcli.kernels.arrays import Block, Codes, Floats, Floats2, Ints
+from sgdcli.kernels.arrays import Block, Codes, Doubles, Floats, Floats2, Ints
 
 
 class Chosen(NamedTuple):
@@ -66,15 +66,28 @@ class Decoder:
         sparse = row_starts, indices, values, batch_starts, features, shares
         return Block(targets, weights, dense, self.dense.features, batch_rows, *sparse)
 
+    def targets(self, records: Floats2, rows: Ints) -> tuple[Doubles, Doubles]:
+        """Of these records, with their weights."""
+        targets, weights = np.empty((2, len(rows)))
+        recipe, no_features = (
+            self.dense._replace(runs=self.dense.runs[:0], gapped=self.dense.gapped[:0]),
+            records[rows, :0],
+        )
+        decode.fill_dense(
+            records.ravel(), rows * records.shape[1], np.arange(len(rows)), recipe, targets, weights, no_features
+        )
+        return targets, weights
+
     def sparse_rows(self, chosen: Chosen) -> SparseRows:
         (records, tails, starts), recipe = chosen, self.sparse
         stored = decode.Stored(records, records.view(np.uint32), tails, tails.view(np.uint32))
-        room = len(starts) * (len(recipe.coded) + len(recipe.binned))
+        room = len(starts) * (len(recipe.coded) + len(recipe.binned) + recipe.gridded.corners)
         if recipe.tail_at:
             room += int(stored.codes[starts + recipe.tail_at + 2].sum()) // 2
         row_starts = np.zeros(len(starts) + 1, np.int64)
         features, values = np.empty(room, np.uint32), np.empty(room, np.float32)
-        entries = int(decode.fill_sparse(stored, starts, recipe, row_starts, features, values))
+        scratch = decode.GridScratch.of(recipe.gridded)
+        entries = int(decode.fill_sparse(stored, starts, recipe, scratch, row_starts, features, values))
         return SparseRows(row_starts, features[:entries], values[:entries])
 
     def _notes(self, entries: int) -> Codes:

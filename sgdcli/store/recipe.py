@@ -3,11 +3,12 @@
 import numpy as np
 
 from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Floats2, Ints, Ints2
-from sgdcli.kernels.decode import CENTRE, FILL, DenseRecipe, SparseRecipe
+from sgdcli.kernels.decode import CENTRE, FILL, DenseRecipe, GridRecipe, SparseRecipe
 from sgdcli.store.layout import Layout
 from sgdcli.store.sums import Sums
 from sgdcli.terms.bins import Bins
 from sgdcli.terms.design import Design
+from sgdcli.terms.shape import Shape, grid_table, joined, node_table
 from sgdcli.terms.target import Target
 
 VECTOR = 8  # float32 values
@@ -47,7 +48,7 @@ def dense_recipe(
 def sparse_recipe(layout: Layout, sums: Sums, design: Design) -> SparseRecipe:
     factors = (
         design.factors()
-        if any(term.stored_as == "pairs" or term.penalty != 1 for term in design.sparse)
+        if any(term.stored_as in ("pairs", "grids") or term.penalty != 1 for term in design.sparse)
         else np.ones(0)
     )
     slots, first_features = _places(layout, design, "code").T
@@ -61,6 +62,7 @@ def sparse_recipe(layout: Layout, sums: Sums, design: Design) -> SparseRecipe:
         paired=_places(layout, design, "pairs"),
         edges=_edges(layout, sums, design),
         factors=(factors if (factors[design.dense_features :] != 1).any() else factors[:0]).astype(np.float32),
+        gridded=_grid_recipe(layout, sums, design),
     )
 
 
@@ -91,3 +93,30 @@ def _edges(layout: Layout, sums: Sums, design: Design) -> Floats2:
     for own, bins in zip(edges, binned, strict=True):
         own[: len(bins.edges)] = sums.stored(np.array(bins.edges), layout.slot(bins))
     return edges
+
+
+def _grid_recipe(layout: Layout, sums: Sums, design: Design) -> GridRecipe:
+    """Grids that have the same points on a column share that axis, so a row is placed on it once."""
+    numbers: dict[tuple[int, tuple[float, ...]], int] = {}
+    tables, first_features, corners = [], [], 0
+    for term, span in zip(design.sparse, design.spans(), strict=True):
+        if isinstance(term, Shape):
+            slots = [layout.slot(source) for source in term.sources]
+            for grid in term.grids:
+                own = [numbers.setdefault(axis, len(numbers)) for axis in zip(slots, map(tuple, grid), strict=True)]
+                tables.append(grid_table(own, grid, term.smooth))
+            first_features += [span.start + start for start in term.starts[:-1]]
+            corners += term.row_entries
+    axes: list[tuple[int, int, int, bool]] = []
+    all_points = []
+    for slot, points in numbers:
+        smooth = slot < layout.numeric
+        stored = sums.stored(np.array(points), slot) if smooth else node_table(list(points))
+        axes.append((slot, start := axes[-1][2] if axes else 0, start + len(stored), smooth))
+        all_points.append(stored)
+    return GridRecipe(
+        axes=np.array(axes, np.int64).reshape(-1, 4),
+        points=np.concatenate([[], *all_points]).astype(np.float32),
+        grids=joined(tables, first_features),
+        corners=corners,
+    )

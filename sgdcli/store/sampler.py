@@ -59,7 +59,8 @@ class Sampler:
 
     @property
     def row_slots(self) -> int:
-        return self.store.size // self.store.rows
+        """What a row counts for in a window. A corner of a grid takes no room in the store, but much in a block."""
+        return self.store.size // self.store.rows + 2 * self.decoder.sparse.gridded.corners
 
     @cached_property
     def _paging(self) -> tuple[int, int]:

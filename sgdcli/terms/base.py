@@ -126,10 +126,19 @@ class Entries(NamedTuple):
 class SparseTerm(Term):
     """Features of which a row has only a few. New ones join at the end."""
 
-    # What a stored row holds of it: one code; (code, value) pairs; or only the number that its `edges` cut up.
-    stored_as: ClassVar[Literal["code", "pairs", "edges"]] = "code"
+    # What a stored row holds of it: one code; (code, value) pairs; or nothing, as it is made from other terms' slots
+    # by `edges` or `grids`.
+    stored_as: ClassVar[Literal["code", "pairs", "edges", "grids"]] = "code"
     counted_rows: int = field(default=0, kw_only=True)
     counts: Floats = field(default_factory=lambda: np.zeros(0, np.float32), kw_only=True)  # rows with each feature
+
+    @property
+    def row_entries(self) -> int:
+        """How many features a row has of it, besides those that are stored as pairs."""
+        return int(self.stored_as != "pairs")
+
+    def link(self, terms: Mapping[tuple[str, str], Term]) -> None:
+        """Finds the terms that it is made from, by their kinds and names."""
 
     def count(self, counts: Floats, rows: int) -> None:
         """Takes note of how many of these training rows had each feature."""

@@ -1,6 +1,6 @@
 """Two columns that get features together."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -105,6 +105,7 @@ class Slopes(Category):
         self.moments = self.moments + later.moments
 
     def settle(self, scaled: bool) -> None:
+        super().settle(scaled)
         self.scale = self.scale or (float(np.sqrt(self.moments[1] / max(self.moments[0], 1))) if scaled else 1.0)
 
     def units(self) -> Doubles:
@@ -114,25 +115,32 @@ class Slopes(Category):
         return f"{self.category}={value}*{_less(self.number, self.origin)}"
 
 
-def cross_term(cross: str, terms: Mapping[str, list[Term]], surveys: Mapping[str, Survey], limit: int) -> Term:
-    """`cross` is A:B, and `terms` are those of each column."""
+def halves(cross: str, names: Container[str]) -> tuple[str, str] | None:
+    """Of A:B, where a name may itself have a colon."""
     splits = [(cross[:at], cross[at + 1 :]) for at, mark in enumerate(cross) if mark == ":"]
-    pair = next((pair for pair in splits if all(name in terms for name in pair)), None)
-    if pair is None:
-        raise UsageError(f"--cross takes two columns other than the target, as A:B, not {quoted(cross)}")
+    return next((pair for pair in splits if all(name in names for name in pair)), None)
+
+
+def cross_terms(cross: str, terms: Mapping[str, list[Term]], surveys: Mapping[str, Survey], limit: int) -> list[Term]:
+    """`terms` are those of each column and of each part of a date. A part's cross is made once the rows are read."""
+    if not (pair := halves(cross, terms)):
+        raise UsageError(f"--cross takes auto, or two columns other than the target as A:B, not {quoted(cross)}")
     kinds = {name: terms[name][0].kind if terms[name] else None for name in pair}
-    if others := [name for name in pair if kinds[name] not in ("number", "category")]:
-        raise UsageError(
-            f"--cross needs numbers or categories. Name {quoted(others[0])} in --categorical or --numeric."
-        )
+    for name, kind in kinds.items():
+        if kind == "trend":
+            raise UsageError(f"--cross takes a part of a date, such as {quoted(name + '.month')}, not the whole of it")
+        if kind not in ("number", "category", "date_part"):
+            raise UsageError(f"--cross needs numbers or categories. Name {quoted(name)} in --categorical or --numeric.")
+    if "date_part" in kinds.values():
+        return []
     origins = {name: _typical_value(surveys[name]) for name in pair if kinds[name] == "number"}
     numbered = [name for name in pair if name not in origins and surveys[name].kind is Kind.NUMBER]
     if not origins:
-        return Pair(cross, limit, numbered, pair=list(pair))
+        return [Pair(cross, limit, numbered, pair=list(pair))]
     if all(name in origins for name in pair):
-        return Product("*".join(_less(name, origins[name]) for name in pair), origins=origins)
+        return [Product("*".join(_less(name, origins[name]) for name in pair), origins=origins)]
     category, number = sorted(pair, key=origins.__contains__)
-    return Slopes(cross, limit, numbered, category=category, number=number, origin=origins[number])
+    return [Slopes(cross, limit, numbered, category=category, number=number, origin=origins[number])]
 
 
 def _less(name: str, origin: float) -> str:

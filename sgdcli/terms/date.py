@@ -111,7 +111,7 @@ class DatePart(Category):
 
 def date_terms(name: str, survey: Survey, settings: Settings) -> list[Term]:
     has_hours = np.nansum(days_of(survey.values) % 1) > 0
-    parts = [part for part in CALENDAR if part != "hour" or has_hours]
+    parts = [part for part in CALENDAR if (part != "hour" or has_hours) and f"{name}.{part}" not in settings.ignore]
     return [
         Trend(name, held=settings.trend != "extend"),
         *(DatePart(f"{name}.{part}", 64, column=name, part=part) for part in parts),

@@ -28,6 +28,11 @@ class Design:
     sparse: list[SparseTerm] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why
 
+    def __post_init__(self) -> None:
+        by_name = {(term.kind, term.name): term for term in self.terms}
+        for term in self.sparse:
+            term.link(by_name)
+
     @classmethod
     def of(cls, terms: Iterable[Term], left_out: dict[str, str]) -> "Design":
         terms = list(terms)
@@ -40,7 +45,7 @@ class Design:
 
     @property
     def stored_sparse(self) -> list[SparseTerm]:
-        return [term for term in self.sparse if term.stored_as != "edges"]
+        return [term for term in self.sparse if term.stored_as in ("code", "pairs")]
 
     def requests(self) -> list[Request]:
         return list(dict.fromkeys(request for term in self.terms for request in term.requests))

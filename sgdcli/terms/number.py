@@ -32,6 +32,7 @@ class Number(Term):
     gap_share: float = 0.0
     quantiles: list[float] = field(default_factory=list)  # in training, at LEVELS; none in a model of format 1
     limits: list[float] = field(default_factory=list)  # none, unless training had far values
+    reach: list[float] = field(default_factory=list)  # if it has a curve: the range that its values are held within
     present: bool = False  # it has had a value
     dormant: bool = False  # it had none in training, so it might hold anything, and is not looked at
 
@@ -58,14 +59,18 @@ class Number(Term):
         return arrays.from_numpy(np.zeros(len(values), np.uint8)) if self.dormant else values
 
     def transform(self, encoded: pa.Array, learning: bool) -> pa.Array:
-        return arrays.from_numpy(limited(doubles_of(encoded), self.limits)) if self.limits else encoded
+        return arrays.from_numpy(self._limited(doubles_of(encoded))) if self.limits or self.reach else encoded
+
+    def _limited(self, values: Doubles) -> Doubles:
+        values = limited(values, self.limits)
+        return values.clip(self.reach[0], self.reach[1]) if self.reach else values
 
     def value(self) -> Expression:
         return Cell(self.name, Kind.NUMBER)
 
     def scaled(self, values: Doubles) -> Doubles:
         """The feature, with every digit. The kernels compute the same, for all numbers at once."""
-        values = limited(values, self.limits)
+        values = self._limited(values)
         return (np.where(np.isnan(values), self.mean, values) - self.centre) * self.factor
 
     def factors(self) -> Doubles:
@@ -85,7 +90,8 @@ class Number(Term):
         return amounts
 
     def limited_value(self) -> Expression:
-        return limited_expression(self.value(), self.limits)
+        value = limited_expression(self.value(), self.limits)
+        return value.clip(*self.reach) if self.reach else value
 
     def expression(self, coef: Doubles2) -> Expression:
         slopes = coef[:, 0]

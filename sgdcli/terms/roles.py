@@ -16,8 +16,8 @@ from sgdcli.settings.training import Settings
 from sgdcli.terms.base import Term
 from sgdcli.terms.category import category_terms
 from sgdcli.terms.code import EXACT_RANGE, Code, are_whole
-from sgdcli.terms.cross import cross_term
-from sgdcli.terms.date import date_terms
+from sgdcli.terms.cross import cross_terms
+from sgdcli.terms.date import CALENDAR, date_terms
 from sgdcli.terms.design import Design
 from sgdcli.terms.indexed import indexed_terms
 from sgdcli.terms.number import number_terms
@@ -45,11 +45,13 @@ ROLES = [
 ]
 
 
-def check_names(settings: Settings, columns: list[str]) -> None:
+def check_names(settings: Settings, surveys: Mapping[str, Survey]) -> None:
+    columns = list(surveys)
+    parts = [f"{name}.{part}" for name in columns if surveys[name].kind is Kind.TIME for part in CALENDAR]
     for flag in ("target", "weight", "ignore", "numeric", "categorical", "text", "split_time", "split_group"):
         value = getattr(settings, flag)
         for name in [value] if isinstance(value, str) else value or ():
-            if name not in columns:
+            if name not in columns and not (flag == "ignore" and name in parts):
                 close = difflib.get_close_matches(name, columns, 1)
                 hint = f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(columns, 20)}."
                 raise UsageError(f"{flag_name(flag)}: there is no column {quoted(name)}. {hint}")
@@ -62,8 +64,11 @@ def plan_design(settings: Settings, surveys: Mapping[str, Survey], target: str) 
     if "ngrams" in settings.typed and not any(term.kind == "text" for term in terms):
         raise UsageError("--ngrams needs a column of free text. Name one with --text.")
     terms += _long_codes(terms, surveys, settings)
-    terms += [cross_term(cross, by_column, surveys, settings.max_categories) for cross in settings.cross]
-    return Design.of(terms, {name: why for name, why in found.items() if isinstance(why, str)})
+    parts = {term.name: [term] for term in terms if term.kind == "date_part"}
+    for cross in sorted(set(settings.cross) - {"auto"}, key=settings.cross.index):
+        terms += cross_terms(cross, parts | by_column, surveys, settings.max_categories)
+    left_out = {name: why for name, why in found.items() if isinstance(why, str)}
+    return Design.of(terms, left_out | {name: "--ignore" for name in settings.ignore if name not in surveys})
 
 
 def wake(design: Design, settings: Settings, surveys: Mapping[str, Survey]) -> None:

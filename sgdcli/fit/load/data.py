@@ -110,7 +110,7 @@ def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings
         design, target = copy.deepcopy(start.design), start.target
         wake(design, settings, surveys)
     else:
-        check_names(settings, list(surveys))
+        check_names(settings, surveys)
         name = choose_target(settings, surveys)
         design, target = plan_design(settings, surveys, name), Target(name, surveys[name].kind is Kind.NUMBER)
         settings = _with_evident_task(settings, target, surveys[name])

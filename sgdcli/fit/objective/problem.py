@@ -46,7 +46,7 @@ class Problem:
     def row_features(self) -> float:
         """How many features a row has, of all that there are."""
         store = self.data.rows.store
-        single = sum(term.stored_as != "pairs" for term in self.design.sparse)
+        single = sum(term.row_entries for term in self.design.sparse)
         return self.design.dense_features + single + store.pairs / store.rows
 
     @cached_property

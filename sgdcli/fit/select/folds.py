@@ -54,6 +54,7 @@ class Split:
 
     def __init__(self, problem: Problem, fold: Fold = NO_FOLD, most_rows: int | None = None) -> None:
         settings, self._threads, rows = problem.settings, problem.settings.cores, problem.data.rows
+        self.problem = problem
         self._baselines: dict[tuple[int, float], Baseline] = {}
         unused = Fold(fold.start if fold.end else 1.0, 1.0) if settings.split_time else fold
         validation = None

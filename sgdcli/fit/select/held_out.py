@@ -1,6 +1,6 @@
 """How well a model will do on new rows: measured on rows that were held out of a fit like its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -33,8 +33,9 @@ def out_of_fold(problem: Problem, fits: Sequence[tuple[Split, np.ndarray]], fold
     """`fits` are the splits of some of the folds, each with the weights that it gave."""
     parts: list[ScoredRows] = []
     for split, weights in fits:
-        sampler = replace(split.held_out(problem, by_class=False), most_rows=most_rows(problem) * folds // len(fits))
-        parts += sampler.each(partial(ScoredRows.of, problem, weights), problem.settings.cores)
+        own = split.problem
+        sampler = replace(split.held_out(own, by_class=False), most_rows=most_rows(own) * folds // len(fits))
+        parts += sampler.each(partial(ScoredRows.of, own, weights), problem.settings.cores)
     if not (scored := ScoredRows.joined(parts)):
         return None
     settings, rows = problem.settings, problem.data.rows
@@ -46,13 +47,19 @@ def out_of_fold(problem: Problem, fits: Sequence[tuple[Split, np.ndarray]], fold
     return Trial(scored, how + f", in a sample of {rows.store.rows:,}" * bool(rows.remote_rows))
 
 
-def cross_validated(problem: Problem, folds: int, progress: Progress) -> Trial:
-    """With the problem's very settings, on all its rows."""
+def cross_validated(
+    problem: Problem,
+    folds: int,
+    progress: Progress,
+    for_fold: Callable[[Problem, Fold], Problem] = lambda problem, fold: problem,
+) -> Trial:
+    """With the problem's very settings, on all its rows. `for_fold` makes the choices that must not see the fold."""
     fits = []
     for number in range(folds):
         progress.stage(f"fold {number + 1} of {folds}", None, "rows")
-        if (split := Split(problem, Fold.of(number, folds, problem.settings))).rows:
-            fits.append((split, split.fit([problem], progress=progress.advance)[0].weights))
+        fold = Fold.of(number, folds, problem.settings)
+        if (split := Split(for_fold(problem, fold), fold)).rows:
+            fits.append((split, split.fit([split.problem], progress=progress.advance)[0].weights))
     if not (trial := out_of_fold(problem, fits, folds)):
         raise too_few(problem, folds)
     return trial

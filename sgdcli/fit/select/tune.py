@@ -17,6 +17,7 @@ from sgdcli.fit.select.alpha import with_chosen_alpha
 from sgdcli.fit.select.columns import prepared
 from sgdcli.fit.select.folds import Fold, Split
 from sgdcli.fit.select.held_out import too_few
+from sgdcli.fit.select.shapes.choose import with_shapes
 from sgdcli.fit.train import Trainer
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
@@ -26,6 +27,7 @@ from sgdcli.settings.grid import Candidate
 
 # What the choice of alpha depends on, besides the learner.
 OBJECTIVE = ("loss", "epsilon", "quantile", "penalty", "l1_ratio", "class_weight", "intercept", "scale", "seed")
+TERMS = ("cross", "bins")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def tune(
         max(everyone, key=lambda settings: bool(settings.loss and settings.loss_info.logarithmic)),
         solver="exact" if any(settings.solver == "exact" for settings in everyone) else "sgd",
         scale=any(settings.scale for settings in everyone),
+        cross=tuple(dict.fromkeys(cross for settings in everyone for cross in settings.cross)),
         typed=everyone[0].typed & {"class_weight"},
     )
     with prepared(inputs, reading, None, progress) as data:
@@ -94,11 +97,15 @@ def _with_alphas(problems: list[Problem], progress: Progress) -> list[Problem]:
 
     def with_alpha(problem: Problem) -> Problem:
         settings = problem.settings
-        if settings.alpha != "auto" or settings.solver == "exact":
+        if settings.alpha != "auto" or settings.solver == "exact" or settings.searches:
             return problem
         learner = learner_class(settings)
         key = repr(
-            [*(getattr(settings, name) for name in OBJECTIVE), learner.self_tuning, learner.least_alpha(problem)]
+            [
+                *(getattr(settings, name) for name in OBJECTIVE + TERMS),
+                learner.self_tuning,
+                learner.least_alpha(problem),
+            ]
         )
         if key not in chosen:
             baseline = Baseline.of(problem, eval_set_of(problem, problem.sampler()))
@@ -129,15 +136,18 @@ def _judged(problems: Sequence[Problem], fold: int, folds: int, progress: Progre
         s = problem.settings
         scaling = s.standardises, s.intercept, problem.target.centre, problem.target.scale
         order = s.solver, s.batch_size, learner_class(s), s.shuffle, s.seed, s.early_stopping, s.validation_fraction
-        groups[scaling, order, bool(problem.rotation), repr(s.class_weight), s.loss == "softmax"].append(place)
+        terms = place if s.searches else (s.cross, s.bins)  # the search depends on nearly every setting
+        groups[terms, scaling, order, bool(problem.rotation), repr(s.class_weight), s.loss == "softmax"].append(place)
     at_once = max(problems[0].settings.budget // 4 // (WEIGHT_BYTES * math.prod(problems[0].shape)), 1)
     for group in groups.values():
-        first = problems[group[0]]
-        split = Split(first, Fold.of(fold, folds, first.settings))
+        own, held = [problems[place] for place in group], Fold.of(fold, folds, problems[group[0]].settings)
+        if own[0].settings.searches:
+            own = [with_shapes(own[0], held)]
+        split = Split(own[0], held)
         if not split.rows:
             continue
         for start in range(0, len(group), at_once):
-            wave = [problems[place] for place in group[start : start + at_once]]
+            wave = own[start : start + at_once]
             by_class = not _vary(problems, "class_weight")  # the candidates must be judged alike
             yield from zip(
                 group[start:], split.judge(split.fit(wave, progress=progress.advance), by_class), strict=False

@@ -20,7 +20,6 @@ from sgdcli.progress import Progress
 from sgdcli.read.inputs import Inputs
 from sgdcli.read.source import Source
 from sgdcli.settings.training import Settings
-from sgdcli.terms.bins import Bins, bin_edges
 from sgdcli.terms.number import LEVELS
 
 
@@ -53,5 +52,3 @@ def settle_columns(data: Data) -> None:
     for number in data.design.numbers:
         if len(ordered := table.ordered(number)):
             number.quantiles = ordered[np.rint(np.multiply(LEVELS, len(ordered) - 1)).astype(int)].tolist()
-        if data.settings.bins and number.kind == "number" and (edges := bin_edges(ordered, data.settings.bins)):
-            data.design.sparse.append(Bins(number.name, edges, limits=number.limits))

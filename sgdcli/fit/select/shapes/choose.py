@@ -1,0 +1,169 @@
+"""From a problem to one with the terms and the penalties that the search finds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sgdcli.fit.learners import learner_class
+from sgdcli.fit.objective.eval_set import eval_set_of
+from sgdcli.fit.objective.measure import Baseline
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.prepare import with_design
+from sgdcli.fit.select.alpha import with_chosen_alpha
+from sgdcli.fit.select.folds import NO_FOLD, Fold, Split
+from sgdcli.fit.select.keys import give_fold_keys
+from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Sample
+from sgdcli.fit.select.shapes.sample import Drawn, plain_terms
+from sgdcli.fit.select.shapes.search import Search, Wishes
+from sgdcli.metrics.losses import best_constant
+from sgdcli.progress import Progress
+from sgdcli.store.sampler import EVERY_ROW
+from sgdcli.terms.base import Term
+from sgdcli.terms.design import Design
+from sgdcli.terms.number import Number
+from sgdcli.terms.shape import Curve, Shape, size_of
+
+MOST_COLUMNS = 100  # that the search takes. Its numbers' joint step costs their square
+SAMPLE = 250_000  # rows, over the root of the columns: 56,000 for 20 of them. It keeps the search under a second
+MOST_SCORES, MOST_SLOTS = 1 << 19, 1 << 23  # of a sample; these bound its memory
+FEWEST_ROWS = 4000  # whatever those bounds say. So many are also enough to rank the columns of a wide table
+PRIOR = (
+    16.0  # alpha x rows / dispersion. Features are scaled to suit it, and SGD was quickest with weights of this size
+)
+ROWS_FOR_A_NODE = 2000  # with so many, a grid's own penalty does as well as a coarser grid beside it
+COSTLY_ROWS = 2_500_000  # among so many, a row's entry takes so long to learn that it must gain a nat on the sample
+
+
+def sample_size(problem: Problem) -> int:
+    columns, slots = min(len(plain_terms(problem)), MOST_COLUMNS), problem.data.rows.store.slots
+    bounds = SAMPLE / math.sqrt(columns or 1), MOST_SCORES / problem.target.outputs, MOST_SLOTS / slots
+    return max(int(min(bounds)), FEWEST_ROWS)
+
+
+def with_shapes(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
+    """And with its alpha. The rows of the fold have no say in the terms."""
+    rows, subset, count = problem.data.rows, EVERY_ROW, problem.data.rows.count
+    if fold != NO_FOLD:
+        split = Split(problem, fold)
+        subset, count = split.sampler.subset, split.rows
+    sample = rows.sample(sample_size(problem))
+    give_fold_keys(sample)
+    rows.has_copies |= sample.has_copies
+    drawn = Drawn(problem, sample, subset)
+    terms, columns = drawn.columns(_narrowed(problem, drawn))
+    if not terms:
+        return _with_alpha(problem)
+    search = Search(_constant(problem, columns), _wishes(problem, terms))
+    search.run()
+
+    penalties = {_key(terms[at]): penalty for at, penalty in search.penalties().items()}
+    if not problem.settings.scale:  # the penalty is to be on the numbers' raw weights
+        penalties = {key: own for key, own in penalties.items() if key not in map(_key, problem.design.numbers)}
+    unit = PRIOR * search.fit.dispersion
+    if _suits_alpha(problem):
+        if any(_key(term) not in penalties and term.factors().any() for term in problem.design.terms):
+            problem = _with_alpha(problem)  # for the terms that the search knows nothing of, such as words
+        else:
+            problem = problem.with_alpha(float(f"{unit / count / problem.strengths(1.0)[1]:.2g}"))
+        unit = problem.l2 * count
+    shapes = _shapes(search.grids.values(), terms, unit, count / problem.target.outputs)
+    bent = {shape.name: shape.sources[0] for shape in shapes if shape.kind == "curve"}
+    ranges = {
+        _key(term): column.values for term, column in zip(terms, columns.columns, strict=True) if term.name in bent
+    }
+    own = [
+        _adjusted(term, penalties.get(_key(term), unit) / unit, ranges.get(_key(term))) for term in problem.design.terms
+    ]
+    return _with_alpha(with_design(problem, Design.of([*own, *shapes], problem.design.left_out)))
+
+
+def _key(term: Term) -> tuple[str, str]:
+    return term.kind, term.name
+
+
+def _constant(problem: Problem, sample: Sample) -> Backfit:
+    return Backfit(sample, problem.loss, np.zeros((problem.target.outputs, len(sample.targets))))
+
+
+def _narrowed(problem: Problem, drawn: Drawn) -> list[Term]:
+    """Of many columns, those that say most about the target on their own."""
+    terms = plain_terms(problem)
+    if len(terms) <= MOST_COLUMNS:
+        return terms
+    fit = _constant(problem, drawn.columns([], FEWEST_ROWS)[1])
+    fit.scores += best_constant(fit.loss, fit.sample.targets, fit.sample.weights)[0][:, None]
+    fit.calibrate(0.0)
+
+    def gain(term: Term) -> float:
+        varying, fit.sample = drawn.columns([term], FEWEST_ROWS)
+        return fit.tried(((0, min(len(fit.sample.columns[0].levels) - 1, 2)),)).gain if varying else -math.inf
+
+    best = np.argsort([-gain(term) for term in terms], kind="stable")[:MOST_COLUMNS]
+    return [terms[at] for at in sorted(best)]
+
+
+def _wishes(problem: Problem, terms: Sequence[Term]) -> Wishes:
+    settings = problem.settings
+    pairs = None
+    if "auto" not in settings.cross:
+        names = {f"{one.name}:{other.name}": (a, b) for a, one in enumerate(terms) for b, other in enumerate(terms)}
+        pairs = [names[cross] for cross in settings.cross if cross in names]
+    return Wishes(settings.curves, pairs, problem.data.rows.count / COSTLY_ROWS, settings.cores)
+
+
+def _suits_alpha(problem: Problem) -> bool:
+    """Whether alpha is ours to set, and the search minimised what training will."""
+    settings = problem.settings
+    same_loss = (
+        not problem.target.classes or settings.loss == "softmax" or (settings.loss, problem.shape[0]) == ("log_loss", 1)
+    )
+    free = settings.alpha == "auto" and settings.penalty == "l2" and not learner_class(settings).least_alpha(problem)
+    return same_loss and free
+
+
+def _with_alpha(problem: Problem) -> Problem:
+    if problem.settings.alpha != "auto":
+        return problem
+    return with_chosen_alpha(problem, Baseline.of(problem, eval_set_of(problem, problem.sampler())), Progress())[0]
+
+
+def _adjusted(term: Term, penalty: float, bent_values: np.ndarray | None) -> Term:
+    """The straight part of a number that bends says nothing of values beyond those of training, so it stops there."""
+    term = replace(term, penalty=_rounded(penalty))
+    if isinstance(term, Number) and term.kind == "number" and bent_values is not None:
+        ends = np.append(bent_values, term.quantiles)
+        term.reach = [float(np.nanmin(ends)), float(np.nanmax(ends))]
+    return term
+
+
+def _rounded(penalty: float) -> float:
+    return float(f"{penalty:.3g}")
+
+
+def _shapes(grids: Iterable[Grid], terms: Sequence[Term], unit: float, rows: float) -> list[Shape]:
+    """The curves, then the crosses, each with the most useful first."""
+    by_columns = defaultdict(list)
+    for grid in grids:
+        by_columns[grid.columns].append(grid)
+    shapes = []
+    for columns in sorted(by_columns, key=lambda own: (len(own) > 1, -sum(grid.gain for grid in by_columns[own]))):
+        merged, kind = _merged(by_columns[columns], rows), Curve if len(columns) == 1 else Shape
+        points, penalties = [grid.points for grid in merged], [_rounded(grid.penalty / unit) for grid in merged]
+        shapes.append(kind.over([terms[at] for at in columns], points, penalties))
+    return shapes
+
+
+def _merged(grids: list[Grid], rows: float) -> list[Grid]:
+    """From coarse to fine. A grid that has rows enough takes the place of coarser ones, and adds their variance."""
+    kept: list[Grid] = []
+    for grid in sorted(grids, key=lambda grid: -size_of(grid.points)):
+        for finer in kept:
+            if size_of(finer.points) * ROWS_FOR_A_NODE < rows and all(map(tuple.__le__, grid.key, finer.key)):
+                finer.penalty = 1 / (1 / finer.penalty + 1 / grid.penalty)
+                break
+        else:
+            kept.append(replace(grid))
+    return kept[::-1]

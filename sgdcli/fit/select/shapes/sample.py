@@ -1,0 +1,47 @@
+"""Some stored rows, as the plain columns that the search takes."""
+
+import numpy as np
+
+from sgdcli.fit.load.rows import Rows
+from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.select.shapes.backfit import Sample
+from sgdcli.fit.select.shapes.columns import Categories, Column, Numbers
+from sgdcli.kernels.order import FOLD_KEY
+from sgdcli.store.sampler import EVERY_ROW, Subset, permutation
+from sgdcli.terms.base import Term
+from sgdcli.terms.number import Number
+
+FOLDS = 5
+
+
+def plain_terms(problem: Problem) -> list[Term]:
+    """Those that a grid can be made of."""
+    return [term for term in problem.design.terms if term.kind in ("number", "trend", "category", "code", "date_part")]
+
+
+class Drawn:
+    """The rows of a sample that are in a subset and have some weight, in random order."""
+
+    def __init__(self, problem: Problem, rows: Rows, subset: Subset = EVERY_ROW) -> None:
+        records = np.concatenate(list(rows.store.chunks()))
+        keys = records[:, FOLD_KEY]
+        order = permutation(len(records), problem.settings.seed)
+        order = order[(((subset.low <= keys) & (keys < subset.high)) == subset.inside)[order]]
+        targets, weights = problem.sampler().decoder.targets(records, order)
+        self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], weights[weights > 0]
+        self._rows, self._records = rows, records
+        distinct, places = np.unique(keys[self.order], return_inverse=True)
+        self._folds = (places * FOLDS // max(len(distinct), 1)).astype(np.uint8)
+
+    def columns(self, terms: list[Term], rows: int | None = None) -> tuple[list[Term], Sample]:
+        """Of the first rows. The terms that are constant there are left out."""
+        varying = [(term, column) for term in terms if (column := self._column(term, rows)).levels]
+        sample = Sample([column for _, column in varying], self.targets[:rows], self.weights[:rows], self._folds[:rows])
+        return [term for term, _ in varying], sample
+
+    def _column(self, term: Term, rows: int | None) -> Column:
+        slot = self._rows.layout.slot(term)
+        stored = self._records[self.order[:rows], slot]
+        if isinstance(term, Number):
+            return Numbers(self._rows.sums.values(stored, slot))
+        return Categories(stored.view(np.uint32))
