@@ -21,6 +21,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def amount(count: float) -> str:
+    """A count of rows, which weights can make fractional."""
+    return f"{count:,.0f}" if count >= 100 or count % 1 == 0 else f"{count:.3g}"
+
+
 def shortened(name: str, width: int = 48) -> str:
     """A name that is fit to show. It loses its middle, for a category's value is at its end."""
     name = printable(name)

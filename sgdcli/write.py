@@ -1,7 +1,7 @@
 """Tables out: CSV, JSON Lines or Parquet. Rendering needs no state, so it runs on the worker threads."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -14,25 +14,44 @@ from sgdcli.kernels.compiler.native import address_of
 from sgdcli.kernels.lines import NUMBER_BYTES, POWERS, QUARTETS, write_lines
 from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
+from sgdcli.read.cells.convert import Style, filled_cells
+from sgdcli.settings.reading import Reading
 from sgdcli.terms.views import Texts
-from sgdcli.wording import quoted
+from sgdcli.wording import printable, quoted
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".tsv": "tsv"}
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 ROW_GROUP_BYTES = 32 << 20
+JSON_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?$"  # a longer one is a code, which a float would round
+
+
+def format_of(path: str | None, format: str | None = None) -> str:
+    name = Path((path or "").lower())
+    return format or FORMATS.get((Path(name.stem) if name.suffix in COMPRESSIONS else name).suffix, "csv")
+
+
+def inert(name: str) -> str:
+    """So that a spreadsheet does not take it for a formula, nor a terminal for a command."""
+    return ("'" if name.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(name)
 
 
 class TableWriter:
     """`render` each batch of columns, then hand the results to `write_all` in order.
 
-    The first `verbatim` columns are the user's own: they keep every digit.
+    The first `verbatim` columns are the user's own: they keep every digit. `numbers` has the places of those that
+    hold numbers, perhaps as text, and how they are written.
     """
 
-    def __init__(self, names: Sequence[str], path: str | None, format: str | None = None, verbatim: int = 0) -> None:
-        name = Path((path or "").lower())
-        self._compression = COMPRESSIONS.get(name.suffix)
-        self.format = format or FORMATS.get((Path(name.stem) if self._compression else name).suffix, "csv")
-        self.names, self._verbatim = list(names), verbatim
+    def __init__(
+        self,
+        names: Sequence[str],
+        path: str | None,
+        format: str | None = None,
+        verbatim: int = 0,
+        numbers: Mapping[int, Style] = {},
+    ) -> None:
+        self.format, self._compression = format_of(path, format), COMPRESSIONS.get(Path(path or "").suffix.lower())
+        self.names, self._verbatim, self._numbers = list(names), verbatim, numbers
         if self.format == "jsonl":
             glue = [("," if place else "{") + json.dumps(name) + ":" for place, name in enumerate(names)]
             self._glue = Texts.from_strings([*glue, "}\n", "null"])
@@ -45,7 +64,7 @@ class TableWriter:
             plain = [each if place < self._verbatim else arrays.decoded(each) for place, each in enumerate(columns)]
             return pa.RecordBatch.from_arrays(plain, self.names)
         cells = [
-            doubles_of(column) if place >= self._verbatim and column.type == pa.float64() else self._texts(column)
+            doubles_of(column) if place >= self._verbatim and column.type == pa.float64() else self._kept(place, column)
             for place, column in enumerate(columns)
         ]
         if len(cells) == 1 and columns[0].null_count and self.format != "jsonl":  # readers skip blank lines
@@ -70,6 +89,11 @@ class TableWriter:
         length = write_lines(table, rows, self._glue.text, glue_ends, separator, POWERS, QUARTETS, address_of(out))
         return out[: int(length)].data
 
+    def _kept(self, place: int, column: pa.Array) -> Texts:
+        if place in self._numbers and arrays.is_string((column := arrays.decoded(column)).type):
+            return _json_numbers(arrays.cast(column, pa.string()), self._numbers[place])
+        return self._texts(column)
+
     def _texts(self, column: pa.Array) -> Texts:
         if pa.types.is_dictionary(column.type) and len(column.dictionary) <= len(column):
             values = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
@@ -78,7 +102,7 @@ class TableWriter:
         if self.format == "jsonl" and (column.null_count or not pa.types.is_integer(column.type)):
             return Texts.from_strings([_json(value) for value in column.to_pylist()])
         try:
-            return Texts.of(arrays.cast(column, pa.string()))
+            return Texts.of(arrays.as_text(column))
         except pa.ArrowException:  # lists, structs and bytes
             return Texts.from_strings(["" if value is None else _json(value) for value in column.to_pylist()])
 
@@ -87,11 +111,14 @@ class TableWriter:
         if self.format == "parquet":
             self._write_parquet(rendered, file, empty)
             return
+        if on_screen := file.isatty():
+            rendered = map(_for_a_terminal, rendered)
         with ExitStack() as stack:
             if self._compression:
                 file = stack.enter_context(pa.CompressedOutputStream(_Unclosed(file), self._compression))
             # Nothing is written until the first rows have been read without a fault.
             header = b"" if self.format == "jsonl" else self._lines([Texts.from_strings([n]) for n in self.names], 1)
+            header = _for_a_terminal(header) if on_screen else header
             for text in rendered:
                 file.write(header)
                 file.write(text)
@@ -132,6 +159,24 @@ def _json(value: Any) -> str:
     if isinstance(value, float) and not np.isfinite(value):
         return "null"
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _json_numbers(column: pa.Array, style: Style) -> Texts:
+    """Each keeps its digits. A gap is null, and any other cell, such as 007 or $5, stays text."""
+    cells = filled_cells(column, Reading())
+    if style.decimal == ",":
+        cells = arrays.replaced(arrays.replaced(cells, r"\.(\d{3})", r"\1"), ",", ".")
+    others = arrays.call("invert", arrays.matches(cells, JSON_NUMBER))
+    if others.true_count:
+        texts = map(_json, arrays.call("filter", column, others).to_pylist())
+        cells = arrays.call("replace_with_mask", cells, others, arrays.strings(list(texts)))
+    return Texts.of(arrays.call("coalesce", cells, arrays.strings(["null"])[0]))
+
+
+def _for_a_terminal(text: bytes | memoryview) -> bytes:
+    """A label or a kept cell must not command it."""
+    lines = bytes(text).decode(errors="backslashreplace").split("\n")
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines).encode()
 
 
 class _Unclosed:

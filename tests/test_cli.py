@@ -73,11 +73,11 @@ def test_a_flag_that_cannot_apply_is_a_usage_error(flags, cause):
 
 
 def test_usage_errors_exit_with_two(sgd):
-    sgd("train", sgd.save("data.csv", GOOD), "--loss", "hinge")
+    sgd("train", sgd.save("data.csv", GOOD), "--loss", "hinge", "--epochs", 2)
     for command, message in {
         "train --nonsense": "No such option",
         "train data.csv --l1-ratio 1": "--l1-ratio needs --penalty elasticnet",
-        "predict data.csv --proba": "--proba needs",
+        "predict data.csv --proba": "Train it again with --folds 5",
         "train data.csv -o data.csv": "also an input",
         "predict data.csv -o model.sgd": "also an input",
     }.items():

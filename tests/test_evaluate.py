@@ -68,7 +68,7 @@ def test_ranking_metrics_hold_past_the_rows_that_are_kept(shape):
     actual = (random.random(len(scores)) < np.exp(1.5 * (scores - scores.mean()) / scores.std() - 6)).astype(int)
     found = ClassificationMetrics(["no", "yes"])
     for part in np.array_split(np.arange(len(scores)), 40):
-        found.add(actual[part], actual[part], scores[None, part], None)
+        found.add(actual[part], None, actual[part], scores[None, part], None)
     report = found.report()[0]
     assert report["auc"] == pytest.approx(metrics.roc_auc_score(actual, scores), abs=1e-5)
     assert report["average_precision"] == pytest.approx(metrics.average_precision_score(actual, scores), abs=1e-4)

@@ -17,16 +17,19 @@ def saved(sgd, table, **flags):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
-def test_a_contribution_is_what_the_score_loses_when_the_column_says_nothing(sgd, classes):
-    table = mixed(500, classes=classes).assign(note=np.resize(["fine day", "", "a bad day", "bad"], 500))
-    model, table = saved(sgd, table, text=["note"]), table.drop(columns="label")
-    silent = {**table[["size", "age", "flag"]].mean(), "city": "Atlantis", "note": ""}
+def test_a_contribution_is_what_the_score_loses_when_the_column_is_as_usual(sgd, classes):
+    table = mixed(500, classes=classes)
+    model, table = saved(sgd, table), table.drop(columns="label")
+    usual = {name: model.scores(table.assign(**{name: table[name].mean()})) for name in ("size", "age", "flag")}
+    shares = table["city"].value_counts(normalize=True)
+    usual["city"] = sum(share * model.scores(table.assign(city=city)) for city, share in shares.items())
+    before = model.scores(table)
     table.loc[::5, "city"] = "Atlantis"
     scores, rows = model.scores(table), np.arange(len(table))
     expected = pd.DataFrame(
         {
-            name: (scores - model.scores(table.assign(**{name: value})))[rows, scores.argmax(axis=1)]
-            for name, value in silent.items()
+            name: ((scores if name == "city" else before) - own)[rows, scores.argmax(axis=1)]
+            for name, own in usual.items()
         }
     )
     out = pd.read_csv(io.StringIO(sgd("predict", sgd.save("new.csv", table), "--explain", 2).stdout))
@@ -42,11 +45,12 @@ def test_a_contribution_is_what_the_score_loses_when_the_column_says_nothing(sgd
 
 def test_bins_and_date_parts_count_with_their_column_and_a_cross_stands_alone(sgd):
     table = mixed(300, classes=0).assign(day=pd.date_range("2020-01-01", periods=300))
-    model = saved(sgd, table, bins=3, cross=["city:age"])
+    saved(sgd, table, bins=3, cross=["city:age"])
     sgd("predict", sgd.save("new.parquet", table), "--explain", 99, "-o", "out.parquet")
     out = pd.read_parquet(sgd.folder / "out.parquet")
     assert sorted(out.filter(like="reason").iloc[0]) == ["age", "city", "city:age", "day", "flag", "size"]
-    np.testing.assert_allclose(out["remainder"], model.weights[0, 0])
+    np.testing.assert_allclose(out["remainder"], out["remainder"][0])
+    assert out["remainder"][0] == pytest.approx(out["prediction"].mean(), abs=0.05)
 
 
 def test_explaining_bad_rows_and_no_rows(sgd):

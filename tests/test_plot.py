@@ -10,12 +10,13 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 import sgdcli
 from sgdcli.cli.draw import drawn
 from sgdcli.plot import image, pictures
+from sgdcli.plot.fit import MOST_POINTS, PICTURES
 from sgdcli.progress import Progress
 from sgdcli.settings.output import Deciding
 
 
-def fit(model, table):
-    return pictures.fit(model, table, Deciding(), Progress()).panels
+def fit(model, table, kind="fit"):
+    return PICTURES[kind](model, table, Deciding(), Progress()).panels
 
 
 def test_the_loss_picture_shows_the_history():
@@ -38,7 +39,7 @@ def test_one_feature_gets_its_line_through_an_even_sample_of_a_long_sorted_input
     x = np.linspace(0, 1, 300_000)
     table = {"x": x, "y": 3 * x + 1}
     rows, line = fit(sgdcli.train(table, solver="exact", penalty="none"), table)[0].series
-    assert len(rows.x) == pictures.MOST_POINTS
+    assert len(rows.x) == MOST_POINTS
     np.testing.assert_allclose(rows.x, np.linspace(0, 1, len(rows.x)), atol=0.05)
     np.testing.assert_allclose(line.y, 3 * line.x + 1, atol=1e-5)
 

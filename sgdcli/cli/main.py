@@ -14,6 +14,7 @@ import click
 from sgdcli import __version__
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError
+from sgdcli.read.process import own_arrow
 from sgdcli.system.signals import Stopped, stop_on_signals
 
 VERBS = ("train", "evaluate", "predict", "inspect", "plot", "tune", "export")  # in the order of use
@@ -84,6 +85,7 @@ def _keep_freed_memory() -> None:
 
 def main() -> NoReturn:
     _keep_freed_memory()
+    own_arrow()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     logging.getLogger("sgdcli").setLevel(logging.INFO)
     stop_on_signals()

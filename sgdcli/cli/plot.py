@@ -17,9 +17,11 @@ from sgdcli.settings.output import Deciding
 from sgdcli.system import atomic
 from sgdcli.wording import quoted
 
+OF_MODEL, OF_ROWS = ("weights", "loss"), ("fit", "pr", "calibration")
+
 
 @verb("plot", Deciding)
-@click.argument("kind", type=click.Choice(["loss", "weights", "fit"]), metavar="loss|weights|fit")
+@click.argument("kind", type=click.Choice([*OF_MODEL, *OF_ROWS]), metavar="KIND")
 @inputs_argument
 @model_option
 @output_option("Write a .png or .svg file instead. Needs the plot extra.")
@@ -33,12 +35,15 @@ def command(
     output: str | None,
     top: int,
 ) -> None:
-    """Draw a model's loss, weights or fit.
+    """Draw a model, or how it does on labelled rows.
 
     \b
-      loss     training and validation loss, by epoch
-      weights  the most influential features
-      fit      on the rows of INPUT: ROC and confusion matrix, or predicted against actual
+    KIND is one of these. The last three read INPUT.
+      weights      the most influential features
+      loss         training and validation loss, by epoch
+      fit          ROC and confusion matrix, or predicted against actual
+      pr           precision against recall
+      calibration  what happened against what was predicted, in bands
 
     \b
       sgd plot loss
@@ -49,7 +54,7 @@ def command(
     typed = [
         name for name in flags if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
     ]
-    if kind == "fit":
+    if kind in OF_ROWS:
         inputs = inputs or piped_input()
     elif inputs or typed:
         extra = "INPUT" if inputs else flag_name(typed[0])
@@ -60,11 +65,11 @@ def command(
         _check_image(Path(output))
         atomic.refuse_overwriting([Path(output)], [*inputs, model])
     from sgdcli.model.model import Model
-    from sgdcli.plot import pictures
+    from sgdcli.plot import fit, pictures
 
     loaded = Model.load(model, options.cores)
-    if kind == "fit":
-        picture = pictures.fit(loaded, inputs, options, terminal)
+    if kind in OF_ROWS:
+        picture = fit.PICTURES[kind](loaded, inputs, options, terminal)
     else:
         picture = pictures.loss(loaded) if kind == "loss" else pictures.weights(loaded, max(top, 1))
     terminal.note(picture.notes)

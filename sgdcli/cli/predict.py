@@ -41,7 +41,6 @@ def command(
     from sgdcli.model.model import Model
     from sgdcli.model.predict import Predictions
     from sgdcli.read.batch import plain_notes
-    from sgdcli.write import TableWriter
 
     if output and Path(output).is_file():
         from sgdcli.read.origins import paths
@@ -55,15 +54,15 @@ def command(
         with connected(clustering, options) as workers:
             predictions = predict_shards(workers, loaded, inputs, options, Path(str(output)), terminal)
     else:
-        predictions = Predictions(loaded, options)
-        writer = TableWriter(predictions.names, output, options.output_format, len(options.keep))
-        rendered = predictions.stream(inputs, writer.render, Progress() if on_screen else terminal)
-        with (
-            closing(rendered),
-            atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
-        ):
-            writer.write_all(rendered, file, predictions.no_rows())
-    terminal.note(plain_notes(predictions.seen.notes))
+        predictions = Predictions(loaded, options, output)
+        with predictions.open(inputs) as source:
+            writer = predictions.writer(source)
+            with (
+                closing(predictions.stream(source, writer.render, Progress() if on_screen else terminal)) as rendered,
+                atomic.replacing(output, durable=False) if output else nullcontext(sys.stdout.buffer) as file,
+            ):
+                writer.write_all(rendered, file, predictions.no_rows())
+    terminal.note(plain_notes(predictions.tally.notes))
     if output:
         terminal.note([f"Wrote {counted(predictions.rows, 'row')} to {output}"])
     terminal.warn(predictions.warnings)

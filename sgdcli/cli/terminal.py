@@ -16,7 +16,7 @@ import click
 
 from sgdcli.progress import Progress
 from sgdcli.system.signals import Stopped
-from sgdcli.wording import printable
+from sgdcli.wording import amount, printable
 
 COLOURS = {"error": "red", "warning": "yellow"}
 
@@ -130,6 +130,6 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
     ]
 
 
-def confusion_table(names: Sequence[str], counts: Sequence[Sequence[int]]) -> list[str]:
-    rows = ([name, *map("{:,}".format, row)] for name, row in zip(names, counts, strict=True))
+def confusion_table(names: Sequence[str], counts: Sequence[Sequence[float]]) -> list[str]:
+    rows = ([name, *map(amount, row)] for name, row in zip(names, counts, strict=True))
     return table([["actual \\ predicted", *names], *rows])

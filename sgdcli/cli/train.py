@@ -37,6 +37,7 @@ def command(terminal: Terminal, flags: dict[str, Any], inputs: tuple[str, ...], 
     terminal.warn(outcome.warnings)
     if as_json:
         report = {name: value for name, value in asdict(outcome).items() if name != "learned"}
-        about = {"task": model.settings.task, "target": model.target.name, "classes": model.classes}
+        about: dict[str, Any] = {"task": model.settings.task, "target": model.target.name, "classes": model.classes}
+        about["threshold"] = model.threshold
         start = {"start": trained.how, "skipped_files": trained.skipped}
         terminal.json({"model": output, **report, **start, **about, "settings": model.saved_settings()})

@@ -10,16 +10,17 @@ from typing import Any
 from sgdcli.cluster.folder import replacing_folder
 from sgdcli.cluster.workers import Workers
 from sgdcli.errors import DataError
-from sgdcli.model.evaluate import Evaluation, Totals
+from sgdcli.model.evaluate import UNGROUPED, Evaluation, Totals
+from sgdcli.model.labelled import LabelledInput
 from sgdcli.model.model import Model
 from sgdcli.model.predict import Predictions
-from sgdcli.model.seen import Seen
+from sgdcli.model.tally import Tally
 from sgdcli.progress import Progress
 from sgdcli.read.shards import split
 from sgdcli.read.source import Shard, Source
-from sgdcli.settings.output import Deciding, Predicting
+from sgdcli.settings.output import Deciding, Grouping, Predicting
 from sgdcli.system import atomic
-from sgdcli.write import COMPRESSIONS, TableWriter
+from sgdcli.write import COMPRESSIONS
 
 
 def _each_shard(
@@ -35,44 +36,47 @@ def _each_shard(
 
 
 def evaluate_shards(
-    workers: Workers, model: Model, inputs: Sequence[str], options: Deciding, progress: Progress
+    workers: Workers,
+    model: Model,
+    inputs: Sequence[str],
+    options: Deciding,
+    progress: Progress,
+    grouping: Grouping = UNGROUPED,
 ) -> Evaluation:
-    evaluation = Evaluation(model, options)
-    with model.open(inputs, options, [model.target.name]) as source:
-        progress.stage("evaluating", source.size, "B")
-        for totals in _each_shard(workers, _evaluate_shard, model, source, progress):
-            evaluation.totals.merge(totals)
-    return evaluation.having_rows(source.label)
+    with LabelledInput(model, inputs, options, grouping.columns) as rows:
+        evaluation = Evaluation(rows, options.threshold, grouping)
+        progress.stage("evaluating", rows.source.size, "B")
+        for totals in _each_shard(workers, partial(_evaluate_shard, grouping), model, rows.source, progress):
+            evaluation.merge(totals)
+    rows.need_rows()
+    return evaluation
 
 
-def _evaluate_shard(number: int, shard: Shard, options: Deciding, model: Model) -> Totals:
-    evaluation = Evaluation(model, options)
-    evaluation.read(shard, Progress())
-    return evaluation.totals
+def _evaluate_shard(grouping: Grouping, number: int, shard: Shard, options: Deciding, model: Model) -> Totals:
+    with LabelledInput(model, shard, options, grouping.columns) as rows:
+        return Evaluation(rows, options.threshold, grouping).read(Progress())
 
 
 def predict_shards(
     workers: Workers, model: Model, inputs: Sequence[str], options: Predicting, folder: Path, progress: Progress
 ) -> Predictions:
     """Writes one part for each shard. The workers write them, so they must see the folder too."""
-    predictions = Predictions(model, options)
-    compression = folder.suffix.lower() if folder.suffix.lower() in COMPRESSIONS else ""
-    suffix = TableWriter(predictions.names, str(folder), options.output_format).format + compression
-    with (
-        model.open(inputs, options, options.keep) as source,
-        replacing_folder(folder, [file.path for file in source.inputs]) as draft,
-    ):
+    predictions = Predictions(model, options, str(folder))
+    suffix = predictions.format + (folder.suffix.lower() if folder.suffix.lower() in COMPRESSIONS else "")
+    with predictions.open(inputs) as source, replacing_folder(folder, [file.path for file in source.inputs]) as draft:
         progress.stage("predicting", source.size, "B")
-        for seen in _each_shard(workers, partial(_write_part, draft, suffix), model, source, progress):
-            predictions.seen.merge(seen)
+        for tally in _each_shard(workers, partial(_write_part, draft, suffix), model, source, progress):
+            predictions.tally.add(tally)
     return predictions
 
 
-def _write_part(draft: Path, suffix: str, number: int, shard: Shard, options: Predicting, model: Model) -> Seen:
+def _write_part(draft: Path, suffix: str, number: int, shard: Shard, options: Predicting, model: Model) -> Tally:
     if not draft.is_dir():
         raise DataError(f"a worker cannot see the folder {draft.parent}. Give -o a place that all of them share.")
-    own, path = Predictions(model, options), draft / f"part-{number:05}.{suffix}"
-    writer = TableWriter(own.names, str(path), options.output_format, len(options.keep))
-    with closing(own.stream(shard, writer.render, Progress())) as rendered, atomic.replacing(path) as file:
-        writer.write_all(rendered, file, own.no_rows())
-    return own.seen
+    path = draft / f"part-{number:05}.{suffix}"
+    own = Predictions(model, options, str(path))
+    with own.open(shard) as source:
+        writer = own.writer(source)
+        with closing(own.stream(source, writer.render, Progress())) as rendered, atomic.replacing(path) as file:
+            writer.write_all(rendered, file, own.no_rows())
+    return own.tally

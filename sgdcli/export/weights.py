@@ -7,7 +7,7 @@ from sgdcli.model.linear import LinearModel
 from sgdcli.read import arrays
 from sgdcli.system import atomic
 from sgdcli.wording import printable
-from sgdcli.write import TableWriter
+from sgdcli.write import TableWriter, inert
 
 ROWS_AT_ONCE = 1 << 16
 
@@ -19,15 +19,10 @@ def write_weights(model: LinearModel, path: str) -> None:
     order = np.append(0, order)
     names = model.design.feature_names(order)
     if writer.format in ("csv", "tsv"):
-        names = [_inert(name) for name in names]
+        names = [inert(name) for name in names]
     figures = [*np.column_stack([model.intercept, model.coef]).take(order, axis=1), influences[order]]
     columns = [arrays.strings(names), *map(arrays.from_numpy, figures)]
     starts = range(0, len(order), ROWS_AT_ONCE)
     rendered = (writer.render([column.slice(start, ROWS_AT_ONCE) for column in columns]) for start in starts)
     with atomic.replacing(path, durable=False) as file:
         writer.write_all(rendered, file, [])
-
-
-def _inert(name: str) -> str:
-    """So that a spreadsheet does not take it for a formula, nor a terminal for a command."""
-    return ("'" if name.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(name)

@@ -1,20 +1,24 @@
 """From fitted weights to a model, with the account of how its run went."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 from sgdcli.errors import DivergedError
+from sgdcli.fit.appraise import appraised, carried
 from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.run import Fitted
 from sgdcli.fit.loop.stopping import sampling_error
 from sgdcli.fit.select.columns.leaks import leak_warnings
-from sgdcli.fit.select.held_out import Trial, measured, share_of_constant
+from sgdcli.fit.select.held_out import Trial, share_of_constant
 from sgdcli.fit.update.start import Start
-from sgdcli.model.history import Epoch, Outcome
+from sgdcli.model.history import Epoch, HeldOut, Outcome
 from sgdcli.model.model import Model
 from sgdcli.read.batch import doubts, plain_notes
 from sgdcli.wording import counted
 
 NEARLY_PERFECT = 0.25  # of a constant's loss. Only then is it worth a look for a column that gives the target away
+FAR_WORSE = 1.25  # a night's rows have their own level, which their constant knows and an update should not chase
 
 
 def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str, trial: Trial | None = None) -> Model:
@@ -39,9 +43,8 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
         learned=start.learned,
         notes=plain_notes(problem.data.notes),
         warnings=_warnings(fitted, stop_reason, trial, start),
-        held_out=measured(problem, trial) if trial else None,
     )
-    return Model(
+    model = Model(
         problem.settings,
         problem.design,
         problem.target,
@@ -51,6 +54,22 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
         start.history + epochs,
         outcome,
     )
+    threshold = problem.settings.threshold
+    if not trial:
+        return replace(model, appraisal=carried(model, start.model, start.folds_in, threshold))
+    if threshold is None and start.model:
+        threshold = start.model.threshold
+    appraisal = appraised(model, *trial.rows, threshold)
+    return replace(model, appraisal=appraisal, outcome=replace(outcome, held_out=_held_out(appraisal.metrics, trial)))
+
+
+def _held_out(metrics: dict[str, Any], trial: Trial) -> HeldOut:
+    constant = metrics["baseline"]
+    if "accuracy" in metrics:
+        score, auc = metrics["accuracy"], math.nan if metrics["auc"] is None else metrics["auc"]
+    else:
+        score, auc = 1 - (metrics["rmse"] / constant["rmse"]) ** 2 if constant["rmse"] else 0.0, None
+    return HeldOut(metrics["loss"], constant["loss"], score, auc, metrics["rows"], trial.how)
 
 
 def _warnings(fitted: Fitted, stop_reason: str, trial: Trial | None, start: Start) -> list[str]:
@@ -63,13 +82,16 @@ def _warnings(fitted: Fitted, stop_reason: str, trial: Trial | None, start: Star
         if trial
         else fitted.tally.criterion / (fitted.baseline.criterion or math.nan)
     )
-    if share >= (0.999 if trial else 1 - by_chance) and not too_few:
+    no_better = 0.999 if trial else FAR_WORSE if stop_reason == "one_pass" else 1 - by_chance
+    if share >= no_better and not too_few:
         warnings.append("the model is no better than a constant prediction" + " on held-out rows" * bool(trial))
     elif share < NEARLY_PERFECT and not start.model:
         warnings += leak_warnings(problem.data)
     if stop_reason == "max_epochs":
         warnings.append(f"stopped at --max-epochs {problem.settings.max_epochs} while the loss was still falling")
     warnings += [warning for term in problem.design.terms for warning in term.warnings()]
+    if not start.model or start.model.classes != problem.target.classes:  # else each update would repeat them
+        warnings += problem.target.warnings()
     if problem.data.rows.bad:
         warnings.append(f"skipped {counted(problem.data.rows.bad, 'bad row')}")
     return warnings

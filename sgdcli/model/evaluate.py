@@ -1,88 +1,79 @@
-"""A model's metrics on labelled rows, beside those of the best constant prediction."""
+"""A model's metrics on labelled rows: in all, and for each group."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from sgdcli.metrics.classification import ClassificationMetrics
-from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
-from sgdcli.metrics.regression import RegressionMetrics
+from sgdcli.model.groups import Groups
+from sgdcli.model.labelled import Labelled, LabelledInput
 from sgdcli.model.linear import LinearModel
-from sgdcli.model.seen import Seen
+from sgdcli.model.scorecard import Scorecard
+from sgdcli.model.tally import Tally
 from sgdcli.progress import Progress
-from sgdcli.read.batch import Batch, plain_notes
+from sgdcli.read.batch import Request, plain_notes
 from sgdcli.read.inputs import Inputs
-from sgdcli.settings.output import Deciding
-from sgdcli.terms.target import with_target
+from sgdcli.settings.output import Deciding, Grouping
+
+UNGROUPED = Grouping()
 
 
-@dataclass
-class Totals:
-    metrics: ClassificationMetrics | RegressionMetrics
-    seen: Seen
-    loss: float = 0.0
+class Totals(NamedTuple):
+    """What a worker sends back."""
 
-    def merge(self, other: "Totals") -> None:
-        self.metrics.merge(other.metrics)  # type: ignore[arg-type]
-        self.seen.merge(other.seen)
-        self.loss += other.loss
+    scorecard: Scorecard
+    groups: Groups | None
+    tally: Tally
 
 
 class Evaluation:
-    def __init__(self, model: LinearModel, options: Deciding) -> None:
-        self.model, self._options = model, options
-        self._cut, self._loss = model.cut(options.threshold), kernel_loss(model.settings, model.target)
-        metrics = ClassificationMetrics(model.target.names) if model.classes else RegressionMetrics()
-        self.totals = Totals(metrics, Seen.nothing(model.design))
+    """Of an open input. Either `read` it, or `merge` the totals of its shards."""
 
-    def read(self, inputs: Inputs, progress: Progress) -> str:
-        """Returns a name for the input."""
-        model, totals = self.model, self.totals
-        with model.open(inputs, self._options, [model.target.name]) as source:
-            progress.stage("evaluating", source.size, "B")
-            requests = [model.target.request, *model.design.requests()]
-            for size, seen, loss, answers in source.batches(requests, self._score):
-                if seen.rows:
-                    totals.metrics.add(*answers)
-                totals.seen.merge(seen)
-                totals.loss += loss
-                progress.advance(size)
-        totals.seen.notes = source.notes
-        return source.label
+    def __init__(self, rows: LabelledInput, threshold: float | None, grouping: Grouping = UNGROUPED) -> None:
+        self.rows, self.scorecard, self._groups = rows, Scorecard(rows.model, threshold), None
+        if grouping.by:
+            kind, _ = rows.source.glance([grouping.by]).get(grouping.by, (None, None))
+            self._groups = Groups(self.scorecard.like(), grouping, kind)
 
-    def _score(self, whole: Batch) -> tuple[int, Seen, float, tuple[Any, ...]]:
-        """The batch's size, what it held, its summed loss, and what the metrics take."""
-        batch, model = with_target(whole), self.model
-        targets = model.target.read(batch.columns[0], batch)
-        scores, seen, *_ = model.scorer.score(batch, 1)
-        seen.skipped = whole.rows - seen.rows
-        loss = summed_loss(self._loss, scores, targets, np.ones(batch.rows))[0]
-        if not model.classes:
-            return whole.size, seen, loss, (targets, model.link.inverse(scores[0]))
-        shares = model.link.probabilities(scores) if model.link.gives_probabilities else None
-        return whole.size, seen, loss, (targets.astype(int), predicted_classes(scores, self._cut), scores, shares)
+    def read(
+        self, progress: Progress, watch: Callable[[Labelled], None] = lambda batch: None, more: Sequence[Request] = ()
+    ) -> Totals:
+        """`watch` sees each batch, in order, with the columns of `more`."""
+        card, groups = self.scorecard, self._groups
+
+        def work(batch: Labelled) -> tuple[Any, ...]:
+            names = groups and groups.names_of(batch.more[-1])
+            return batch, card.marks(batch.scores, batch.targets, batch.weights), names
+
+        for batch, marks, names in self.rows.batches(work, progress, [*more, groups.request] if groups else more):
+            card.add(marks)
+            watch(batch)
+            if groups:
+                groups.add(names, batch)
+        return Totals(card, groups, self.rows.tally)
+
+    def merge(self, totals: Totals) -> None:
+        self.scorecard.merge(totals.scorecard)
+        self.rows.tally.add(totals.tally)
+        if self._groups and totals.groups:
+            self._groups.merge(totals.groups)
 
     def report(self) -> dict[str, Any]:
-        metrics, seen = self.totals.metrics, self.totals.seen
-        own, constant = metrics.report()
+        tally = self.rows.tally
         return {
-            "rows": seen.rows,
-            "rows_skipped": seen.skipped,
-            "loss": self.totals.loss / seen.rows,
-            **own,
-            **({"classes": self.model.classes} if self.model.classes else {}),
-            "baseline": {"loss": best_constant(self._loss, *metrics.targets())[1], **constant},
-            "notes": plain_notes(seen.notes),
-            "warnings": seen.warnings(self.model.design),
+            "rows": tally.rows,
+            "rows_skipped": tally.skipped,
+            "weight_column": self.rows.weight,
+            **self.scorecard.report(),
+            **(self._groups.report() if self._groups else {}),
+            "notes": plain_notes(tally.notes),
+            "warnings": tally.warnings(self.rows.model.design),
         }
 
-    def having_rows(self, label: str) -> "Evaluation":
-        if not self.totals.seen.rows:
-            raise self.model.target.absent(label)
-        return self
 
-
-def evaluate(model: LinearModel, inputs: Inputs, options: Deciding, progress: Progress) -> Evaluation:
-    evaluation = Evaluation(model, options)
-    return evaluation.having_rows(evaluation.read(inputs, progress))
+def evaluate(
+    model: LinearModel, inputs: Inputs, options: Deciding, progress: Progress, grouping: Grouping = UNGROUPED
+) -> Evaluation:
+    with LabelledInput(model, inputs, options, grouping.columns) as rows:
+        evaluation = Evaluation(rows, options.threshold, grouping)
+        evaluation.read(progress)
+    rows.need_rows()
+    return evaluation

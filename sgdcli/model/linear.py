@@ -1,8 +1,7 @@
 """All that it takes to score rows: a list of terms, their weights, and a link."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +9,12 @@ import numpy as np
 
 from sgdcli.errors import UsageError
 from sgdcli.kernels.arrays import Doubles, Doubles2
-from sgdcli.model.link import LINKS, Link, link_of
+from sgdcli.metrics.errors import ErrorTable
+from sgdcli.model.appraisal import NO_HELD_OUT_ROWS, Appraisal
+from sgdcli.model.link import Link, Logistic, link_of
 from sgdcli.model.scoring import Scorer
 from sgdcli.read.inputs import Inputs, open_source
 from sgdcli.read.source import Source
-from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.reading import Reading
 from sgdcli.settings.training import CARRIED, Settings
 from sgdcli.terms.design import Design
@@ -29,6 +29,7 @@ class LinearModel:
     design: Design
     target: Target
     weights: Doubles2  # [output, feature], for scaled features, in the target's own units
+    appraisal: Appraisal = field(default_factory=Appraisal, kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """The scorer cannot be pickled, and is made again when it is needed."""
@@ -65,33 +66,53 @@ class LinearModel:
 
     @property
     def link(self) -> Link:
-        return link_of(self.settings, self.target)
+        calibration = self.appraisal.calibration
+        return Logistic(calibration) if calibration else link_of(self.settings, self.target)
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability above which the second class is chosen, if `train --threshold` set one."""
+        return self.appraisal.threshold
 
     def score_names(self, prefix: str) -> list[str]:
         """Headings for columns of which there is one for each score."""
         return [prefix] if self.target.outputs == 1 else [f"{prefix}_{name}" for name in self.target.names]
 
     def need_probabilities(self, flag: str) -> None:
+        if not self.classes:
+            raise UsageError(f"{flag} needs a model of classes, and this one predicts a number")
         if not self.link.gives_probabilities:
-            losses = [name for name, info in LOSSES.items() if LINKS[info.link].gives_probabilities]
-            advice = " Use --scores." if self.classes and flag == "--proba" else ""
-            raise UsageError(
-                f"{flag} needs a model of --loss {' or '.join(losses)}; this one is of {self.settings.loss}.{advice}"
-            )
+            source = f"--loss {self.settings.loss} gets its probabilities from held-out rows"
+            raise UsageError(f"{flag}: {source}, and {NO_HELD_OUT_ROWS}" + " Or use --scores." * (flag == "--proba"))
+
+    def need_two_classes(self, flag: str) -> None:
+        if len(self.classes) != 2:
+            raise UsageError(f"{flag} needs a model of two classes")
 
     def cut(self, threshold: float | None) -> float:
-        """The score at which the second class has this probability."""
-        if threshold is None:
+        """The score above which the second class is chosen. With no threshold, the model's own is used."""
+        if (threshold := self.threshold if threshold is None else threshold) is None:
             return 0.0
-        if len(self.classes) != 2:
-            raise UsageError("--threshold needs a model of two classes")
+        self.need_two_classes("--threshold")
         self.need_probabilities("--threshold")
-        return math.inf if threshold == 1 else self.link.score(threshold)
+        return self.link.cut(threshold)
 
-    def open(self, inputs: Inputs, reading: Reading, more_columns: Sequence[str] = ()) -> Source:
+    def error_table(self, flag: str) -> ErrorTable:
+        if self.classes:
+            raise UsageError(f"{flag} needs a model that predicts a number. For classes, use --proba.")
+        if not self.appraisal.errors:
+            raise UsageError(f"{flag} comes from the errors on held-out rows, and {NO_HELD_OUT_ROWS}")
+        return ErrorTable(**self.appraisal.errors)
+
+    def open(
+        self, inputs: Inputs, reading: Reading, more_columns: Sequence[str] = (), every_column: bool = False
+    ) -> Source:
         """Reads as in training, but for the flags that `reading` sets."""
         carried = {name: getattr(reading, name) or getattr(self.settings, name) for name in CARRIED}
         carried["na"] = self.settings.na + reading.na
-        source = open_source(inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=True)
+        carried["conventions"] = self.settings.conventions
+        source = open_source(
+            inputs, replace(reading, **carried), [*self.columns, *more_columns], only_expected=not every_column
+        )
         source.most_rows = max(min(reading.batch_bytes, 32 << 20) // (SCORE_BYTES * self.target.outputs), 1024)
         return source

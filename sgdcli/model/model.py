@@ -5,26 +5,41 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sgdcli import __version__
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import file, saved_terms
+from sgdcli.model.appraisal import Appraisal
 from sgdcli.model.evaluate import evaluate
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.linear import LinearModel
 from sgdcli.model.migrations import migrated
+from sgdcli.model.newer import refuse_newer
+from sgdcli.model.predict import Predictions
 from sgdcli.progress import Progress
 from sgdcli.read import arrays
 from sgdcli.read.batch import Batch
 from sgdcli.read.inputs import PathsOrTable
-from sgdcli.settings.output import Deciding
+from sgdcli.settings.output import Deciding, Grouping, Predicting, Threshold
 from sgdcli.settings.reading import Reading
 from sgdcli.settings.training import UNSAVED, Settings
 from sgdcli.system import atomic, machine
 from sgdcli.terms.design import Design
 from sgdcli.terms.target import Target
 from sgdcli.wording import counted, listing, quoted
+
+# The parts of a model file's description, besides its terms.
+PARTS = {
+    "settings": Settings,
+    "target": Target,
+    "left_out": None,
+    "updates": None,
+    "history": Epoch,
+    "outcome": Outcome,
+    "appraisal": Appraisal,
+}
 
 
 @dataclass
@@ -59,13 +74,13 @@ class Model(LinearModel):
             scores[:, arrays.true_at(batch.bad)] = np.nan
         return scores
 
-    def predict(self, inputs: PathsOrTable, **flags: Any) -> np.ndarray:
+    def predict(self, inputs: PathsOrTable, *, threshold: float | None = None, **flags: Any) -> np.ndarray:
         """A label or a value for each row. A row that `on_bad_rows="skip"` passes over gets None or NaN."""
-        scores = self.scores(inputs, **flags).T
+        cut, scores = self.cut(Threshold(threshold).threshold), self.scores(inputs, **flags).T
         if not self.classes:
             return self.link.inverse(scores[0])
-        labels = np.array(self.classes, object if isinstance(self.classes[0], str) else None)[predicted_classes(scores)]
-        skipped = np.isnan(scores[0])
+        classes = np.array(self.classes, object if isinstance(self.classes[0], str) else None)
+        labels, skipped = classes[predicted_classes(scores, cut)], np.isnan(scores[0])
         return np.where(skipped, np.array(None), labels) if skipped.any() else labels
 
     def predict_proba(self, inputs: PathsOrTable, **flags: Any) -> Doubles2:
@@ -73,9 +88,23 @@ class Model(LinearModel):
         self.need_probabilities("predict_proba")
         return self.link.probabilities(self.scores(inputs, **flags).T).T
 
+    def predict_interval(self, inputs: PathsOrTable, share: float = 0.9, **flags: Any) -> Doubles2:
+        """[row, lower and upper]: bounds that hold this share of the targets."""
+        errors, share = self.error_table("predict_interval"), Predicting(interval=share).interval or 0
+        return np.column_stack(errors.bounds(self.predict(inputs, **flags), share))
+
+    def predict_table(self, inputs: PathsOrTable, **flags: Any) -> pa.Table:
+        """All that `sgd predict` would write with these flags, such as `keep="id", proba=True, explain=3`."""
+        predictions = Predictions(self, Predicting.of(flags | {"output_format": "parquet"}))
+        with predictions.open(inputs) as source:
+            render = predictions.writer(source).render
+            batches = list(predictions.stream(source, render, Progress())) or [render(predictions.no_rows())]
+        return pa.concat_tables([pa.Table.from_batches([batch]) for batch in batches], promote_options="permissive")
+
     def evaluate(self, inputs: PathsOrTable, **flags: Any) -> dict[str, Any]:
         """The metrics on labelled rows, as `sgd evaluate --json` gives them."""
-        return evaluate(self, inputs, Deciding.of(flags), Progress()).report()
+        grouping = Grouping.of({name: flags.pop(name, None) for name in Grouping.declared()})
+        return evaluate(self, inputs, Deciding.of(flags), Progress(), grouping).report()
 
     def saved_settings(self) -> dict[str, Any]:
         return {name: getattr(self.settings, name) for name in Settings.declared() if name not in UNSAVED}
@@ -92,6 +121,7 @@ class Model(LinearModel):
             "updates": self.updates,
             "history": [asdict(epoch) for epoch in self.history],
             "outcome": asdict(self.outcome),
+            "appraisal": vars(self.appraisal),
         }
         with atomic.replacing(path) as output:
             output.writelines(file.serialised(description, tensors))
@@ -99,6 +129,7 @@ class Model(LinearModel):
     @classmethod
     def load(cls, path: str | os.PathLike[str], threads: int | None = None) -> "Model":
         description, tensors = migrated(*file.read(path))
+        refuse_newer(path, description, tensors, PARTS)
         terms = saved_terms.restored(description["terms"], tensors, threads or machine.cores())
         return cls(
             Settings(**description["settings"]),
@@ -109,4 +140,5 @@ class Model(LinearModel):
             description["updates"],
             [Epoch(**epoch) for epoch in description["history"]],
             Outcome.of(description["outcome"]),
+            appraisal=Appraisal(**description.get("appraisal", {})),
         )

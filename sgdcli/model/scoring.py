@@ -8,7 +8,7 @@ from sgdcli.kernels.arrays import Doubles2
 from sgdcli.kernels.columns import ABREAST, TILE, score_numbers
 from sgdcli.kernels.compiler import native
 from sgdcli.kernels.tails import score_entries
-from sgdcli.model.seen import Seen
+from sgdcli.model.tally import Tally
 from sgdcli.read.batch import Batch
 from sgdcli.terms.design import Design, encode, refuse_extremes
 from sgdcli.terms.views import Numbers
@@ -16,7 +16,7 @@ from sgdcli.terms.views import Numbers
 
 class Scored(NamedTuple):
     scores: Doubles2  # [output, row]
-    seen: Seen
+    tally: Tally
     values: list[Any]  # what each term made of its columns
 
 
@@ -36,23 +36,23 @@ class Scorer:
 
     def score(self, batch: Batch, first_column: int = 0) -> Scored:
         """The design's columns are the batch's, from `first_column` on."""
-        encoded, seen = encode(self.terms, self.requests, batch.columns[first_column:]), Seen.nothing(self.design)
+        encoded = encode(self.terms, self.requests, batch.columns[first_column:])
         values, dense = (
             [term.transform(own, False) for term, own in zip(self.terms, encoded, strict=True)],
             len(self.slopes),
         )
         scores = np.repeat(self.coef[:, :1], batch.rows, axis=1)
         numbers = Numbers(values[:dense])
+        tally = Tally(self.design, batch.rows - batch.bad_rows, batch.bad_rows, numbers)
         scratch = np.zeros((ABREAST, TILE)), np.zeros((len(scores), TILE))
-        score_numbers(numbers.table, self.centres, self._padded_slopes, self.gap_scores, scores, seen.strange, *scratch)
+        score_numbers(
+            numbers.table, self.centres, self._padded_slopes, self.gap_scores, scores, tally.unknown, *scratch
+        )
         if not np.isfinite(scores).all():
             raise refuse_extremes([number.name for number in self.design.numbers], numbers.arrays, batch.locate)
-        seen.values[:] = batch.rows
+        tally.values[:] = batch.rows
         for place, (own, coef) in enumerate(zip(values[dense:], self.sparse_coefs, strict=True), start=dense):
-            seen.values[place], seen.strange[place] = (
-                len(own.codes),
-                score_entries(own.codes, own.starts, own.values, coef, scores),
-            )
-        seen.rows, seen.skipped = batch.rows - batch.bad_rows, batch.bad_rows
-        seen.values, seen.strange = np.maximum([seen.values - seen.skipped, seen.strange - seen.skipped], 0)
-        return Scored(scores, seen, values)
+            tally.values[place] = len(own.codes)
+            tally.unknown[place] = score_entries(own.codes, own.starts, own.values, coef, scores)
+        tally.values, tally.unknown = np.maximum([tally.values - tally.skipped, tally.unknown - tally.skipped], 0)
+        return Scored(scores, tally, values)

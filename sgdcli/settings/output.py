@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sgdcli.settings.flag import Flags, choice, count, flag, names, number, switch
+from sgdcli.errors import UsageError
+from sgdcli.settings.flag import Flags, choice, count, flag, fraction, names, number, switch
 from sgdcli.settings.reading import Reading
 
 
@@ -10,7 +11,7 @@ from sgdcli.settings.reading import Reading
 class Threshold(Flags):
     threshold: float | None = flag(
         None,
-        "Choose the second of two classes when its probability is above this. Default: 0.5.",
+        "Choose the second of two classes above this probability. Default: the model's, else 0.5.",
         number("a probability from 0 to 1", lambda value: 0 <= value <= 1),
         "P",
     )
@@ -20,19 +21,39 @@ class Threshold(Flags):
 class Answering(Threshold):
     """Which columns a row of output has, from `predict` or from SQL."""
 
-    keep: tuple[str, ...] = flag((), "Input columns to copy to the output, exactly as they came.", names, "A,B")
+    keep: tuple[str, ...] = flag((), "Input columns to copy to the output, or '*' for all.", names, "A,B")
     proba: bool = switch(False, "Add each class's probability.")
     scores: bool = switch(False, "Add the raw scores.")
 
 
 @dataclass(frozen=True)
 class Deciding(Threshold, Reading):
-    pass
+    """For every command that compares predictions with targets."""
+
+    weight: str | None = flag(
+        None, "Column of row weights. Default: the model's, if the input has it.", str, "COLUMN|none"
+    )
 
 
 @dataclass(frozen=True)
-class Predicting(Answering, Deciding):
-    explain: int | None = flag(None, "Add the K columns that move each row's score most, and by how much.", count, "K")
+class Grouping(Flags):
+    by: str | None = flag(None, "Also give the metrics for each value of this column.", str, "COLUMN")
+    period: str | None = choice(None, ("day", "week", "month"), "How --by groups dates. Default: from their span.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.period and not self.by:
+            raise UsageError("--period needs --by")
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.by] if self.by else []
+
+
+@dataclass(frozen=True)
+class Predicting(Answering, Reading):
+    explain: int | None = flag(None, "Add the K columns or words that move each row's score most.", count, "K")
+    interval: float | None = flag(None, "Add bounds that hold this share of the targets, such as 0.9.", fraction, "P")
     output_format: str | None = choice(
         None, ("csv", "tsv", "jsonl", "parquet"), "Default: by the extension of -o, else csv."
     )

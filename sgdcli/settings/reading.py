@@ -75,7 +75,9 @@ class Reading(Flags):
         number("a whole number from 1 to 1024", lambda value: 1 <= value <= 1024, int),
         "N",
     )
-    memory: int | None = flag(None, "Memory budget. Default: 2GB, or half the container's limit.", byte_size, "SIZE")
+    memory: int | None = flag(
+        None, "Memory budget. Default: 2GB, or half of what this process may use.", byte_size, "SIZE"
+    )
     temp_dir: str | None = flag(None, "Folder for scratch files. Default: TMPDIR, else one on disk.", str, "DIR")
 
     live: bool = False  # not a flag: the first rows of a slow pipe must do, because they are wanted as they come

@@ -79,6 +79,12 @@ class Settings(Reading):
     class_weight: str | dict[str, float] | None = flag(
         None, "A weight for the rows of each class.", class_weights, "balanced|LABEL=W,..."
     )
+    threshold: float | str | None = flag(
+        None,
+        "Save a probability above which the second of two classes is chosen. f1 picks it on held-out rows.",
+        number("f1 or a probability from 0 to 1", lambda value: 0 <= value <= 1, literals=("f1",)),
+        "P|f1",
+    )
 
     loss: str | None = choice(
         None,
@@ -279,7 +285,7 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ("task", _loss_suits_task, "a --loss of that task"),
     _takes("epsilon"),
     _takes("quantile"),
-    ("class_weight new_classes", lambda s: s.task != "regress", "--task classify"),
+    ("class_weight threshold new_classes", lambda s: s.task != "regress", "--task classify"),
     ("alpha", lambda s: s.penalty != "none" or s.schedule != "auto", "a --penalty"),
     ("alpha", lambda s: s.alpha != 0 or s.schedule != "optimal", "to be above 0: --schedule optimal divides by it"),
     ("l1_ratio", lambda s: s.penalty == "elasticnet", "--penalty elasticnet"),
@@ -294,7 +300,7 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
 ]
 
 CARRIED = ("na", "decimal", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
-UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes"} - set(CARRIED)
+UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes", "threshold"} - set(CARRIED)
 PER_RUN = {
     "folds",
     "split_time",

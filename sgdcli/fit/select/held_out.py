@@ -11,9 +11,7 @@ from sgdcli.errors import DataError
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.fit.select.folds import Fold, Split
-from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
-from sgdcli.model.history import HeldOut
 from sgdcli.progress import Progress
 from sgdcli.wording import counted, quoted
 
@@ -69,25 +67,6 @@ def too_few(problem: Problem, folds: int) -> DataError:
     rows = problem.data.rows
     what = f"the values of {quoted(rows.split[0])}" if rows.split else counted(rows.store.rows, "row")
     return DataError(f"{what} are too few for --folds {folds}")
-
-
-def measured(problem: Problem, trial: Trial) -> HeldOut:
-    (scores, targets, weights), auc = trial.rows, None
-    loss, constant = _losses(problem, trial.rows)
-    if problem.target.classes:
-        metrics, link = ClassificationMetrics(problem.target.names), problem.link
-        shares = link.probabilities(scores) if link.gives_probabilities else None
-        metrics.add(targets.astype(int), predicted_classes(scores), scores, shares)
-        report = metrics.report()[0]
-        score, auc = float(np.average(predicted_classes(scores) == targets, weights=weights)), report["auc"]
-    else:
-        errors = (
-            np.average((targets - each) ** 2, weights=weights)
-            for each in (problem.link.inverse(scores[0]), np.average(targets, weights=weights))
-        )
-        ours, variance = errors
-        score = float(1 - ours / variance) if variance else 0.0
-    return HeldOut(loss, constant, score, auc, len(targets), trial.how)
 
 
 def share_of_constant(problem: Problem, rows: ScoredRows) -> float:
