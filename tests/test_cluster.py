@@ -133,9 +133,10 @@ def test_shards_merge_into_the_columns_and_rows_of_one_machine(cluster, sgd, lim
 
 
 def test_libsvm_features_get_the_scales_of_the_whole_input(cluster, sgd):
-    lines = (f"{row % 2} {1 + row % 2}:{row + 1} {3 + row // 100}:2\n" for row in range(1000))
+    lines = (f"{row % 2} {1 + row % 2}:{row + 1} {3 + (row // 100) ** 8}:2\n" for row in range(1000))
     path = sgd.save("rows.libsvm", "".join(lines))
     shared, alone = cluster.train(path, epochs=2, alpha=1e-4), sgdcli.train(path, epochs=2, alpha=1e-4)
+    assert shared.features == alone.features
     assert shared.design.factors() == pytest.approx(alone.design.factors())
     assert shared.outcome.score > 0.95
 
