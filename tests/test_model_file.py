@@ -8,6 +8,7 @@ import safetensors
 from conftest import mixed
 
 import sgdcli
+from sgdcli.model import file
 
 
 @pytest.fixture
@@ -61,3 +62,21 @@ def test_a_model_of_every_released_format_opens_whole(path):
     further = sgdcli.train(rows, warm_start=model, epochs=1)
     assert further.updates > model.updates
     assert np.corrcoef(further.scores(rows).ravel(), model.scores(rows).ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (lambda model: model["settings"].update(dropout=0.5), "the setting 'dropout'"),
+        (lambda model: model["settings"].update(loss="focal"), "focal"),
+        (lambda model: model["terms"][0].update(kind="spline"), "a term of the kind 'spline'"),
+        (lambda model: model["terms"][0].update(power=2), "the number field 'power'"),
+        (lambda model: model.update(trees=[]), "the part 'trees'"),
+    ],
+)
+def test_what_a_later_release_added_is_refused_by_name(saved, change, says):
+    description, tensors = file.read(saved)
+    change(description)
+    saved.write_bytes(b"".join(file.serialised(description | {"sha256": file.BLANK}, tensors)))
+    with pytest.raises(sgdcli.DataError, match=f"{says}.* which this sgd lacks"):
+        sgdcli.load(saved)
