@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from sgdcli.errors import UsageError
-from sgdcli.export.query import query
+from sgdcli.export.sql.query import query
 from sgdcli.fit.train import Trainer
 from sgdcli.fit.update.start import Start
 from sgdcli.model.model import Model

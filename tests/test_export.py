@@ -1,56 +1,44 @@
 """Exported queries run in real databases, and must give what `predict` gives."""
 
-import sqlite3
-from contextlib import closing
-
-import duckdb
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from conftest import frame, mixed, numbers
+from databases import DuckDB, Postgres, SQLite
+from exported import HOSTILE, bent, untidy
 
 import sgdcli
 
-HOSTILE = ["o'brien", 'a "b"', "x -- y", "$1 :name ?", "=1+1", "\x1b[2Jred", "back\\slash", "a;\nb", "été", "%"]
+
+@pytest.fixture(scope="module", params=[SQLite, DuckDB, pytest.param(Postgres, marks=pytest.mark.slow)])
+def database(request):
+    with request.param.started() as database:
+        yield database
 
 
-def in_sqlite(sql, table, name="data"):
-    with closing(sqlite3.connect(":memory:")) as database:
-        table.to_sql(name, database, index=False)
-        return pd.read_sql(sql, database)
+def check(database, model, table, types=None):
+    flags = {"scores": True, "proba": model.link.gives_probabilities}
+    out = database.run(sgdcli.to_sql(model, dialect=database.dialect, **flags), table, types=types)
+    np.testing.assert_allclose(out.filter(regex="^score"), model.scores(table), rtol=1e-9, atol=1e-8)
+    expected = model.predict(table).tolist()
+    assert out["prediction"].tolist() == (expected if model.classes else pytest.approx(expected, abs=1e-8, rel=1e-8))
+    if model.link.gives_probabilities:
+        np.testing.assert_allclose(out.filter(regex="^proba_"), model.predict_proba(table), atol=1e-8)
 
 
-def in_duckdb(sql, table, name="data"):
-    with duckdb.connect() as database:
-        columns = {key: pa.array(cells, from_pandas=cells.dtype != float) for key, cells in table.items()}  # NaN stays
-        database.register(name, pa.table(columns))
-        return database.sql(sql).df()
+def answered(database, model, column, cells, types=None):
+    """The cells for which the query gives a value. Each such value must be that of `predict`."""
+    table = pd.DataFrame({column: cells})
+    out = database.run(sgdcli.to_sql(model, dialect=database.dialect), table, types=types)["prediction"]
+    for place in np.flatnonzero(out.notna()):
+        assert out[place] == pytest.approx(model.predict(table[place : place + 1])[0], abs=1e-8), cells[place]
+    return [cell for cell, found in zip(cells, out.notna(), strict=True) if found]
 
 
-ENGINES = {"sqlite": in_sqlite, "duckdb": in_duckdb}
-
-
-def check(model, table):
-    for dialect, run in ENGINES.items():
-        out = run(sgdcli.to_sql(model, dialect=dialect, scores=True, proba=model.link.gives_probabilities), table)
-        np.testing.assert_allclose(out.filter(regex="^score"), model.scores(table), rtol=1e-9, atol=1e-8)
-        expected = model.predict(table).tolist()
-        assert out["prediction"].tolist() == (
-            expected if model.classes else pytest.approx(expected, abs=1e-8, rel=1e-8)
-        )
-        if model.link.gives_probabilities:
-            np.testing.assert_allclose(out.filter(regex="^proba_"), model.predict_proba(table), atol=1e-8)
-
-
-def untidy(table):
-    table = table.copy()
-    table.loc[::7, "size"] = np.nan  # which had no gap in training
-    table.loc[1::7, "city"] = None
-    table.loc[2::7, "city"] = "Atlantis"
-    table.loc[3::7, "city"] = " city\N{NO-BREAK SPACE}3\t"
-    table.loc[4, "size"] = 1e12
-    return table
+def model_of(column, cells, **flags):
+    """In which each distinct cell has an effect of its own."""
+    table = pd.DataFrame({column: cells * 30})
+    return sgdcli.train(table.assign(label=pd.factorize(table[column])[0] + 0.5), alpha=1e-4, **flags)
 
 
 @pytest.mark.parametrize(
@@ -65,80 +53,161 @@ def untidy(table):
         (3, "modified_huber"),
     ],
 )
-def test_gaps_unseen_values_bins_and_crosses(classes, loss):
+def test_gaps_unseen_values_bins_and_crosses(database, classes, loss):
     table = mixed(600, classes=classes).assign(kind=np.resize(["u", "v", None], 600))
     crosses = ["size:age", "age:age", "city:age", "city:kind"]
     model = sgdcli.train(table, loss=loss, bins=4, cross=crosses, alpha=1e-3, epochs=3)
-    check(model, untidy(table[:200]))
+    check(database, model, untidy(table[:200]))
 
 
 @pytest.mark.parametrize("labels", [[False, True], [-1, 5], [0.5, 1.0], HOSTILE[:2]])
-def test_labels_keep_their_type(labels):
+def test_labels_keep_their_type(database, labels):
     table = mixed(200).assign(label=lambda t: np.array(labels)[(t["label"] == "b").astype(int)])
-    check(sgdcli.train(table, alpha=1e-3), table)
+    check(database, sgdcli.train(table, alpha=1e-3), table)
 
 
-def test_counts_and_exact_zeros():
+def test_counts_and_exact_zeros(database):
     table = mixed(300, classes=0).assign(label=lambda t: np.exp(t["label"] / 2).round(), same=1.0)
-    check(sgdcli.train(table, loss="poisson", penalty="l1", alpha=0.05), table)
+    check(database, sgdcli.train(table, loss="poisson", penalty="l1", alpha=0.05), table)
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])
-def test_dates(zone):
+def test_dates(database, zone):
     random = np.random.default_rng(0)
     when = pd.Series(pd.Timestamp("1969-06-01", tz=zone) + pd.to_timedelta(random.integers(9e7, size=500), "s"))
     table = pd.DataFrame({"when": when, "label": when.dt.hour + when.dt.day_of_week + when.dt.year + 0.5})
     table.loc[::9, "when"] = pd.NaT
-    check(sgdcli.train(table[table["when"].dt.year != 1972], alpha=1e-3), table)
+    check(database, sgdcli.train(table[table["when"].dt.year != 1972], alpha=1e-3), table)
 
 
-def test_numbers_that_arrive_as_text_and_numbers_that_are_categories():
+def test_numbers_that_arrive_as_text_and_numbers_that_are_categories(database):
     table = mixed(300).assign(zip=np.resize([10115.0, 7.5, np.nan, -999], 300), flag=np.resize([0, 1, -999], 300))
     model = sgdcli.train(table, categorical=["zip"], na=["-999", "-"], alpha=1e-3)
-    check(model, table)
-    check(model, table.assign(age=np.resize(["", " NA", "0.001 ", "-"], 300), flag=np.resize(["True", "false"], 300)))
+    check(database, model, table)
+    check(
+        database,
+        model,
+        table.assign(age=np.resize(["", " NA", "0.001 ", "-"], 300), flag=np.resize(["True", "false"], 300)),
+    )
 
 
-def test_hundreds_of_columns_and_large_vocabularies():
-    x, signal = numbers(200, 1100)
-    check(sgdcli.train(frame(x, signal), alpha=1.0, epochs=1), frame(x, signal)[:5])
+@pytest.mark.slow
+def test_hundreds_of_columns_and_large_vocabularies(database):
+    x, signal = numbers(200, 1010)  # more than SQLite can add up in one expression
+    check(database, sgdcli.train(frame(x, signal), alpha=1.0, epochs=1), frame(x, signal)[:5])
     random = np.random.default_rng(0)
     table = pd.DataFrame({f"c{j}": random.integers(3000 if j == 9 else 40, size=2000) for j in range(66)})
     table = ("v" + table.astype(str)).assign(label=random.normal(size=2000))
-    check(sgdcli.train(table[:1500], alpha=1e-3, epochs=1), table[1400:1600])
+    check(database, sgdcli.train(table[:1500], alpha=1e-3, epochs=1), table[1400:1600])
 
 
 def test_sqlite_indexes_a_huge_vocabulary():
     table = pd.DataFrame({"user": [f"u{number}" for number in range(40_000)], "label": numbers(40_000, 1)[1]})
     sql = sgdcli.to_sql(sgdcli.train(table, categorical="user", alpha=1e-3, epochs=1))
-    assert in_sqlite("EXPLAIN QUERY PLAN " + sql, table[:9])["detail"].str.contains("SEARCH sgd_weights_1").any()
+    assert SQLite().run("EXPLAIN QUERY PLAN " + sql, table[:9])["detail"].str.contains("SEARCH sgd_weights_1").any()
 
 
-@pytest.mark.parametrize("dialect", ENGINES)
-def test_the_command_gives_predicts_columns_and_hostile_text_stays_text(sgd, dialect):
+def test_the_command_gives_predicts_columns_and_hostile_text_stays_text(sgd, database):
     table = mixed(400, classes=3).assign(city=np.resize(HOSTILE, 400), id=np.resize(HOSTILE[::-1], 400))
     table = table.replace({"label": dict(zip("abc", HOSTILE[:3], strict=True))})
     table = table.rename(columns={"size": 'x"; DROP TABLE t; --', "age": "\x1b[31m$'", "city": "select"})
     sgdcli.train(table, ignore=["id"], categorical=["select"], alpha=1e-3).save(sgd.folder / "model.sgd")
     flags = ["--keep", "id,select", "--proba", "--scores"]
     sgd("predict", sgd.save("new.parquet", table), "-o", "out.parquet", *flags)
-    sql = sgd("export", "--to", "sql", "--dialect", dialect, "--table", "my 'rows' --", *flags).stdout
-    out = ENGINES[dialect](sql, table, "my 'rows' --")
+    sql = sgd("export", "--to", "sql", "--dialect", database.dialect, "--table", "my 'rows' --", *flags).stdout
+    out = database.run(sql, table, "my 'rows' --")
     pd.testing.assert_frame_equal(out, pd.read_parquet(sgd.folder / "out.parquet"), check_dtype=False)
 
 
-@pytest.mark.parametrize("dialect", ENGINES)
-def test_a_threshold_and_a_missing_column(dialect):
+def test_a_threshold_and_a_missing_column(database):
     table = mixed(200)
     model = sgdcli.train(table, alpha=1e-3)
     for threshold in (0, 0.8, 1):
-        out = ENGINES[dialect](sgdcli.to_sql(model, dialect=dialect, threshold=threshold, proba=True), table)
+        out = database.run(sgdcli.to_sql(model, dialect=database.dialect, threshold=threshold, proba=True), table)
         assert ((out["prediction"] == "b") == (out["proba_b"] > threshold)).all()
     with pytest.raises(Exception, match="city"):
-        ENGINES[dialect](sgdcli.to_sql(model, dialect=dialect), table.drop(columns="city"))
+        database.run(sgdcli.to_sql(model, dialect=database.dialect), table.drop(columns="city"))
 
 
 @pytest.mark.parametrize(("flags", "what"), [({"text": "city"}, "free text"), ({"max_categories": 3}, "hashed values")])
 def test_what_sql_cannot_express_is_refused_by_name(flags, what):
     with pytest.raises(sgdcli.UsageError, match=f"{what} of 'city'"):
         sgdcli.to_sql(sgdcli.train(mixed(200), alpha=1e-3, epochs=1, **flags))
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_curves_and_crosses_that_the_search_found(database, classes):
+    table = bent(3000, classes=classes)
+    model = sgdcli.train(table, curves=True, cross=["auto", "at.weekday:city"], epochs=3)
+    assert {"curve", "cross"} <= {term.kind for term in model.design.terms}
+    check(database, model, untidy(bent(200, seed=1)))
+
+
+def test_a_number_is_read_as_predict_reads_it_or_not_at_all(database):
+    plain = ["12.5", " 7 ", "-1e2", "+3", ".5", "5.", "007", "NA", "", "\\N", "TRUE", None]
+    other = ["1,234.5", "$5", "5%", "(3)", "1 000", "0x10", "1e999", "inf", "twelve", "1_0", "1e", "--5", "\uff11"]
+    assert answered(database, model_of("x", [1.5, 2.5, 7.25, None]), "x", plain + other) == plain
+
+
+def test_a_decimal_comma(database, tmp_path):
+    (tmp_path / "rows.csv").write_text("x;label\n" + "1,5;0,5\n2.500,5;7,5\n" * 20)
+    model = sgdcli.train(tmp_path / "rows.csv", task="regress")
+    assert answered(database, model, "x", ["2,5", "2.500", "3"]) == ["2,5", "3"]
+
+
+def test_a_time_is_read_as_predict_reads_it_or_not_at_all(database):
+    model = model_of("at", list(pd.date_range("2023-12-01", periods=100, freq="19h")))
+    zones = ["", "Z", "+00", "+0200", "-05:30", ".25+14:00"]
+    plain = [f"2024-01-31{mark}23:00:00{zone}" for mark in "T " for zone in zones] + ["2024-01-31", "NA", None]
+    other = ["31/01/2024", "2023-02-29", "2024-13-01", "2024-01-31 24:30:00", "2024-01-31 1:00 PM", "now", "20240131"]
+    assert answered(database, model, "at", plain + other) == plain
+
+
+def test_a_category_in_other_letter_case_or_width(database):
+    model = model_of("city", ["Köln", "Paris", "us", "US", "Αθήνας", None])
+    cells = ["KÖLN", "köln", "\uff30aris", "paris", "us", "US", "Us", "ΑΘΉΝΑΣ", "#N/A", "Rome"]
+    assert answered(database, model, "city", [*cells, "Ko\u0308ln"])[: len(cells)] == cells
+
+
+def test_codes_that_are_stored_as_floats_or_decimals(database):
+    codes = [12345678901234, 12345678901235, 7]
+    model = model_of("code", codes, categorical="code")
+    for stored in ("DOUBLE PRECISION", "DECIMAL(18, 2)", "BIGINT"):
+        assert answered(database, model, "code", codes, {"code": stored}) == codes
+
+
+def test_a_category_that_the_import_spelled_otherwise_gives_null(database):
+    model = model_of("code", ["007", "A1", "12"], categorical="code")
+    out = database.run(sgdcli.to_sql(model, dialect=database.dialect), pd.DataFrame({"code": [7, 12]}))
+    assert out["prediction"].isna().tolist() == [True, False]
+
+
+def test_a_gap_code_in_a_column_of_single_precision(database):
+    cells = [1.5, 2.5, -999.9]
+    assert answered(database, model_of("x", cells, na=["-999.9"]), "x", cells, {"x": "REAL"}) == cells
+
+
+def test_a_boolean_that_was_trained_from_the_letters_of_copy(database):
+    check(database, model_of("paid", ["t", "f", None]), pd.DataFrame({"paid": ["t", "f", None]}), {"paid": "BOOLEAN"})
+
+
+@pytest.mark.parametrize(
+    ("dialect", "columns", "says"),
+    [
+        ("postgres", ["é" * 32], "names of 63 bytes"),
+        ("duckdb", ["size", "Size"], "'size' and 'Size' apart"),
+        ("postgres", [f"x{j}" for j in range(1700)], "1,600 columns"),
+        ("sqlite", [f"x{j}" for j in range(2100)], "2,000 columns"),
+    ],
+)
+def test_what_passes_a_limit_of_the_database_is_refused_by_name(dialect, columns, says):
+    x, signal = numbers(30, len(columns))
+    model = sgdcli.train(pd.DataFrame(x, columns=columns).assign(label=signal), alpha=1.0, epochs=1)
+    with pytest.raises(sgdcli.UsageError, match=says):
+        sgdcli.to_sql(model, dialect=dialect)
+
+
+@pytest.mark.slow
+def test_hundreds_of_classes_pass_no_limit_of_depth(database):
+    table = mixed(1500).assign(label=np.resize([f"class {number}" for number in range(300)], 1500))
+    check(database, sgdcli.train(table, task="classify", alpha=1e-2, epochs=1), table[:5])

@@ -22,7 +22,7 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
     """
     options, output = Exporting(**flags), None if output == "-" else output
     atomic.refuse_overwriting([Path(output)] if output else [], [model])
-    from sgdcli.export.query import query
+    from sgdcli.export.sql.query import query
     from sgdcli.model.model import Model
 
     text = query(Model.load(model), options)

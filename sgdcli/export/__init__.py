@@ -1,1 +1,1 @@
-"""A model as a SQL query that gives what `predict` gives."""
+"""A model for other runtimes: as SQL, ONNX or JSON. All are built from the expressions of its terms."""

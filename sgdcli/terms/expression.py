@@ -34,6 +34,12 @@ class Expression:
     def __rtruediv__(self, other: Any) -> "Call":
         return Call("divide", (other, self))
 
+    def __truediv__(self, other: Any) -> "Call":
+        return Call("divide", (self, other))
+
+    def floor(self) -> "Call":
+        return Call("floor", (self,))
+
     def clip(self, low: float, high: float) -> "Call":
         return Call("clip", (self, low, high))
 

@@ -1,0 +1,1 @@
+"""A model as a SQL query that gives what `predict` gives, or NULL."""
