@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sgdcli.errors import UsageError
 from sgdcli.kernels.arrays import Doubles2
 from sgdcli.model.linear import LinearModel
@@ -41,6 +43,9 @@ def formulas(model: LinearModel) -> list[tuple[Term, Expression]]:
 def shares(model: LinearModel, scores: Expression, best: Expression) -> list[Expression]:
     """End to end, one for each class. Divided by their sum, they are the probabilities."""
     own = scores - best if model.link.relative else scores
+    if model.link.calibration:
+        slopes, shifts = np.transpose(model.link.calibration)
+        own = own * slopes + shifts
     return [model.link.inverse(each) for each in ([own] if model.target.outputs > 1 else [-own, own])]
 
 
