@@ -54,3 +54,22 @@ def test_too_many_features_are_refused():
     table = {"code": [f"c{number % 6000}" for number in range(12_000)], "y": np.arange(12_000.0)}
     with pytest.raises(sgdcli.DataError, match="up to 5,000 features"):
         sgdcli.train(table, solver="exact")
+
+
+@pytest.mark.parametrize("flags", [{}, {"penalty": "none"}, {"scale": False}, {"intercept": False}])
+@pytest.mark.parametrize("empty", [np.nan, None])
+def test_an_empty_column_changes_nothing(flags, empty):
+    table = mixed(classes=0)
+    plain, model = (sgdcli.train(rows, solver="exact", **flags) for rows in (table, table.assign(empty=empty)))
+    assert model.coef[0, model.features.index("empty")] == 0
+    np.testing.assert_allclose(model.predict(table.assign(empty=3.0)), plain.predict(table), atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-40, 1e-170])
+@pytest.mark.parametrize("solver", ["exact", "sgd"])
+def test_a_column_in_tiny_units_without_scaling(unit, solver):
+    table = mixed(classes=0)
+    tiny = table.assign(size=table["size"] * unit / 1e4)
+    model = sgdcli.train(tiny, solver=solver, scale=False)
+    np.testing.assert_allclose(model.predict(tiny), sgdcli.train(table, solver="exact").predict(table), atol=0.1)
+    assert np.abs(model.coef[0, -12:]).max() < 2  # the cities share nothing with the intercept

@@ -9,8 +9,9 @@ from sgdcli.settings.losses import LOSSES
 def case(name, rows=200):
     random, outputs = np.random.default_rng(0), 3 if LOSSES[name].task == "classify" else 1
     targets = random.integers(outputs, size=rows).astype(float) if outputs > 1 else random.gamma(2, size=rows)
+    parameter = 1.3 if name == "tweedie" else 0.3
     loss = losses.Loss(
-        list(LOSSES).index(name), 0.3, 0 if outputs > 1 else -1, np.ones(outputs), LOSSES[name].curvature
+        list(LOSSES).index(name), parameter, 0 if outputs > 1 else -1, np.ones(outputs), LOSSES[name].curvature
     )
     return loss, 2 * random.normal(size=(outputs, rows)), targets, random.random(rows)
 

@@ -69,6 +69,17 @@ def test_weights_and_averaging(classes, more):
     assert_as_sklearn(x, y, "classify", loss="log_loss", schedule="invscaling", eta0=0.1, alpha=0.01, **more)
 
 
+@pytest.mark.parametrize("schedule", ["pa1", "pa2"])
+@pytest.mark.parametrize("penalty", ["none", "elasticnet"])
+@pytest.mark.parametrize("more", [{}, {"sample_weight": np.random.default_rng(1).integers(1, 9, 300) / 4}])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_passive_aggressive_rates(schedule, penalty, more, classes):
+    (x, signal), task = numbers(), "classify" if classes else "regress"
+    flags = {"loss": "hinge"} if classes else {"loss": "epsilon_insensitive", "epsilon": 0.1}
+    y = targets(signal, task, classes)
+    assert_as_sklearn(x, y, task, schedule=schedule, eta0=0.2, alpha=0.01, penalty=penalty, **flags, **more)
+
+
 def test_a_scale_that_underflows_is_folded_in():
     x, signal = numbers(rows=2000)
     assert_as_sklearn(x, targets(signal, "regress"), "regress", schedule="constant", eta0=0.05, alpha=4.0)

@@ -73,7 +73,18 @@ def _classes(names: Sequence[str]) -> str:
 
 def _settings(model: "Model") -> str:
     settings = model.settings
-    names = ["loss", "epsilon", "quantile", "penalty", "alpha", "l1_ratio", "schedule", "eta0", "power_t"]
+    names = [
+        "loss",
+        "epsilon",
+        "quantile",
+        "tweedie_power",
+        "penalty",
+        "alpha",
+        "l1_ratio",
+        "schedule",
+        "eta0",
+        "power_t",
+    ]
     values = {name: getattr(settings, name) for name in names if settings.applies(name)}
     if settings.solver == "exact":
         values["solver"] = "exact"
@@ -84,6 +95,8 @@ def _settings(model: "Model") -> str:
 
 
 def describe(model: "Model") -> list[str]:
+    from sgdcli.terms.task import may_be_counts
+
     outcome, target = model.outcome, model.target
     task = f"classify, {len(target.classes):,} classes: {_classes(target.names)}" if target.classes else "regress"
     skipped = {"without a target": outcome.rows_without_target, "bad": outcome.bad_rows}
@@ -91,10 +104,12 @@ def describe(model: "Model") -> list[str]:
     score = f"accuracy {outcome.score:.1%}" if target.classes else f"R² {outcome.score:.4f}"
     if model.settings.weight or model.settings.class_weight:
         score = f"weighted {score}"
+    guessed_classes = may_be_counts(target) and not model.settings.typed & {"task", "loss"}
     lines = [
         *(("input", note) for note in outcome.notes),
         ("rows", rows),
         ("target", f"{target.name} ({task})"),
+        *[("", "if these are counts, --loss poisson predicts their mean")] * guessed_classes,
         *_columns(model),
         ("settings", _settings(model)),
         ("stopped", f"after {counted(outcome.epochs, 'epoch')}: {WHY[outcome.stop_reason]}"),

@@ -17,6 +17,7 @@ from sgdcli.store.sampler import Sampler, Window
 from sgdcli.system.threads import in_order
 
 MOST_FEATURES = 5000
+WIDEST_FACTORS = 1e6  # under --no-scale, columns whose units are further apart would be lost in one SVD
 SLAB = 1 << 20  # values in one matrix of rows
 
 
@@ -38,6 +39,7 @@ def solve_exactly(problem: Problem, sampler: Sampler) -> Fitted:
         alpha = ridge.best_strength() / problem.strengths(1.0)[1] if problem.settings.penalty != "none" else 0.0
         problem = problem.with_alpha(float(f"{alpha:.2g}"))
     weights = np.append(0.0, ridge.solution(problem.l2))
+    weights[problem.design.factors() == 0] = 0  # a column that is empty or constant; rounding gave it some
     if first:
         weights[0] = (triangle[0, -1] - triangle[0, :-1] @ weights) / triangle[0, 0]
 
@@ -88,7 +90,8 @@ def _slabs(problem: Problem, sampler: Sampler, window: Window) -> Iterator[Doubl
         slab[:, : block.dense_features] = block.dense[first : first + step, : block.dense_features]
         for feature, number in enumerate(design.numbers, 1):
             slab[:, feature] = number.scaled(doubles[:, layout.slot(number)])
-        slab[:, -1] = (doubles[:, layout.value] - target.centre) / target.scale
+        offsets = sum(doubles[:, layout.slot(term)] - term.centre for term in design.offsets.values())
+        slab[:, -1] = (doubles[:, layout.value] - offsets - target.centre) / target.scale
         bounds = block.row_starts[first : first + step + 1]
         row_of = np.repeat(np.arange(len(starts)), np.diff(bounds))
         entries = slice(bounds[0], bounds[-1])
@@ -109,12 +112,18 @@ class _Ridge:
         self._unexplained = max(y @ y - self._y @ self._y, 0.0)
         self._least_squares = (self._y / sizes[real]) @ right[real]
         self._factors, self._rows = factors, rows
-        left, self._sizes, self._right = np.linalg.svd(self._x / factors, full_matrices=False)
+        self._near_factors = np.maximum(factors, factors.max() / WIDEST_FACTORS)
+        left, self._sizes, self._right = np.linalg.svd(self._x / self._near_factors, full_matrices=False)
         self._along = self._y @ left
 
     def solution(self, strength: float) -> Doubles:
         if not strength:
             return self._least_squares
+        if (self._near_factors != self._factors).any():  # the penalty as more rows, in columns of equal length
+            roots = np.maximum(strength**0.5 * self._factors, 1e-6)  # less would not decide among collinear columns
+            stacked = np.vstack([self._x, np.diag(roots)])
+            lengths = np.linalg.norm(stacked, axis=0).clip(1e-3)  # a constant column stays at 0
+            return np.linalg.lstsq(stacked / lengths, np.pad(self._y, (0, len(lengths))))[0] / lengths
         return (self._along * self._sizes / (self._sizes**2 + strength)) @ self._right / self._factors
 
     def best_strength(self) -> float:

@@ -17,6 +17,7 @@ from sgdcli.settings.training import Settings
 from sgdcli.store.sums import only_rounding
 from sgdcli.system import machine
 from sgdcli.terms.design import Design
+from sgdcli.terms.offset import Offset
 from sgdcli.wording import listing, quoted
 
 
@@ -26,6 +27,8 @@ def problem_for(data: Data, settings: Settings, start: Model | None = None) -> P
     problem = Problem(
         data, settings, _with_scales(data, settings), data.target, *_weighting(data, settings), chose_alpha
     )
+    if settings.offset and data.target.outputs > 1:
+        raise UsageError("--offset needs a regression, or two classes: with more, it would change no prediction")
     if not start:
         return with_design(_with_target_scale(problem), with_named_terms(problem))
     _check_size(problem)
@@ -81,7 +84,9 @@ def _with_scales(data: Data, settings: Settings) -> Design:
             continue
         before = column.mean if column.present else moments.mean
         column.mean, column.present = moments.mean, True
-        if not settings.standardises:
+        if isinstance(column, Offset):  # its centre must stay, so it always has a scale
+            column.scale, column.centre = moments.spread or 1.0, before * (settings.standardises and settings.intercept)
+        elif not settings.standardises:
             column.scale = 1.0
         elif not settings.intercept:  # centring would be an intercept in disguise
             column.scale = moments.spread or abs(moments.mean)
@@ -123,10 +128,18 @@ def _centre_and_spread(problem: Problem) -> tuple[float, float]:
             raise DataError(f"--loss {settings.loss} needs a value above 0 in column {quoted(problem.target.name)}")
         return 0.0, moments.mean if settings.intercept else 1.0
     centre, spread = moments.mean, moments.spread
+    if settings.offset:  # what is left to learn
+        spread = float(_sampled_targets(problem).std())
     if settings.loss != "squared_error":
-        sample = replace(problem.sampler(), most_rows=SAMPLE_ROWS)
-        values = np.sort(np.concatenate(list(sample.each(lambda block: block.targets, settings.cores))))
+        values = np.sort(_sampled_targets(problem))
         low, middle, high = values[(np.array([0.16, 0.5, 0.84]) * len(values)).astype(int)]
         if 0 < (high - low) < spread:  # for a normal target this is twice the deviation
             centre, spread = float(middle), float(high - low) / 2
     return centre if settings.intercept else 0.0, spread or abs(centre) or 1.0
+
+
+def _sampled_targets(problem: Problem) -> Doubles:
+    """Less their offsets."""
+    sample = replace(problem.sampler(), most_rows=SAMPLE_ROWS)
+    parts = sample.each(lambda block: block.targets - (block.offsets if problem.settings.offset else 0), 1)
+    return np.concatenate(list(parts))

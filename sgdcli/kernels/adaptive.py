@@ -19,7 +19,7 @@ from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Float
 from sgdcli.kernels.compiler.intrinsics import prefetch, transpose
 from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
-from sgdcli.kernels.products import times, transposed_times
+from sgdcli.kernels.products import fill_scores, times, transposed_times
 
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
 WEIGHT, SQUARES, LAG, L1_PAID = KEPT = (0, 1, 2, 3)
@@ -176,7 +176,7 @@ def learn_adaptive(
             own = Loss(loss.number, loss.parameter, first_class, positive_weight, loss.curvature)
             for k in range(together):
                 fetch(state[lead + k], features, local[lead + k], width)
-                times(block, first, end, local[lead + k, WEIGHT], rows[0, k])
+                fill_scores(block, first, end, local[lead + k, WEIGHT], rows[0, k])
             fill_slopes(own, rows[0, :together], targets, weights, rows[1], weights[:0])
             for k in range(together):
                 transposed_times(block, first, end, rows[1, k], local[lead + k, GRADIENT])

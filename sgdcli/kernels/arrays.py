@@ -31,6 +31,7 @@ class Block(NamedTuple):
 
     targets: Doubles  # [rows] class numbers, or scaled values
     weights: Doubles  # [rows]
+    offsets: Doubles  # [rows] a part of each score that is not learned; empty if there is none
     dense: Floats2  # [rows, dense_features padded with zeros to whole vectors]; feature 0 is the intercept
     dense_features: int
     batch_rows: int

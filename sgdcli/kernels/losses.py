@@ -75,9 +75,28 @@ def poisson(y: float, score: float) -> Pair:
     return mean - y + (y * (math.log(y) - score) if y > 0 else 0.0), mean - y
 
 
+@helper
+def gamma(y: float, score: float) -> Pair:
+    """Half the deviance of the mean m = exp(score): y / m - 1 - log(y / m)"""
+    ratio = y * math.exp(min(-score, 300.0))
+    return ratio - 1 - math.log(max(y, 1e-300)) + score, 1 - ratio  # a tiny y may have been stored as 0
+
+
+@helper
+def tweedie(y: float, score: float, power: float) -> Pair:
+    """Half the deviance, for p = power: m^(2-p) / (2-p) + y * m^(1-p) / (p-1) - y^(2-p) / ((2-p) * (p-1))"""
+    up, down = 2 - power, power - 1
+    rising = math.exp(min(up * score, 300.0))
+    if y <= 0:
+        return rising / up, rising
+    falling = y * math.exp(min(-down * score, 300.0))
+    return rising / up + falling / down - y**up / (up * down), rising - falling
+
+
 # The order of `settings.losses.LOSSES`.
 LOG_LOSS, HINGE, MODIFIED_HUBER, SQUARED_HINGE, PERCEPTRON, SOFTMAX = range(6)
-SQUARED_ERROR, HUBER, EPSILON_INSENSITIVE, SQUARED_EPSILON_INSENSITIVE, QUANTILE, POISSON = range(6, 12)
+SQUARED_ERROR, HUBER, EPSILON_INSENSITIVE, SQUARED_EPSILON_INSENSITIVE, QUANTILE = range(6, 11)
+POISSON, GAMMA, TWEEDIE = range(11, 14)
 
 
 @helper
@@ -103,6 +122,10 @@ def value_and_slope(loss: int, y: float, score: float, parameter: float) -> Pair
         return quantile(r, parameter)
     if loss == POISSON:
         return poisson(y, score)
+    if loss == GAMMA:
+        return gamma(y, score)
+    if loss == TWEEDIE:
+        return tweedie(y, score, parameter)
     return r * r / 2, r
 
 
@@ -110,7 +133,7 @@ class Loss(NamedTuple):
     """A loss as it applies to some outputs. A model has an output for each score that it gives a row."""
 
     number: int
-    parameter: float  # epsilon, or the quantile
+    parameter: float  # epsilon, the quantile, or Tweedie's power
     first_class: int  # the class of output 0; -1 to regress
     positive_weight: Doubles  # [outputs] an extra weight for the rows of the output's own class
     curvature: float  # no second derivative is larger; infinite if there is no such bound
@@ -161,6 +184,11 @@ def softmax(scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Double
 
 
 @helper
+def y_of(loss: Loss, output: int, target: float) -> float:
+    return target if loss.first_class < 0 else 2.0 * (target == loss.first_class + output) - 1
+
+
+@helper
 def fill_slopes(
     loss: Loss, scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles
 ) -> None:
@@ -177,7 +205,7 @@ def fill_slopes(
                 slopes[output, row] = weight * quick_log_loss_slope(y, scores[output, row])
             continue
         for row in range(len(targets)):
-            y = targets[row] if loss.first_class < 0 else 2.0 * (targets[row] == loss.first_class + output) - 1
+            y = y_of(loss, output, targets[row])
             weight = weights[row] * (loss.positive_weight[output] if y > 0 else 1.0)
             if len(totals):
                 value, slope = value_and_slope(loss.number, y, scores[output, row], loss.parameter)

@@ -30,6 +30,14 @@ def times(block: Block, first: int, end: int, vector: Floats, out: Doubles) -> N
 
 
 @helper
+def fill_scores(block: Block, first: int, end: int, weights: Floats, out: Doubles) -> None:
+    """`times`, and each row's offset."""
+    times(block, first, end, weights, out)
+    for row in range(first, end if len(block.offsets) else first):
+        out[row - first] += block.offsets[row]
+
+
+@helper
 def transposed_times(block: Block, first: int, end: int, slopes: Doubles, out: Floats) -> None:
     """out += slopes @ X. `slopes` needs three spare places."""
     dense, width, last = block.dense, block.dense.shape[1], end - 1
@@ -62,7 +70,7 @@ def score_block(block: Block, weights: Floats2, local: Floats, scores: Doubles2)
                 local[j] = weights[output, j]
             for j in range(len(features)):
                 local[width + j] = weights[output, features[j]]
-            times(block, first, end, local, scores[output, first:])
+            fill_scores(block, first, end, local, scores[output, first:])
     return 0.0
 
 

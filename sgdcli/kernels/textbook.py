@@ -5,15 +5,18 @@
 The weights are kept as scale * v, so that L2 costs one multiplication however many they are.
 L1: Tsuruoka, Tsujii and Ananiadou (2009), "Stochastic Gradient Descent Training for L1-regularized
 Log-linear Models with Cumulative Penalty".
+pa1 and pa2: Crammer, Dekel, Keshet, Shalev-Shwartz and Singer (2006), "Online Passive-Aggressive Algorithms".
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles2, Doubles3
 from sgdcli.kernels.compiler.intrinsics import prefetch
 from sgdcli.kernels.compiler.native import helper, kernel
-from sgdcli.kernels.losses import Loss, fill_slopes
+from sgdcli.kernels.losses import Loss, fill_slopes, value_and_slope, y_of
 
 V, LAG, L1_PAID = range(3)  # for each weight; the sum of its iterates is V * SCALE_SUM - LAG
 SCALE, SCALE_SUM, L1_OWED = range(3)  # for each output
@@ -30,6 +33,8 @@ class Rule(NamedTuple):
     l1: float
     steps: int  # taken before this block
     average_from: int  # the first step that counts towards the mean; 0 for none
+    passive_aggressive: int  # 1 or 2 for that variant, whose C is `aggressiveness`; else 0
+    aggressiveness: float
 
 
 @helper
@@ -97,6 +102,19 @@ def pay_l1(state: Doubles2, first: int, end: int, totals: Doubles) -> None:
         v[j] = after * inverse
 
 
+@helper
+def share_of_step(block: Block, row: int, rule: Rule, loss: float) -> float:
+    """A passive-aggressive rate, as a share of C: about what brings this row's loss to 0."""
+    x, squares = block.dense[row], 0.0
+    for j in range(1, block.dense_features):
+        squares += np.float64(x[j]) ** 2
+    for entry in range(block.row_starts[row], block.row_starts[row + 1]):
+        squares += np.float64(block.values[entry]) ** 2
+    if rule.passive_aggressive == 2:
+        return loss / (rule.aggressiveness * squares + 0.5)
+    return min(1.0, loss / (rule.aggressiveness * squares)) if squares else 0.0
+
+
 @kernel
 def learn_textbook(
     block: Block, loss: Loss, rule: Rule, state: Doubles3, totals: Doubles2, rows: Doubles3, losses: Doubles
@@ -119,6 +137,8 @@ def learn_textbook(
                 prefetch(state[output, V], coming[j])
             for row in range(first, end):
                 scores[output, row - first] = totals[output, SCALE] * dot(block, row, features, state[output, V])
+                if len(block.offsets):
+                    scores[output, row - first] += block.offsets[row]
         fill_slopes(loss, scores, block.targets[first:end], block.weights[first:end], slopes, losses)
         for output in range(len(state)):
             own = totals[output]
@@ -126,6 +146,9 @@ def learn_textbook(
             for row in range(first, end):
                 limit = LARGEST_SLOPE * block.weights[row]
                 amount = -eta * min(max(slopes[output, row - first], -limit), limit) / ((end - first) * own[SCALE])
+                if rule.passive_aggressive:
+                    y, score = y_of(loss, output, block.targets[row]), scores[output, row - first]
+                    amount *= share_of_step(block, row, rule, value_and_slope(loss.number, y, score, loss.parameter)[0])
                 if amount != 0:
                     add(block, row, features, state[output, V], amount)
                     if own[SCALE_SUM] != 0:

@@ -12,7 +12,8 @@ from sgdcli.terms.target import Target
 def kernel_loss(settings: Settings, target: Target, unit: float = 1.0) -> Loss:
     """For targets that are measured in `unit`."""
     name = "log_loss" if settings.loss == "softmax" and target.outputs == 1 else str(settings.loss)
-    parameter = settings.quantile if name == "quantile" else (settings.epsilon or 0.0) / unit
+    unitless = {"quantile": settings.quantile, "tweedie": settings.tweedie_power}
+    parameter = unitless.get(name, (settings.epsilon or 0.0) / unit)
     first_class = -1 if not target.classes else int(target.outputs == 1)
     return Loss(list(LOSSES).index(name), parameter, first_class, np.ones(target.outputs), LOSSES[name].curvature)
 
@@ -46,9 +47,10 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
         )
     elif loss.number == SQUARED_ERROR and loss.first_class < 0:
         constants = np.array([(targets * weights).sum() / weights.sum()])
+    elif list(LOSSES.values())[loss.number].logarithmic:
+        constants = np.log([max((targets * weights).sum() / weights.sum(), 1e-300)])
     else:  # the losses are convex: bisect on the slope
-        logarithmic = loss.first_class >= 0 or list(LOSSES.values())[loss.number].logarithmic
-        bounds = (-64.0, 64.0) if logarithmic else (targets.min(), targets.max())
+        bounds = (-64.0, 64.0) if loss.first_class >= 0 else (targets.min(), targets.max())
         low, high = (np.full(len(loss.positive_weight), bound) for bound in bounds)
         for _ in range(44):
             constants = (low + high) / 2

@@ -36,7 +36,7 @@ class Scorer:
 
     def score(self, batch: Batch, first_column: int = 0) -> Scored:
         """The design's columns are the batch's, from `first_column` on."""
-        encoded = encode(self.terms, self.requests, batch.columns[first_column:])
+        encoded = encode(self.terms, self.requests, batch, first_column)
         values, dense = (
             [term.transform(own, False) for term, own in zip(self.terms, encoded, strict=True)],
             len(self.slopes),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class LossInfo:
     task: str
-    degree: int = 1  # a regression loss grows as the target's unit to this power
+    degree: int = 1  # a regression loss grows as the target's unit to this power; but see `Settings.loss_degree`
     parameter: str | None = None  # the flag that shapes it
     link: str = "identity"  # how a score becomes a probability or a prediction; see model/link.py
     steep: bool = False  # its slope has no bound, so plain SGD can diverge
@@ -34,8 +34,11 @@ LOSSES = {
     "squared_epsilon_insensitive": LossInfo("regress", degree=2, parameter="epsilon", steep=True),
     "quantile": LossInfo("regress", parameter="quantile", can_classify=False),
     "poisson": LossInfo("regress", link="log", steep=True, can_classify=False),
+    "gamma": LossInfo("regress", link="log", steep=True, can_classify=False),
+    "tweedie": LossInfo("regress", parameter="tweedie_power", link="log", steep=True, can_classify=False),
 }
 DEFAULT_LOSS = {"classify": "log_loss", "regress": "squared_error"}
+PASSIVE_AGGRESSIVE_LOSS = {"classify": "hinge", "regress": "epsilon_insensitive"}
 
 
 def losses_where(**traits: object) -> list[str]:

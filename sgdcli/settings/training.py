@@ -18,10 +18,10 @@ from sgdcli.settings.flag import (
     switch,
     whole,
 )
-from sgdcli.settings.losses import DEFAULT_LOSS, LOSSES, LossInfo, losses_where
+from sgdcli.settings.losses import DEFAULT_LOSS, LOSSES, PASSIVE_AGGRESSIVE_LOSS, LossInfo, losses_where
 from sgdcli.settings.reading import Reading
 
-SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
+SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive", "pa1", "pa2")
 
 
 def class_weights(value: Any) -> str | dict[str, float]:
@@ -76,6 +76,10 @@ class Settings(Reading):
         "N",
     )
     weight: str | None = flag(None, "Column that says how many times each row counts.", str, "COLUMN")
+    offset: str | None = flag(None, "Column to add to each row's score, with a weight of 1.", str, "COLUMN")
+    exposure: str | None = flag(
+        None, "Column that predictions are in proportion to, such as years: its logarithm is an offset.", str, "COLUMN"
+    )
     class_weight: str | dict[str, float] | None = flag(
         None, "A weight for the rows of each class.", class_weights, "balanced|LABEL=W,..."
     )
@@ -99,6 +103,12 @@ class Settings(Reading):
         "X",
     )
     quantile: float = flag(0.5, "The quantile that --loss quantile predicts.", fraction, "Q")
+    tweedie_power: float = flag(
+        1.5,
+        "The power of the mean that the variance of --loss tweedie grows as.",
+        number("a number between 1 and 2, which are the losses poisson and gamma", lambda value: 1 < value < 2),
+        "P",
+    )
     penalty: str = choice("l2", ("l2", "l1", "elasticnet", "none"), "L1 and elastic net give exact zeros.")
     alpha: float | str = flag(
         "auto",
@@ -120,7 +130,7 @@ class Settings(Reading):
         number("a schedule's name or a number above 0", lambda value: value > 0, literals=SCHEDULES),
         "NAME|X",
     )
-    eta0: float = flag(0.01, "First rate of constant, invscaling and adaptive.", positive, "X")
+    eta0: float = flag(0.01, "First rate of constant, invscaling and adaptive; C of pa1 and pa2.", positive, "X")
     power_t: float | None = flag(
         None, "Exponent of invscaling. Default: 0.5 to classify, 0.25 to regress.", not_negative, "X"
     )
@@ -193,7 +203,8 @@ class Settings(Reading):
         if classes > 2 and self.schedule == "auto" and "loss" not in self.typed:
             return replace(self, loss="softmax").for_task(task)
         power_t = {"classify": 0.5, "regress": 0.25}[task] if self.power_t is None else self.power_t
-        return replace(self, task=task, loss=self.loss or DEFAULT_LOSS[task], power_t=power_t).checked()
+        loss = self.loss or (PASSIVE_AGGRESSIVE_LOSS if self.passive_aggressive else DEFAULT_LOSS)[task]
+        return replace(self, task=task, loss=loss, power_t=power_t).checked()
 
     def applies(self, name: str) -> bool:
         return all(holds(self) for flags, holds, _ in NEEDS if name in flags.split())
@@ -203,7 +214,8 @@ class Settings(Reading):
             for name in flags.split():
                 if name in self.typed and not holds(self):
                     raise UsageError(f"{flag_name(name)} needs {needed}")
-        roles = [*self.ignore, *self.numeric, *self.categorical, *self.text, *filter(None, (self.target, self.weight))]
+        roles = [*self.ignore, *self.numeric, *self.categorical, *self.text, *filter(None, [self.target])]
+        roles += self.reserved
         if twice := [name for name in roles if roles.count(name) > 1]:
             raise UsageError(f"column {twice[0]!r} is named by two flags that contradict each other")
         return self
@@ -231,6 +243,25 @@ class Settings(Reading):
     @property
     def loss_info(self) -> LossInfo:
         return LOSSES[str(self.loss)]
+
+    @property
+    def reserved(self) -> set[str]:
+        """The columns that are neither the target nor learned from."""
+        return set(filter(None, (self.weight, self.offset, self.exposure)))
+
+    @property
+    def variance_power(self) -> float:
+        """Of a loss with a log link: the target's variance is taken to grow as its mean to this power."""
+        return {"poisson": 1.0, "gamma": 2.0}.get(str(self.loss), self.tweedie_power)
+
+    @property
+    def loss_degree(self) -> float:
+        """The loss grows as the target's unit to this power."""
+        return 2 - self.variance_power if self.loss_info.logarithmic else self.loss_info.degree
+
+    @property
+    def passive_aggressive(self) -> bool:
+        return self.schedule in ("pa1", "pa2")
 
     @property
     def standardises(self) -> bool:
@@ -285,11 +316,19 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
     ("task", _loss_suits_task, "a --loss of that task"),
     _takes("epsilon"),
     _takes("quantile"),
+    _takes("tweedie_power"),
+    ("exposure", lambda s: s.loss in losses_where(link="log"), "--loss " + " or ".join(losses_where(link="log"))),
+    (
+        "schedule",
+        lambda s: not s.passive_aggressive or s.loss in (None, *PASSIVE_AGGRESSIVE_LOSS.values()),
+        "--loss hinge or epsilon_insensitive, to be pa1 or pa2",
+    ),
+    ("batch_size", lambda s: not s.passive_aggressive or s.batch_size == 1, "to be 1, for pa1 and pa2"),
     ("class_weight threshold new_classes", lambda s: s.task != "regress", "--task classify"),
     ("alpha", lambda s: s.penalty != "none" or s.schedule != "auto", "a --penalty"),
     ("alpha", lambda s: s.alpha != 0 or s.schedule != "optimal", "to be above 0: --schedule optimal divides by it"),
     ("l1_ratio", lambda s: s.penalty == "elasticnet", "--penalty elasticnet"),
-    ("eta0", lambda s: s.schedule not in ("auto", "optimal"), "--schedule constant, invscaling or adaptive"),
+    ("eta0", lambda s: s.schedule not in ("auto", "optimal"), "--schedule constant, invscaling, adaptive, pa1 or pa2"),
     ("power_t", lambda s: s.schedule == "invscaling", "--schedule invscaling"),
     ("average", lambda s: s.batch_size != "full", "a --batch-size other than full"),
     ("batch_size", lambda s: (s.batch_size, s.loss) != ("full", "perceptron"), "to be a number, for a perceptron"),
@@ -315,5 +354,5 @@ PER_RUN = {
 SHAPE_ROWS = {  # these decide what is stored of the input
     *Reading.declared(),
     *("target", "task", "ignore", "numeric", "categorical", "text", "ngrams", "max_categories"),
-    *("weight", "validation", "new_classes", "trend", "folds", "split_time", "split_group"),
+    *("weight", "offset", "exposure", "validation", "new_classes", "trend", "folds", "split_time", "split_group"),
 }

@@ -16,6 +16,14 @@ class Chosen(NamedTuple):
     starts: Ints  # of the chosen records, in stored order
 
 
+class OffsetRecipe(NamedTuple):
+    """A row's offset is record[slots] @ factors + shift."""
+
+    slots: Ints
+    factors: Doubles
+    shift: float
+
+
 class SparseRows(NamedTuple):
     row_starts: Ints
     features: Codes
@@ -29,10 +37,11 @@ class Decoder:
     rarity: Floats  # [features] rows / the rows that have it
     turn: Floats2 | None = None  # the features after the intercept are multiplied by this matrix
     ceiling: tuple[int, float] | None = None  # a dense feature, and the value that it is held at or below
+    offset: OffsetRecipe | None = None
     _thread: threading.local = field(default_factory=threading.local, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Decoder, (self.dense, self.sparse, self.rarity, self.turn, self.ceiling)
+        return Decoder, (self.dense, self.sparse, self.rarity, self.turn, self.ceiling, self.offset)
 
     @property
     def has_sparse(self) -> bool:
@@ -64,7 +73,16 @@ class Decoder:
             indices = features = np.empty(0, np.uint32)
             values = shares = np.empty(0, np.float32)
         sparse = row_starts, indices, values, batch_starts, features, shares
-        return Block(targets, weights, dense, self.dense.features, batch_rows, *sparse)
+        offsets = self.offsets(chosen.records, chosen.starts)
+        if self.offset:
+            offsets[order] = offsets.copy()
+        return Block(targets, weights, offsets, dense, self.dense.features, batch_rows, *sparse)
+
+    def offsets(self, records: Floats, starts: Ints) -> Doubles:
+        if not self.offset:
+            return np.empty(0)
+        slots, factors, shift = self.offset
+        return (records[starts[:, None] + slots] * factors).sum(axis=1) + shift
 
     def targets(self, records: Floats2, rows: Ints) -> tuple[Doubles, Doubles]:
         """Of these records, with their weights."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Floats2, Ints, Ints2
 from sgdcli.kernels.decode import CENTRE, FILL, DenseRecipe, GridRecipe, SparseRecipe
+from sgdcli.store.decoder import OffsetRecipe
 from sgdcli.store.layout import Layout
 from sgdcli.store.sums import Sums
 from sgdcli.terms.bins import Bins
@@ -43,6 +44,15 @@ def dense_recipe(
         scaling=scaling,
         gapped=slots[design.gapped],
     )
+
+
+def offset_recipe(layout: Layout, sums: Sums, design: Design, unit: float) -> OffsetRecipe | None:
+    """For scores that are measured in `unit`."""
+    if not (terms := design.offsets.values()):
+        return None
+    slots = np.array([layout.slot(term) for term in terms])
+    shift = sums.offsets[slots].sum() - sum(term.centre for term in terms)
+    return OffsetRecipe(slots, sums.units[slots] / unit, float(shift / unit))
 
 
 def sparse_recipe(layout: Layout, sums: Sums, design: Design) -> SparseRecipe:

@@ -11,9 +11,10 @@ import pyarrow as pa
 from sgdcli.errors import DataError
 from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Ints
 from sgdcli.read.arrays import doubles_of
-from sgdcli.read.batch import Request
+from sgdcli.read.batch import Batch, Request
 from sgdcli.terms.base import SparseTerm, Term
 from sgdcli.terms.number import Number
+from sgdcli.terms.offset import Offset
 from sgdcli.wording import quoted
 
 
@@ -54,6 +55,11 @@ class Design:
     def gapped(self) -> list[int]:
         """Which numbers have a gap indicator."""
         return [place for place, number in enumerate(self.numbers) if number.gap_share]
+
+    @property
+    def offsets(self) -> dict[int, Offset]:
+        """By feature."""
+        return {feature: term for feature, term in enumerate(self.numbers, 1) if isinstance(term, Offset)}
 
     @property
     def dense_features(self) -> int:
@@ -116,8 +122,12 @@ class Design:
         return np.concatenate(parts).astype(np.int64)
 
 
-def encode(terms: Sequence[Term], requests: Sequence[Request], arrays: Sequence[pa.Array]) -> list[Any]:
-    columns = dict(zip(requests, arrays, strict=True))
+def encode(terms: Sequence[Term], requests: Sequence[Request], batch: Batch, first_column: int) -> list[Any]:
+    """The requests are the batch's columns, from `first_column` on."""
+    columns = dict(zip(requests, batch.columns[first_column:], strict=True))
+    for term in terms:
+        if isinstance(term, Offset):
+            term.check(batch, columns[term.requests[0]])
     return [term.encode(columns) for term in terms]
 
 

@@ -46,6 +46,9 @@ class Expression:
     def exp(self) -> "Call":
         return Call("exp", (self,))
 
+    def log(self) -> "Call":
+        return Call("log", (self,))
+
     def fill(self, for_gap: Any) -> "Call":
         return Call("fill", (self, for_gap))
 

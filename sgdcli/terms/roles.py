@@ -1,7 +1,6 @@
 """From the first rows and the flags: which terms each column but the target gets."""
 
 import difflib
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,11 +20,13 @@ from sgdcli.terms.date import CALENDAR, date_terms
 from sgdcli.terms.design import Design
 from sgdcli.terms.indexed import indexed_terms
 from sgdcli.terms.number import number_terms
-from sgdcli.terms.task import distinct
+from sgdcli.terms.offset import offset_terms
+from sgdcli.terms.task import ID_NAME, distinct
 from sgdcli.terms.text import is_free_text, text_terms
 from sgdcli.wording import listing, quoted
 
-ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
+COLUMN_FLAGS = ["target", "weight", "offset", "exposure", "ignore", "numeric", "categorical", "text"]
+COLUMN_FLAGS += ["split_time", "split_group"]
 
 
 class Role(NamedTuple):
@@ -48,7 +49,7 @@ ROLES = [
 def check_names(settings: Settings, surveys: Mapping[str, Survey]) -> None:
     columns = list(surveys)
     parts = [f"{name}.{part}" for name in columns if surveys[name].kind is Kind.TIME for part in CALENDAR]
-    for flag in ("target", "weight", "ignore", "numeric", "categorical", "text", "split_time", "split_group"):
+    for flag in COLUMN_FLAGS:
         value = getattr(settings, flag)
         for name in [value] if isinstance(value, str) else value or ():
             if name not in columns and not (flag == "ignore" and name in parts):
@@ -58,12 +59,13 @@ def check_names(settings: Settings, surveys: Mapping[str, Survey]) -> None:
 
 
 def plan_design(settings: Settings, surveys: Mapping[str, Survey], target: str) -> Design:
-    found = {name: _terms(name, surveys[name], settings) for name in surveys if name not in (target, settings.weight)}
+    taken = {target, *settings.reserved}
+    found = {name: _terms(name, surveys[name], settings) for name in surveys if name not in taken}
     by_column = {name: [] if isinstance(own, str) else own for name, own in found.items()}
     terms = [term for own in by_column.values() for term in own]
     if "ngrams" in settings.typed and not any(term.kind == "text" for term in terms):
         raise UsageError("--ngrams needs a column of free text. Name one with --text.")
-    terms += _long_codes(terms, surveys, settings)
+    terms += _long_codes(terms, surveys, settings) + offset_terms(settings)
     parts = {term.name: [term] for term in terms if term.kind == "date_part"}
     for cross in sorted(set(settings.cross) - {"auto"}, key=settings.cross.index):
         terms += cross_terms(cross, parts | by_column, surveys, settings.max_categories)
@@ -112,4 +114,4 @@ def _long_codes(numbers: list[Term], surveys: Mapping[str, Survey], settings: Se
 
 def may_change(name: str, settings: Settings) -> bool:
     """Whether the rows may show that this number is better taken as something else."""
-    return settings.scale and name not in settings.numeric
+    return settings.scale and name not in (*settings.numeric, *(term.name for term in offset_terms(settings)))

@@ -13,6 +13,7 @@ from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Batch, Kind, Request
 from sgdcli.read.cells.spelling import GAPS
+from sgdcli.settings.training import Settings
 from sgdcli.terms.folding import folded_strings
 from sgdcli.terms.views import Texts
 from sgdcli.terms.vocabulary import Hashed, keys_of
@@ -153,6 +154,22 @@ def with_target(batch: Batch) -> Batch:
     else:
         present = ~np.isnan(doubles_of(array))
     return only_rows(batch, present)
+
+
+def refuse_values(batch: Batch, column: str, values: Doubles, wrong: np.ndarray, rule: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        found = "a gap" if math.isnan(values[row]) else f"{values[row]:g}"
+        raise DataError(f"{batch.locate(row)}, column {quoted(column)}: {rule}, not {found}")
+
+
+def refuse_unfit_targets(batch: Batch, settings: Settings, name: str) -> None:
+    """Those for which a loss with a log link has no value. The target is the first column."""
+    if settings.loss and settings.loss_info.logarithmic:
+        values, gamma = doubles_of(batch.columns[0]), settings.loss == "gamma"
+        wanted = "above 0 (--loss tweedie takes zeros)" if gamma else "of 0 or more"
+        wrong = values <= 0 if gamma else values < 0
+        refuse_values(batch, name, values, wrong, f"--loss {settings.loss} needs a target {wanted}")
 
 
 def only_rows(batch: Batch, present: np.ndarray) -> Batch:

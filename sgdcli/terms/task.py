@@ -1,5 +1,6 @@
 """From the first rows and the flags: which column is the target, and whether it holds classes."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,10 +9,17 @@ from sgdcli.errors import DataError, UsageError
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Survey
 from sgdcli.settings.training import Settings
+from sgdcli.terms.target import MOST_CLASSES, Target, label_value
 from sgdcli.terms.vocabulary import Hashed
 from sgdcli.wording import listing, quoted
 
 MOST_INTEGER_CLASSES = 20
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index)|id[\W_].*|unnamed: \d+|row[\W_]?(number|no)?|)|.*[a-z]I[Dd]")
+OUTCOMES = {  # words for what people predict. They only order a hint
+    *("target", "label", "class", "outcome", "response", "result", "status", "score", "rating", "quality", "grade"),
+    *("price", "cost", "value", "amount", "total", "count", "sales", "revenue", "profit", "income", "salary", "wage"),
+    *("claims", "charges", "demand", "yield", "delay", "churn", "default", "fraud", "clicked", "diagnosis", "survived"),
+}
 
 
 def distinct(survey: Survey) -> list[float] | list[str]:
@@ -28,7 +36,7 @@ def distinct(survey: Survey) -> list[float] | list[str]:
 def named_target(settings: Settings, columns: list[str]) -> str | None:
     if settings.target:
         return settings.target
-    free = [name for name in columns if name not in (*settings.ignore, settings.weight)]
+    free = [name for name in columns if name not in (*settings.ignore, *settings.reserved)]
     named = [name for name in free if name.lower() in ("label", "target", "class")]
     if len(named) > 1:
         raise UsageError(f"{listing(named)} could each be the target. Name one with --target.")
@@ -38,9 +46,30 @@ def named_target(settings: Settings, columns: list[str]) -> str | None:
 
 def no_target(surveys: Mapping[str, Survey]) -> UsageError:
     columns = list(surveys)
-    few_valued = [name for name in columns[::-1][:200] if 1 < len(distinct(surveys[name])) <= MOST_INTEGER_CLASSES]
-    likely = list(dict.fromkeys([columns[-1], *few_valued[:5], columns[0]]))
+
+    def likelihood(name: str) -> float:
+        """Its name says most, then its place, then its values."""
+        survey, words = surveys[name], re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        values = len(distinct(survey))
+        if (
+            values < 2
+            or survey.index
+            or ID_NAME.fullmatch(name)
+            or (survey.kind is Kind.TEXT and values > MOST_CLASSES)
+        ):
+            return -1
+        named = 4 * (set(words) <= OUTCOMES and bool(words)) + 3 * bool(OUTCOMES.intersection(words))
+        placed = 3.5 * (name == columns[-1]) + (name == columns[0])
+        return named + placed + (2 if values == 2 else 0.5 * (values <= MOST_INTEGER_CLASSES))
+
+    likely = sorted(dict.fromkeys([*columns[::-1][:200], *columns[:50]]), key=likelihood, reverse=True)[:6]
     return UsageError(f"which column is the target? Name it with --target. Likely ones: {listing(likely)}.")
+
+
+def may_be_counts(target: Target) -> bool:
+    """Classes such as 0, 1, 2, 3."""
+    values = [label_value(label) for label in target.classes]
+    return target.numeric and len(values) > 2 and values[0] in (0, 1) and may_be_classes(values)
 
 
 def choose_target(settings: Settings, surveys: Mapping[str, Survey]) -> str:
@@ -49,7 +78,7 @@ def choose_target(settings: Settings, surveys: Mapping[str, Survey]) -> str:
     name = named_target(settings, columns)
     if name is None:
         name = columns[-1]
-        if name in (*settings.ignore, settings.weight) or len(distinct(surveys[name])) not in (1, 2):
+        if name in (*settings.ignore, *settings.reserved) or len(distinct(surveys[name])) not in (1, 2):
             raise no_target(surveys)
     if surveys[name].kind not in (Kind.NUMBER, Kind.TEXT):
         raise DataError(f"column {quoted(name)} holds dates or nested values, so it cannot be the --target")

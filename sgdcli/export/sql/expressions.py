@@ -21,6 +21,7 @@ FUNCTIONS = {
     "multiply": "({} * {})",
     "divide": "({} / {})",
     "exp": "exp({})",
+    "log": "ln({})",
     "fill": "coalesce({}, {})",
     "days": "({} / 86400e6)",
     "within": "CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END",

@@ -68,12 +68,15 @@ class Textbook(Scheduled):
         average_from = problem.settings.average_from if problem.settings.average else 0
         state, totals = self.state["weights"][outputs].transpose(0, 2, 1), self.state["outputs"][outputs]
         loss, steps = self.outputs_loss(outputs), self.updates
+        variant = {"pa1": 1, "pa2": 2}.get(problem.settings.schedule, 0)
+        rule = textbook.Rule(
+            eta0 * problem.mean_weight, delay, power, problem.l2, problem.l1, 0, average_from, variant, eta0
+        )
 
         def learn(block: Block) -> None:
             nonlocal steps
-            rule = textbook.Rule(eta0 * problem.mean_weight, delay, power, problem.l2, problem.l1, steps, average_from)
             rows = np.empty((2, len(state), block.batch_rows))
-            textbook.learn_textbook(block, loss, rule, state, totals, rows, self._losses[outputs])
+            textbook.learn_textbook(block, loss, rule._replace(steps=steps), state, totals, rows, self._losses[outputs])
             steps += len(block.batch_starts) - 1
             if outputs.start == 0:
                 self.updates = steps

@@ -1,6 +1,5 @@
 """Batches into records."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -26,7 +25,7 @@ from sgdcli.terms.base import Entries
 from sgdcli.terms.date import days_of
 from sgdcli.terms.design import Design, encode, refuse_extremes
 from sgdcli.terms.number import Number
-from sgdcli.terms.target import Target, only_rows, with_target
+from sgdcli.terms.target import Target, only_rows, refuse_unfit_targets, refuse_values, with_target
 from sgdcli.terms.views import Numbers
 from sgdcli.terms.vocabulary import Hashed
 from sgdcli.wording import quoted
@@ -155,10 +154,12 @@ class Rows:
     def suit(self, surveys: Mapping[str, Survey]) -> None:
         """Chooses how each number is stored. Those that will not be standardised must stay exactly the user's."""
         plain = {0, self.layout.label} - ({0} if self.settings.split_time and self.split else set())
+        logarithmic = bool(self.settings.loss and self.settings.loss_info.logarithmic)
+        ratios = self.layout.weight, self.layout.value * logarithmic  # their small values need every digit
         for slot, name in enumerate(self.names):
             if slot in plain:
                 continue
-            centred = not slot or (self.settings.standardises and slot != self.layout.weight)
+            centred = not slot or (self.settings.standardises and slot not in ratios)
             self.sums.suit(slot, numbers_in(surveys[name].values) if name in surveys else np.empty(0), centred)
 
     def read(self, source: Source, progress: Callable[[int], None]) -> None:
@@ -172,15 +173,14 @@ class Rows:
         batch, weightless = with_target(whole), 0
         if self.settings.weight:
             weights = doubles_of(batch.columns[self._weight_column])
-            _refuse(batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more")
+            refuse_values(
+                batch, self.settings.weight, weights, ~(weights >= 0), "a --weight must be a number, 0 or more"
+            )
             if self.settings.standardises:  # rows of weight 0 must not move the scales
                 batch, weightless = only_rows(batch, weights > 0), int((weights == 0).sum())
-        if self.settings.loss and self.settings.loss_info.logarithmic:
-            values, rule = doubles_of(batch.columns[0]), f"--loss {self.settings.loss} needs a target of 0 or more"
-            _refuse(batch, self.target.name, values, values < 0, rule)
+        refuse_unfit_targets(batch, self.settings, self.target.name)
         labels = Hashed.of(batch.columns[self._label_column]) if self.layout.label else None
-        features = slice(self._first_feature_column, None)
-        encoded = encode(self.terms, self.requests[features], batch.columns[features])
+        encoded = encode(self.terms, self.requests[self._first_feature_column :], batch, self._first_feature_column)
         return Prepared(whole, batch, encoded, labels, weightless)
 
     def add(self, prepared: Prepared) -> int:
@@ -256,13 +256,6 @@ class Rows:
         for part in (self.store, self.sums, self.labels):
             part.clear()
         self._root_weights[:] = self.weightless = 0
-
-
-def _refuse(batch: Batch, column: str, values: Doubles, wrong: np.ndarray, rule: str) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        found = "a gap" if math.isnan(values[row]) else f"{values[row]:g}"
-        raise DataError(f"{batch.locate(row)}, column {quoted(column)}: {rule}, not {found}")
 
 
 def numbers_in(column: pa.Array) -> Doubles:

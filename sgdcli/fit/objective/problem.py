@@ -15,7 +15,7 @@ from sgdcli.metrics.losses import kernel_loss
 from sgdcli.model.link import Link, link_of
 from sgdcli.settings.training import Settings
 from sgdcli.store.decoder import Decoder
-from sgdcli.store.recipe import dense_recipe, sparse_recipe
+from sgdcli.store.recipe import dense_recipe, offset_recipe, sparse_recipe
 from sgdcli.store.sampler import Sampler
 from sgdcli.terms.design import Design
 from sgdcli.terms.target import Target
@@ -23,6 +23,7 @@ from sgdcli.terms.target import Target
 BATCH_ROWS = 32
 WEIGHT_BYTES = 48  # while it is learned and saved
 SAMPLE_ROWS = 1 << 16
+LARGEST_FACTOR = 1e100  # its square is finite
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Problem:
     @property
     def loss_unit(self) -> float:
         """A loss of 1 here, in the target's units."""
-        return self.target.scale**self.settings.loss_info.degree
+        return self.target.scale**self.settings.loss_degree
 
     @property
     def weight_unit(self) -> float:
@@ -121,7 +122,9 @@ class Problem:
             factors[1 : 1 + len(self.rotation.factors)] = self.rotation.factors
         elif not self.settings.scale:
             numbers = self.design.numbers
-            factors[1 : 1 + len(numbers)] = [1 / number.scale if number.scale else 0 for number in numbers]
+            factors[1 : 1 + len(numbers)] = [
+                min(number.factor * number.penalty**0.5, LARGEST_FACTOR) for number in numbers
+            ]
         return factors
 
     @np.errstate(all="ignore")  # weights that have diverged are reported later
@@ -137,6 +140,7 @@ class Problem:
             numbers = scaled[:, 1 : 1 + len(self.rotation.factors)]
             numbers[:] = numbers @ self.rotation.matrix.T
         scaled[:, 0] += self.score_origin
+        scaled[:, list(self.design.offsets)] = 1
         return scaled
 
     def sampler(self) -> Sampler:
@@ -157,7 +161,7 @@ class Problem:
             mean_weight=self.mean_weight if weighted else rows.mean_weight,
         )
         turn = self.rotation.matrix.astype(np.float32) if self.rotation else None
-        decoder = Decoder(
-            dense, sparse_recipe(rows.layout, rows.sums, self.design), np.zeros(self.shape[1], np.float32), turn
-        )
+        sparse = sparse_recipe(rows.layout, rows.sums, self.design)
+        offset = offset_recipe(rows.layout, rows.sums, self.design, self.weight_unit)
+        decoder = Decoder(dense, sparse, np.zeros(self.shape[1], np.float32), turn, offset=offset)
         return Sampler(rows.store, decoder, BATCH_ROWS, self.settings.seed)

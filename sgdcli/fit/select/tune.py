@@ -52,7 +52,7 @@ def tune(
         raise UsageError("--grid mixes losses that classify with losses that regress. Add --task classify.")
     # The rows must be stored and checked for the most demanding candidate.
     reading = replace(
-        max(everyone, key=lambda settings: bool(settings.loss and settings.loss_info.logarithmic)),
+        max(everyone, key=lambda each: each.variance_power if each.loss and each.loss_info.logarithmic else 0),
         solver="exact" if any(settings.solver == "exact" for settings in everyone) else "sgd",
         scale=any(settings.scale for settings in everyone),
         cross=tuple(dict.fromkeys(cross for settings in everyone for cross in settings.cross)),

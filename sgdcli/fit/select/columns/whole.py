@@ -12,7 +12,8 @@ from sgdcli.kernels.arrays import Doubles, Doubles2, Floats2
 from sgdcli.store.sums import Sums
 from sgdcli.terms.code import EXACT_RANGE, Code, are_whole, hashed_numbers
 from sgdcli.terms.number import Number
-from sgdcli.terms.roles import ID_NAME, may_change
+from sgdcli.terms.roles import may_change
+from sgdcli.terms.task import ID_NAME
 
 A_COUNTER = "a row counter"
 CODE_NAME = re.compile(r"(?i:(.*[\W_])?(id|code|zip|zipcode|postcode|sku))|.*[a-z](I[Dd]|Code)")

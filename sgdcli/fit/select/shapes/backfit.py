@@ -11,7 +11,7 @@ from sgdcli.fit.select.shapes.columns import Column, Numbers
 from sgdcli.kernels import curves, evidence
 from sgdcli.kernels.arrays import Bytes, Doubles, Doubles2, Floats, Floats2, Ints2
 from sgdcli.kernels.curves import CURVATURE, MASS, SLOPE
-from sgdcli.kernels.losses import LOG_LOSS, POISSON, SOFTMAX, Loss, add_losses
+from sgdcli.kernels.losses import GAMMA, LOG_LOSS, POISSON, SOFTMAX, TWEEDIE, Loss, add_losses
 from sgdcli.terms.shape import Points, grid_table, size_of
 
 LONGEST_STEP = 2.0  # of a weight. Newton's step is far too long where a loss is nearly straight
@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     targets: Doubles  # class numbers, or scaled values
     weights: Doubles
     folds: Bytes
+    offsets: Doubles  # of the scores
 
 
 @dataclass
@@ -62,6 +63,7 @@ class Backfit:
         if loss.first_class >= 0:
             loss = loss._replace(number=SOFTMAX if self.outputs > 1 else LOG_LOSS, positive_weight=np.ones(len(scores)))
         self.loss, self.dispersion, self._curvature = loss, 1.0, 1.0
+        self._power = {POISSON: 1.0, GAMMA: 2.0, TWEEDIE: loss.parameter}.get(loss.number)  # of a log link's variance
         self.calibrate(0.0)
 
     def _slopes(self, scores: Doubles2) -> Doubles2:
@@ -76,15 +78,15 @@ class Backfit:
         if self.loss.first_class >= 0:  # p (1 - p)
             sizes = np.abs(self.slopes)
             self.curvatures = np.maximum(sizes - sizes * sizes / weights.astype(np.float32), 0)
-        elif self.loss.number == POISSON:
-            self.curvatures = (slopes + weights * self.sample.targets).astype(np.float32)
+        elif self._power:  # its expected value
+            self.curvatures = (weights * np.exp(((2 - self._power) * self.scores).clip(max=60))).astype(np.float32)
         else:
             self.curvatures = (self._curvature * weights[None]).astype(np.float32)
 
     def calibrate(self, freedom: float) -> None:
         """Measures the dispersion, which is a slope's variance over its curvature: for squared errors, their mean."""
         weights, rows = self.sample.weights, len(self.sample.weights)
-        if self.loss.first_class < 0 and self.loss.number != POISSON:  # by a secant, which suits a kink too
+        if self.loss.first_class < 0 and not self._power:  # by a secant, which suits a kink too
             reach = max(float(np.abs(self.scores - self.sample.targets).mean()), 1e-6)
             rise = (self._slopes(self.scores + reach) - self._slopes(self.scores - reach)).sum()
             self._curvature = max(float(rise / (2 * reach * weights.sum())), 1e-6)

@@ -85,7 +85,7 @@ def _key(term: Term) -> tuple[str, str]:
 
 
 def _constant(problem: Problem, sample: Sample) -> Backfit:
-    return Backfit(sample, problem.loss, np.zeros((problem.target.outputs, len(sample.targets))))
+    return Backfit(sample, problem.loss, np.tile(sample.offsets, (problem.target.outputs, 1)))
 
 
 def _narrowed(problem: Problem, drawn: Drawn) -> list[Term]:

@@ -27,8 +27,11 @@ class Drawn:
         keys = records[:, FOLD_KEY]
         order = permutation(len(records), problem.settings.seed)
         order = order[(((subset.low <= keys) & (keys < subset.high)) == subset.inside)[order]]
-        targets, weights = problem.sampler().decoder.targets(records, order)
+        decoder = problem.sampler().decoder
+        targets, weights = decoder.targets(records, order)
         self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], weights[weights > 0]
+        starts = self.order * records.shape[1]
+        self._offsets = decoder.offsets(records.ravel(), starts) if decoder.offset else np.zeros(len(starts))
         self._rows, self._records = rows, records
         distinct, places = np.unique(keys[self.order], return_inverse=True)
         self._folds = (places * FOLDS // max(len(distinct), 1)).astype(np.uint8)
@@ -36,7 +39,8 @@ class Drawn:
     def columns(self, terms: list[Term], rows: int | None = None) -> tuple[list[Term], Sample]:
         """Of the first rows. The terms that are constant there are left out."""
         varying = [(term, column) for term in terms if (column := self._column(term, rows)).levels]
-        sample = Sample([column for _, column in varying], self.targets[:rows], self.weights[:rows], self._folds[:rows])
+        by_row = self.targets[:rows], self.weights[:rows], self._folds[:rows], self._offsets[:rows]
+        sample = Sample([column for _, column in varying], *by_row)
         return [term for term, _ in varying], sample
 
     def _column(self, term: Term, rows: int | None) -> Column:

@@ -1,0 +1,116 @@
+"""Counts and amounts: log links, offsets and exposures."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import frame, numbers
+from sklearn.metrics import mean_tweedie_deviance
+
+import sgdcli
+
+POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
+
+
+def policies(loss, rows=6000, seed=0):
+    random = np.random.default_rng(seed)
+    age, power = random.normal(size=(2, rows))
+    power, region, years = power + 0.8 * age, random.integers(6, size=rows), random.uniform(0.05, 3, rows)
+    mean = years * np.exp(-1 - 0.3 * age + 0.4 * power + 0.15 * region)
+    counts = random.poisson(mean)
+    label = {"poisson": counts, "tweedie": random.gamma(counts * 2.0, 400), "gamma": random.gamma(2, 300 * mean)}[loss]
+    return pd.DataFrame(
+        {"age": age, "power": power, "region": [f"r{each}" for each in region], "years": years, "label": label}
+    )
+
+
+@pytest.mark.parametrize("loss", POWERS)
+def test_the_loss_is_half_the_deviance_in_training_and_in_evaluation(loss):
+    table = policies(loss)
+    model = sgdcli.train(table, loss=loss, exposure="years")
+    deviance = mean_tweedie_deviance(table["label"], model.predict(table), power=POWERS[loss])
+    assert (model.outcome.loss, model.evaluate(table)["loss"]) == pytest.approx((deviance / 2,) * 2, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "flags", [{}, {"curves": True}, {"batch_size": "full"}, {"learning_rate": 1e-3, "average": True}], ids=str
+)
+def test_an_exposure_is_the_offset_of_its_logarithm_and_predictions_are_in_proportion(flags):
+    table = policies("poisson").assign(years=lambda rows: rows["years"] * 1e7)
+    logged = table.assign(years=np.log(table["years"]))
+    model = sgdcli.train(table, loss="poisson", exposure="years", **flags)
+    predicted = model.predict(table)
+    np.testing.assert_allclose(
+        sgdcli.train(logged, loss="poisson", offset="years", **flags).predict(logged), predicted, 1e-2
+    )
+    np.testing.assert_allclose(model.predict(table.assign(years=table["years"] * 50)), predicted * 50)
+    truth = (
+        table["years"]
+        / 1e7
+        * np.exp(-1 - 0.3 * table["age"] + 0.4 * table["power"] + 0.15 * table["region"].str[1].astype(int))
+    )
+    assert np.abs(np.log(predicted / truth)).mean() < 0.07
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"solver": "exact"},
+        {},
+        {"loss": "huber"},
+        {"learning_rate": 0.01, "scale": False, "intercept": False, "epochs": 3},
+    ],
+    ids=str,
+)
+def test_in_a_regression_an_offset_is_taken_from_the_target(flags):
+    x, y = numbers(2000)
+    base = 1000 + 50 * np.random.default_rng(5).normal(size=len(y))
+    model = sgdcli.train(table := frame(x, y + base, base=base), offset="base", alpha=1e-3, **flags)
+    plain = sgdcli.train(frame(x, y), alpha=1e-3, **flags)
+    np.testing.assert_allclose(model.predict(table) - base, plain.predict(frame(x, y)), atol=0.05)
+
+
+def test_an_offset_of_log_odds():
+    x, _ = numbers(20_000, 2)
+    odds = x[:, 0] + 2 * x[:, 1] - 1
+    table = frame(x[:, :1], np.random.default_rng(3).logistic(size=len(x)) < odds, prior=2 * x[:, 1])
+    model = sgdcli.train(table, offset="prior")
+    assert [*model.coef[0], *model.intercept] == pytest.approx([1, 1, -1], abs=0.05)
+    with pytest.raises(sgdcli.UsageError, match="two classes"):
+        sgdcli.train(table.assign(label=np.arange(len(x)) % 3), offset="prior")
+
+
+def test_a_saved_model_an_explanation_and_sql_all_have_the_exposure(tmp_path):
+    rows = policies("tweedie")
+    sgdcli.train(rows, loss="tweedie", tweedie_power=1.3, exposure="years").save(tmp_path / "m.sgd")
+    model = sgdcli.load(tmp_path / "m.sgd")
+    query = sgdcli.to_sql(model, dialect="duckdb", table="rows")
+    np.testing.assert_allclose(duckdb.sql(query).df()["prediction"], model.predict(rows))
+    assert model.predict_table(rows[:1].assign(years=1e6), explain=1).to_pylist()[0]["reason_1"].startswith("years")
+
+
+@pytest.mark.parametrize(("years", "found"), [(0.0, "0"), (-1.0, "-1"), (np.nan, "a gap"), (np.inf, "inf")])
+def test_an_exposure_that_has_no_logarithm_is_refused_by_its_row(years, found):
+    table = policies("poisson", 200)
+    model = sgdcli.train(table, loss="poisson", exposure="years")
+    table.loc[6, "years"] = years
+    for call in (model.predict, lambda rows: sgdcli.train(rows, loss="poisson", exposure="years")):
+        with pytest.raises(sgdcli.DataError, match=f"row 7, column 'years': .* above 0, not {found}"):
+            call(table)
+
+
+def test_gamma_refuses_a_zero_and_names_tweedie():
+    with pytest.raises(sgdcli.DataError, match=r"above 0 \(.*tweedie.*\), not 0"):
+        sgdcli.train(policies("tweedie", 200), loss="gamma")
+
+
+def test_counts_that_are_taken_for_classes_get_a_hint(sgd):
+    sgd.save("counts.csv", policies("poisson", 1000))
+    assert "--loss poisson" in sgd("train", "counts.csv").stderr
+    assert "--loss poisson" not in sgd("train", "counts.csv", "--task", "classify").stderr
+
+
+def test_likely_targets_come_first():
+    table = policies("gamma", 100).rename(columns={"power": "SalePrice", "label": "depth"}).assign(id=range(100))
+    with pytest.raises(sgdcli.UsageError, match=r"Likely ones: 'SalePrice', .*'id'\.$"):
+        sgdcli.train(table)
