@@ -54,6 +54,13 @@ def train_and_predict(workload: Workload, bench: Bench) -> Tables:
     yield f"predict, {workload.rows:,} rows", bench.predict(workload, trained)
 
 
+def curves(bench: Bench) -> Tables:
+    workload = Workload(synthetic.bends, 4_000_000, "parquet").scaled(bench.scale)
+    trained = bench.train(workload, tools.for_curves(bench.sgd))
+    yield f"train, {workload.rows:,} rows", trained
+    yield f"predict, {workload.rows:,} rows", bench.predict(workload, trained)
+
+
 def memory(bench: Bench) -> Tables:
     if "sgd" not in bench.keys:
         return
@@ -78,6 +85,7 @@ def sparse(workload: Workload, reader: str, bench: Bench) -> Tables:
 
 
 JOBS = {name: partial(train_and_predict, workload) for name, workload in TABLES.items()} | {
+    "curves": curves,
     "memory": memory,
     "tune": tune,
     "text": partial(sparse, Workload(synthetic.text, 500_000, "csv"), "HashingVectorizer"),

@@ -124,3 +124,19 @@ def visits(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
     logits += truth.normal(0, 0.5, 50_000)[codes[4]]
     names = {f"c{i}": "v" + pl.Series(each).cast(pl.String) for i, each in enumerate(codes)}
     return table.with_columns(noisy_labels(rng, logits), **names)
+
+
+def bends(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """16 numbers and 4 categories. The truth has 6 curves, 3 steps, 4 straight lines and 5 pairs."""
+    x = rng.standard_normal((16, rows), dtype=np.float32)
+    sizes = (5, 12, 50, 1000)
+    codes = [zipf(rng, values, rows) for values in sizes]
+    logits = sum(truth.normal(0, 0.3, values)[own] for values, own in zip(sizes, codes, strict=True))
+    logits += sum(0.5 * np.sin(truth.uniform(1, 3) * column + truth.uniform(0, 6)) for column in x[:6])
+    logits += sum(0.7 * ((column > truth.normal(0, 0.7)) - 0.5) for column in x[6:9])
+    logits += truth.normal(0, 0.3, 4) @ x[9:13]
+    logits += 0.4 * x[0] * x[9] + 0.6 * np.tanh(2 * x[1]) * np.cos(x[6]) + 0.8 * (x[2] > 0.5) * (x[10] < 0)
+    logits += truth.normal(0, 0.4, 12)[codes[1]] * x[3] + truth.normal(0, 0.4, (5, 50))[codes[0], codes[2]]
+    numbers = {f"x{i}": np.exp(column) if i % 3 == 0 else column for i, column in enumerate(x)}  # some are skewed
+    names = {f"c{i}": "v" + pl.Series(each).cast(pl.String) for i, each in enumerate(codes)}
+    return pl.DataFrame(numbers | names).with_columns(noisy_labels(rng, logits))

@@ -82,6 +82,19 @@ def for_tables(program: Path, classes: int) -> list[Tool]:
     ]
 
 
+def for_curves(program: Path) -> list[Tool]:
+    return [
+        sgd(program, "--curves", "--cross", "auto"),
+        sgd(program),
+        Tool(
+            "lightgbm",
+            "LightGBM",
+            lambda data, model: script("trees", "train", data, model),
+            lambda data, model, output: script("trees", "predict", data, model, output),
+        ),
+    ]
+
+
 def for_tuning(program: Path) -> list[Tool]:
     return [
         sgd(program, "--grid", f"alpha={GRID}", "--folds", FOLDS, "--epochs", EPOCHS, verb="tune"),

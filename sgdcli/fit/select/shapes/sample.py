@@ -4,6 +4,7 @@ import numpy as np
 
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.objective.problem import Problem
+from sgdcli.fit.select.keys import CYCLES
 from sgdcli.fit.select.shapes.backfit import Sample
 from sgdcli.fit.select.shapes.columns import Categories, Column, Numbers
 from sgdcli.kernels.order import FOLD_KEY
@@ -12,6 +13,9 @@ from sgdcli.terms.base import Term
 from sgdcli.terms.number import Number
 
 FOLDS = 5
+# Neighbours that stay in one fold: enough for the visits of a patient. Alpha's far longer runs would hold out whole
+# regions of a sorted file, of which a fine grid can know nothing. That cost up to 15% of the loss on real tables.
+RUN = 16
 
 
 def plain_terms(problem: Problem) -> list[Term]:
@@ -34,7 +38,8 @@ class Drawn:
         self._offsets = decoder.offsets(records.ravel(), starts) if decoder.offset else np.zeros(len(starts))
         self._rows, self._records = rows, records
         distinct, places = np.unique(keys[self.order], return_inverse=True)
-        self._folds = (places * FOLDS // max(len(distinct), 1)).astype(np.uint8)
+        fifth = len(distinct) // FOLDS + 1
+        self._folds = (places // (fifth if rows.split else min(RUN * CYCLES, fifth)) % FOLDS).astype(np.uint8)
 
     def columns(self, terms: list[Term], rows: int | None = None) -> tuple[list[Term], Sample]:
         """Of the first rows. The terms that are constant there are left out."""
