@@ -25,10 +25,10 @@ from sgdcli.system.threads import shared_out
 FOLDS = 5
 STRIDE = 4.0  # the loss is flat within this factor of the best alpha
 MOST_STRIDES = 12  # a factor of 17 million
-ENOUGH_HELD_OUT = 20_000  # rows, over all folds: they measure a loss to about 1%
 FEWEST_SAMPLED = 100_000  # rows; or a twentieth of them, if that is more
 QUICK_SAMPLE = 30_000  # rows, where they are so many that only a penalty that binds can matter
 FLAT = 5e-4  # a share of the loss that is not worth another stride
+MOST_PRICE = 0.05  # a share of the loss; folds that gain more show that neighbours were learned by heart
 WEAK = -2  # strides: a penalty that holds only the weights that the rows say next to nothing about
 
 Losses = Callable[[list[int]], list[Doubles]]  # strengths -> for each, each fold's part of its mean held-out loss
@@ -44,22 +44,21 @@ def searching(problem: Problem) -> Problem:
 def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) -> tuple[Problem, Trial | None]:
     """Also how the choice did on held-out rows, if it was tried on any."""
     settings, rows = problem.settings, problem.data.rows.count
-    learner, sparse = learner_class(settings), _is_sparse(problem)
+    learner = learner_class(settings)
     if settings.alpha != "auto":
         return problem, None
     if settings.penalty == "none":
         return problem.with_alpha(learner.least_alpha(problem)), None
     # A stronger penalty cannot gain more than the sampling error. A weaker one can, where weights must be large.
     error, costly = sampling_error(problem, rows, baseline.criterion), problem.epoch_work(rows) > CHEAP_WORK
-    plenty = not sparse and error < (0.01 if costly else 0.001)
+    plenty = not _is_sparse(problem) and error < (0.01 if costly else 0.001)
     # The search's averaged perceptron hardly feels a penalty that would keep a plain one from ever settling.
     plain_perceptron = settings.loss_info.judged_by_errors and not learner.self_tuning
     strides, trial = float(WEAK), None
     if rows >= FOLDS and not plain_perceptron and not (plenty and _too_dear(problem)):
         progress.stage("choosing alpha", None, "rows")
         search = _Search(problem, QUICK_SAMPLE if plenty else sample_size(rows), progress)
-        # On classes that can be told apart, the loss would fall by the same share for ever.
-        strides = _best(search.losses, sparse, baseline.criterion / 10 if problem.target.classes else 0.0)
+        strides = _best(search.losses, problem, baseline.criterion)
         trial = search.trial(round(strides))
     elif rows < FOLDS:
         strides = -MOST_STRIDES / 2  # nothing can be held out, and a line through the points is what is meant
@@ -95,8 +94,7 @@ class _Search:
         problem.data.rows.has_copies |= sample.has_copies
         rows, cores = sample.store.rows, problem.settings.cores
         cheap_epochs = CHEAP_WORK / problem.epoch_work(rows)
-        count = min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / most_rows), math.ceil(cheap_epochs / 8))
-        count = min(count, 2) if sample.remote_rows else count
+        count = min(2 if sample.remote_rows else FOLDS, math.ceil(cheap_epochs / 8))
         epochs = min(max(int(cheap_epochs / 4), 3 if sample.remote_rows else 8), 64)
         trial = searching(problem).on(sample)
         # The folds run side by side, and share the threads.
@@ -107,38 +105,58 @@ class _Search:
         self._splits = [split for fold in folds if (split := Split(self._problem, fold)).rows]
         self._threads, self._progress = min(cores, count), progress
         self._weights: dict[tuple[int, Split], np.ndarray] = {}
+        self._learned: dict[int, float] = {}  # the training loss at each strength
 
     def losses(self, strengths: list[int]) -> list[Doubles]:
-        def of_fold(split: Split) -> list[float]:
+        def of_fold(split: Split) -> list[tuple[float, float]]:
             problems = [self._problem.with_alpha(_alpha(self._problem, each, split.rows)) for each in strengths]
             fitted = split.fit(problems, rough=True, progress=self._progress.advance)
             self._weights |= {(strides, split): each.weights for strides, each in zip(strengths, fitted, strict=True)}
-            return [tally.selection_loss / len(splits) if tally.weight else 0.0 for tally in split.judge(fitted)]
+            held_out = (tally.selection_loss if tally.weight else 0.0 for tally in split.judge(fitted))
+            return [(loss, each.tally.criterion) for loss, each in zip(held_out, fitted, strict=True)]
 
         splits = self._splits
         table = list(shared_out(of_fold, splits, self._threads, len(splits)))
-        return list(np.reshape(table, (len(splits), len(strengths))).T)
+        held_out, learned = np.reshape(table, (len(splits), len(strengths), 2)).T / max(len(splits), 1)
+        self._learned |= dict(zip(strengths, learned.sum(axis=1).tolist(), strict=True))
+        return [own * (1 + self._price(strides)) for strides, own in zip(strengths, held_out, strict=True)]
+
+    def _price(self, strides: int) -> float:
+        """What a strong penalty costs on new rows that lie among the old ones, as a share of the loss.
+
+        Folds of neighbours are harder than such rows, and favour it. Beyond the sampling error, a rise in the
+        training loss is a rise in theirs. It counts double, since they are the commoner kind of new row.
+        """
+        usual, rows = self._learned[0], self._problem.data.rows
+        if strides <= 0 or not usual > 0 or rows.split:
+            return 0.0
+        rise = self._learned[strides] / usual - 1 - sampling_error(self._problem, int(rows.count), usual)
+        return min(max(2 * rise, 0.0), MOST_PRICE)
 
     def trial(self, strides: int) -> Trial | None:
         return out_of_fold(self._problem, [(split, self._weights[strides, split]) for split in self._splits], FOLDS)
 
 
-def _best(losses: Losses, sparse: bool, floor: float) -> float:
+def _best(losses: Losses, problem: Problem, constant: float) -> float:
     """Walks downhill for as long as the folds agree that it is downhill. A sparser model wins near-ties."""
     tried = dict(zip([-1, 0, 1], losses([-1, 0, 1]), strict=True))
+    sparse = _is_sparse(problem)
+    # On classes that can be told apart, the loss would fall by the same share for ever.
+    floor = constant / 10 if problem.target.classes else 0.0
 
     def better(new: int, old: int) -> bool:
         if new not in tried:  # a second strength shares the passes, so it costs little more
             pair = [new, new + (1 if new > old else -1)]
             tried.update(zip(pair, losses(pair), strict=True))
         gains, total = tried[old] - tried[new], tried[old].sum()
-        # A few lucky rows can make a weaker penalty look good.
         noise = gains.std(ddof=1) * math.sqrt(len(gains)) if len(gains) > 2 else 0.0
-        if gains.sum() > max(total, floor) / 2 and new < old:  # as where there is almost no noise
-            return True
-        if sparse and new > old:
+        if new < old:
+            # A few lucky rows can make a weaker penalty look good, unless there is almost no noise to be lucky in.
+            sure = gains.sum() > min(1.25 * noise, max(total, floor) / 2) or max(total, floor) < constant / 50
+            return bool(sure and gains.sum() > max(_least_gain(problem, total), FLAT * max(total, floor)))
+        if sparse:
             return bool(gains.any() and gains.sum() > -max(noise, 4 * FLAT * total))
-        return bool(gains.sum() > max((1.25 if new < old else 0.5) * noise, FLAT * max(total, floor)))
+        return bool(gains.sum() > max(0.5 * noise, FLAT * max(total, floor)))
 
     best = 0
     for onward in (1, -1):
@@ -153,6 +171,11 @@ def _best(losses: Losses, sparse: bool, floor: float) -> float:
     if sparse or min(below, above) <= 0:
         return best
     return best + (below - above) / (2 * (below + above))  # a parabola's low point
+
+
+def _least_gain(problem: Problem, loss: float) -> float:
+    """Less is no evidence for a weaker penalty: the sampling error of one weight, or of a twentieth of them."""
+    return loss * sampling_error(problem, int(problem.data.rows.count), loss) * max(1 / problem.shape[1], 0.05)
 
 
 def for_more_rows(problem: Problem, before: float, after: float) -> Problem:

@@ -13,7 +13,8 @@ from sgdcli.kernels.order import FOLD_KEY, GOLDEN, block_keys, hash_rows
 from sgdcli.store.sampler import permutation
 from sgdcli.store.store import Packed, Store
 
-CYCLES = 10  # blocks in each fold. Longer ones would test extrapolation on a file that is merely sorted
+CYCLES = 20  # blocks in each fold. Longer ones would test extrapolation on a file that is merely sorted
+FEWEST_SUBJECTS = 15  # three to a fold; fewer runs are the values of a category that the file was sorted by
 MOST_COMPARED = 1 << 17  # rows whose hashes are held at once
 MOST_LINES = 20_000  # of a table of counts; in a longer one, a line is too small a part to matter
 SPLIT_ROWS = 50_000  # about the most that such a table is split into
@@ -25,8 +26,9 @@ def give_fold_keys(rows: Rows) -> None:
     compared = rows.sample(MOST_COMPARED)
     originals, keys = _originals(compared), _by_block(rows)
     rows.keyed, rows.has_copies = True, originals is not None
-    if originals is not None and compared is rows:
-        every = np.concatenate(list(keys))[originals]
+    if compared is rows:
+        every = np.concatenate(list(keys))[_run_starts(rows)]
+        every = every if originals is None else every[originals]
         keys = iter(np.split(every, range(rows.store.chunk_rows, len(every), rows.store.chunk_rows)))
     elif originals is not None:  # too many to pair up, so neighbours are parted
         keys = (rows.keys_from(_hashes(rows, packed)[1]) for packed in rows.store.packed_chunks())
@@ -60,11 +62,34 @@ def _by_block(rows: Rows) -> Iterator[Floats]:
     totals, seen = np.zeros((2, len(rows.labels.counts)))
     for records in rows.store.chunks():
         totals += np.bincount(classes(records), minlength=len(totals))
-    cycles = np.clip(totals // 10, 1, CYCLES)  # a class of few rows must still reach every fold
+    most = 1 if _is_log(rows) else CYCLES  # a log's new rows lie far from all its old ones
+    cycles = np.clip(totals // 10, 1, most)  # a class of few rows must still reach every fold
     shifts = (rows.settings.seed * 0.7548776662466927 + (cycles == 1) * np.arange(len(totals)) * GOLDEN) % 1
     for records in rows.store.chunks():
         block_keys(classes(records), totals, cycles, shifts, seen, keys := np.empty(len(records), np.float32))
         yield keys
+
+
+def _is_log(rows: Rows) -> bool:
+    """Whether most numbers hardly change from row to row."""
+    slots = [rows.layout.slot(number) for number in rows.design.numbers[:64]]
+    values = np.nan_to_num(next(rows.store.chunks())[:4096, slots].astype(float))
+    steps = np.square(np.diff(values, axis=0)).sum(axis=0) / len(values)
+    varied = steps > 0
+    return bool(varied.sum() > 1 and np.median(steps[varied] / values.var(axis=0)[varied]) < 0.1)
+
+
+def _run_starts(rows: Rows) -> Ints:
+    """For each row, the first of its subject: of the longest runs of a value that then comes no more."""
+    store, slots, starts = rows.store, _slots(rows)[1:], np.arange(rows.store.rows)
+    changes = sum((np.diff(records.view(np.uint32), axis=0) != 0).sum(axis=0) + 1 for records in store.chunks())
+    for slot in sorted(slots, key=changes.__getitem__):
+        if FEWEST_SUBJECTS <= changes[slot] <= store.rows * 0.7:
+            values = store.column(slot).view(np.uint32)
+            opens = np.append(True, values[1:] != values[:-1])
+            if len(np.unique(values[opens])) > 0.9 * opens.sum():
+                return np.maximum.accumulate(starts * opens)
+    return starts
 
 
 def _originals(rows: Rows) -> Ints | None:

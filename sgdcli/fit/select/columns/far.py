@@ -100,7 +100,8 @@ def _last_ordinary(values: Doubles, counts: Ints) -> float:
     for last in np.flatnonzero(ratios > 0.5).tolist():
         ratio, far_values, far_rows = ratios[last], len(values) - 1 - last, above[last + 1]
         few = last + 1 < FEW_VALUES
-        if far_values <= 3 and 3 * far_values <= far_rows <= 0.99 * above[0] and (ratio > 5 or not few):
+        repeated = far_values <= 3 and 3 * far_values <= far_rows <= 0.99 * above[0]
+        if repeated and (ratio > 5 or (not few and _look_made_up(values, last))):
             return float(values[last])  # placeholders
         if far_rows <= max(0.05 * above[0], 1) and ratio > (1000 if few else 3):
             # In a heavy tail, the k-th step from the top is 1 / k of a typical one, on a scale of logarithms.
@@ -108,6 +109,12 @@ def _last_ordinary(values: Doubles, counts: Ints) -> float:
             if few or far_values * math.log1p(ratio) > 10 * np.mean(steps * np.arange(1, len(steps) + 1)):
                 return float(values[last])
     return float(values[-1])
+
+
+def _look_made_up(values: Doubles, last: int) -> bool:
+    """Whether those after `last` alone have their sign, or are written as 99, 998 or 9997 are."""
+    far = values[last + 1]
+    return bool(values[last] <= 0 < far or 10 ** math.ceil(math.log10(abs(far) + 1)) - abs(far) <= 3 < abs(far) / 10)
 
 
 def _best_limits(pilot: Pilot, table: Table, number: Number, low: float, high: float) -> tuple[float, ...] | None:

@@ -1,5 +1,7 @@
 """A quick model of a table, to try a choice on: least squares on the numbers, then each category's mean error."""
 
+import itertools
+
 import numpy as np
 
 from sgdcli.fit.select.columns.table import Table
@@ -85,14 +87,17 @@ class Pilot:
 
 
 def goes_on(table: Table, number: Number) -> bool:
-    """Whether the rows of its highest fifth are clearly better predicted if it goes on than if it is held."""
+    """Whether rows beyond those learned from are clearly better predicted if the number goes on than if it is held.
+
+    It is tried on each of the last two fifths, since one part of a series may well rise by chance.
+    """
     values, ordered = table.values(number), table.ordered(number)
-    last = ordered[int(0.8 * len(ordered))] if len(ordered) else np.inf
-    if np.count_nonzero(later := values > last) < 2:
+    if len(ordered) < 5:
         return False
-    pilot = Pilot(table, ~later)
-    rest = pilot.without(number)[later]
-    going_on, held = (
-        pilot.error(rest + pilot.effect(number, each), later) for each in (values[later], np.array([last]))
-    )
-    return held - going_on > max(0.02 * held, 2 * pilot.noise)
+    for last, end in itertools.pairwise(ordered[(np.array([0.6, 0.8, 1]) * (len(ordered) - 1)).astype(int)]):
+        pilot, later = Pilot(table, values <= last), (last < values) & (values <= end)
+        rest = pilot.without(number)[later]
+        going_on, held = (pilot.error(rest + pilot.effect(number, each), later) for each in (values[later], last[None]))
+        if not held - going_on > 0.02 * held:
+            return False
+    return True

@@ -129,8 +129,9 @@ def _is_code(pilot: Pilot, number: Number, twin: Code | None) -> bool:
     rough, rough_error = rough / 1.5, rough_error / 1.5  # a kink has the variance of 1 + 1/4 + 1/4 effects
     if named:  # it is a code unless its order clearly matters
         return not (total > 4 * total_error and rough + 2 * rough_error < total / 4)
-    matters = rough * counts.sum() > 0.01 * pilot.noise * len(values)
-    return matters and rough > 5 * rough_error and rough > total / 2
+    matters = rough * counts.sum() > 0.02 * pilot.noise * len(values)
+    mostly_zero = np.mean(values == 0) >= 0.5  # as an amount may be, and a code is not
+    return matters and not mostly_zero and rough > 5 * rough_error and rough > total / 2
 
 
 def _kinks(effects: np.ndarray, share: float = -0.5) -> np.ndarray:
