@@ -13,6 +13,7 @@ from sgdcli.terms.views import Numbers
 # A spread this small, as a share of the mean, is the rounding of float64 or of its 15 digits as text; or of float32.
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 2e-14, 1.2e-7
 LARGE_OFFSET = 1 << 16  # beyond it, as in a count of seconds since 1970, such digits are meant
+LARGEST_RESIDUE = 1e-9  # what rounding leaves of a difference that should be 0, between amounts of up to millions
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ def only_rounding(spread: float, mean: float) -> bool:
     return spread <= abs(mean) * (SINGLE_ROUNDING if abs(mean) < LARGE_OFFSET else DOUBLE_ROUNDING)
 
 
+def _have_few_digits(sizes: Doubles) -> bool:
+    """In binary. A residue has few, where a tiny measurement has them all. The sizes ascend."""
+    steps = np.ldexp(sizes, 22 - math.frexp(sizes[-1])[1])
+    return bool(np.abs(steps - np.rint(steps)).max() < 1e-4 and steps[0] > 0.5)
+
+
 class Sums:
     """A slot holds (value - offset) / unit, so that float32 keeps the digits that vary, in any units.
 
@@ -35,7 +42,7 @@ class Sums:
 
     def __init__(self, slots: int, weight_at: int) -> None:
         self.offsets, self.units, self._weight_at = np.zeros(slots), np.ones(slots), weight_at
-        self._sums = np.zeros((4, slots))
+        self._sums, self._residues = np.zeros((4, slots)), np.zeros(slots, bool)
 
     def suit(self, slot: int, first_values: Doubles, centred: bool) -> None:
         """The offset is the middle one of the distinct values, which no wild cell or placeholder can be."""
@@ -46,6 +53,7 @@ class Sums:
         if len(sizes := np.sort(np.abs(values[values != 0]))):
             size = math.sqrt(sizes[len(sizes) // 2]) * math.sqrt(sizes[-1])
             self.units[slot] = 2.0 ** math.frexp(size)[1] if 1e-300 < size < 1e300 else 1.0
+            self._residues[slot] = sizes[-1] < LARGEST_RESIDUE and _have_few_digits(sizes)
 
     def pack(self, numbers: Numbers, records: Floats2) -> None:
         """Writes the first slots of the records, and adds them up."""
@@ -63,7 +71,8 @@ class Sums:
         mean, mean_square = sums[SUM] / sums[part], sums[SQUARES] / sums[part]
         mean, spread = offset + mean * unit, math.sqrt(max(mean_square - mean * mean, 0)) * unit
         gap_share = 1 - sums[part] / float(self._sums[part, 1])  # the slot after the fold key has no gaps
-        return Moments(sums[COUNT], mean, 0.0 if only_rounding(spread, mean) else spread, gap_share)
+        constant = only_rounding(spread, mean) or (self._residues[slot] and spread < LARGEST_RESIDUE)
+        return Moments(sums[COUNT], mean, 0.0 if constant else spread, gap_share)
 
     def of_slots(self, slots: Ints, records: Floats2) -> Doubles2:
         """The sums of these records alone."""

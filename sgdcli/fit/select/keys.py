@@ -62,27 +62,31 @@ def _by_block(rows: Rows) -> Iterator[Floats]:
     totals, seen = np.zeros((2, len(rows.labels.counts)))
     for records in rows.store.chunks():
         totals += np.bincount(classes(records), minlength=len(totals))
-    most = 1 if _is_log(rows) else CYCLES  # a log's new rows lie far from all its old ones
-    cycles = np.clip(totals // 10, 1, most)  # a class of few rows must still reach every fold
+    # A class of few rows must still reach every fold; and a block is 20 times as long as a run of rows that are alike.
+    cycles = np.clip(totals // max(10, 100 * (_alike_rows(rows) - 1)), 1, CYCLES)
     shifts = (rows.settings.seed * 0.7548776662466927 + (cycles == 1) * np.arange(len(totals)) * GOLDEN) % 1
     for records in rows.store.chunks():
         block_keys(classes(records), totals, cycles, shifts, seen, keys := np.empty(len(records), np.float32))
         yield keys
 
 
-def _is_log(rows: Rows) -> bool:
-    """Whether most numbers hardly change from row to row."""
+def _alike_rows(rows: Rows) -> float:
+    """For how many rows most numbers stay much the same: 1 if the rows are independent, and hundreds in a log."""
     slots = [rows.layout.slot(number) for number in rows.design.numbers[:64]]
     values = np.nan_to_num(next(rows.store.chunks())[:4096, slots].astype(float))
     steps = np.square(np.diff(values, axis=0)).sum(axis=0) / len(values)
     varied = steps > 0
-    return bool(varied.sum() > 1 and np.median(steps[varied] / values.var(axis=0)[varied]) < 0.1)
+    return (
+        float(np.quantile(2 * values.var(axis=0)[varied] / steps[varied], 0.5, method="lower"))
+        if varied.sum() > 1
+        else 1.0
+    )
 
 
 def _run_starts(rows: Rows) -> Ints:
     """For each row, the first of its subject: of the longest runs of a value that then comes no more."""
     store, slots, starts = rows.store, _slots(rows)[1:], np.arange(rows.store.rows)
-    changes = sum((np.diff(records.view(np.uint32), axis=0) != 0).sum(axis=0) + 1 for records in store.chunks())
+    changes = np.sum([np.diff(each.view(np.uint32), axis=0).astype(bool).sum(axis=0) + 1 for each in store.chunks()], 0)
     for slot in sorted(slots, key=changes.__getitem__):
         if FEWEST_SUBJECTS <= changes[slot] <= store.rows * 0.7:
             values = store.column(slot).view(np.uint32)
