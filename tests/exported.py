@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from conftest import mixed
 
+import sgdcli
+
 HOSTILE = ["o'brien", 'a "b"', "x -- y", "$1 :name ?", "=1+1", "\x1b[2Jred", "back\\slash", "a;\nb", "été", "%"]
 
 
@@ -25,3 +27,9 @@ def bent(rows, seed=0, classes=0):
     signal = 3 * np.sin(2 * size) + 2 * size * age + 3 * table["flag"] * (at.dt.hour > 11) + table["label"] / 3
     label = pd.qcut(signal, classes, list("abcd")[:classes]).astype(str) if classes else signal
     return table.assign(at=at, label=label)
+
+
+def model_of(column, cells, **flags):
+    """In which each distinct cell has an effect of its own."""
+    table = pd.DataFrame({column: cells * 30})
+    return sgdcli.train(table.assign(label=pd.factorize(table[column])[0] + 0.5), alpha=1e-4, **flags)

@@ -1,44 +1,25 @@
-"""Exported queries run in real databases, and must give what `predict` gives."""
+"""Every export runs in a real runtime, and must give what `predict` gives."""
+
+import json
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import scorer
 from conftest import frame, mixed, numbers
-from databases import DuckDB, Postgres, SQLite
-from exported import HOSTILE, bent, untidy
+from exported import HOSTILE, bent, model_of, untidy
+from runtimes import DATABASES, Json, Onnx, SQLite
 
 import sgdcli
+from sgdcli.export.formats import exported
+from sgdcli.settings.exporting import Exporting
 
 
-@pytest.fixture(scope="module", params=[SQLite, DuckDB, pytest.param(Postgres, marks=pytest.mark.slow)])
-def database(request):
-    with request.param.started() as database:
-        yield database
-
-
-def check(database, model, table, types=None):
-    flags = {"scores": True, "proba": model.link.gives_probabilities}
-    out = database.run(sgdcli.to_sql(model, dialect=database.dialect, **flags), table, types=types)
-    np.testing.assert_allclose(out.filter(regex="^score"), model.scores(table), rtol=1e-9, atol=1e-8)
-    expected = model.predict(table).tolist()
-    assert out["prediction"].tolist() == (expected if model.classes else pytest.approx(expected, abs=1e-8, rel=1e-8))
-    if model.link.gives_probabilities:
-        np.testing.assert_allclose(out.filter(regex="^proba_"), model.predict_proba(table), atol=1e-8)
-
-
-def answered(database, model, column, cells, types=None):
-    """The cells for which the query gives a value. Each such value must be that of `predict`."""
-    table = pd.DataFrame({column: cells})
-    out = database.run(sgdcli.to_sql(model, dialect=database.dialect), table, types=types)["prediction"]
-    for place in np.flatnonzero(out.notna()):
-        assert out[place] == pytest.approx(model.predict(table[place : place + 1])[0], abs=1e-8), cells[place]
-    return [cell for cell, found in zip(cells, out.notna(), strict=True) if found]
-
-
-def model_of(column, cells, **flags):
-    """In which each distinct cell has an effect of its own."""
-    table = pd.DataFrame({column: cells * 30})
-    return sgdcli.train(table.assign(label=pd.factorize(table[column])[0] + 0.5), alpha=1e-4, **flags)
+@pytest.fixture(scope="module", params=[Json, Onnx, *DATABASES])
+def runtime(request):
+    with request.param.started() as runtime:
+        yield runtime
 
 
 @pytest.mark.parametrize(
@@ -50,164 +31,156 @@ def model_of(column, cells, **flags):
         (2, "hinge"),
         (4, "log_loss"),
         (4, "softmax"),
+        (3, "hinge"),
         (3, "modified_huber"),
     ],
 )
-def test_gaps_unseen_values_bins_and_crosses(database, classes, loss):
+def test_gaps_unseen_values_bins_and_crosses(runtime, classes, loss):
     table = mixed(600, classes=classes).assign(kind=np.resize(["u", "v", None], 600))
     crosses = ["size:age", "age:age", "city:age", "city:kind"]
     model = sgdcli.train(table, loss=loss, bins=4, cross=crosses, alpha=1e-3, epochs=3)
-    check(database, model, untidy(table[:200]))
+    runtime.check(model, untidy(table[:200]))
 
 
 @pytest.mark.parametrize("labels", [[False, True], [-1, 5], [0.5, 1.0], HOSTILE[:2]])
-def test_labels_keep_their_type(database, labels):
+def test_labels_keep_their_type(runtime, labels):
     table = mixed(200).assign(label=lambda t: np.array(labels)[(t["label"] == "b").astype(int)])
-    check(database, sgdcli.train(table, alpha=1e-3), table)
+    runtime.check(sgdcli.train(table, alpha=1e-3), table)
 
 
-def test_counts_and_exact_zeros(database):
+def test_counts_and_exact_zeros(runtime):
     table = mixed(300, classes=0).assign(label=lambda t: np.exp(t["label"] / 2).round(), same=1.0)
-    check(database, sgdcli.train(table, loss="poisson", penalty="l1", alpha=0.05), table)
+    runtime.check(sgdcli.train(table, loss="poisson", penalty="l1", alpha=0.05), table)
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])
-def test_dates(database, zone):
+def test_dates(runtime, zone):
     random = np.random.default_rng(0)
     when = pd.Series(pd.Timestamp("1969-06-01", tz=zone) + pd.to_timedelta(random.integers(9e7, size=500), "s"))
     table = pd.DataFrame({"when": when, "label": when.dt.hour + when.dt.day_of_week + when.dt.year + 0.5})
     table.loc[::9, "when"] = pd.NaT
-    check(database, sgdcli.train(table[table["when"].dt.year != 1972], alpha=1e-3), table)
-
-
-def test_numbers_that_arrive_as_text_and_numbers_that_are_categories(database):
-    table = mixed(300).assign(zip=np.resize([10115.0, 7.5, np.nan, -999], 300), flag=np.resize([0, 1, -999], 300))
-    model = sgdcli.train(table, categorical=["zip"], na=["-999", "-"], alpha=1e-3)
-    check(database, model, table)
-    check(
-        database,
-        model,
-        table.assign(age=np.resize(["", " NA", "0.001 ", "-"], 300), flag=np.resize(["True", "false"], 300)),
-    )
-
-
-@pytest.mark.slow
-def test_hundreds_of_columns_and_large_vocabularies(database):
-    x, signal = numbers(200, 1010)  # more than SQLite can add up in one expression
-    check(database, sgdcli.train(frame(x, signal), alpha=1.0, epochs=1), frame(x, signal)[:5])
-    random = np.random.default_rng(0)
-    table = pd.DataFrame({f"c{j}": random.integers(3000 if j == 9 else 40, size=2000) for j in range(66)})
-    table = ("v" + table.astype(str)).assign(label=random.normal(size=2000))
-    check(database, sgdcli.train(table[:1500], alpha=1e-3, epochs=1), table[1400:1600])
-
-
-def test_sqlite_indexes_a_huge_vocabulary():
-    table = pd.DataFrame({"user": [f"u{number}" for number in range(40_000)], "label": numbers(40_000, 1)[1]})
-    sql = sgdcli.to_sql(sgdcli.train(table, categorical="user", alpha=1e-3, epochs=1))
-    assert SQLite().run("EXPLAIN QUERY PLAN " + sql, table[:9])["detail"].str.contains("SEARCH sgd_weights_1").any()
-
-
-def test_the_command_gives_predicts_columns_and_hostile_text_stays_text(sgd, database):
-    table = mixed(400, classes=3).assign(city=np.resize(HOSTILE, 400), id=np.resize(HOSTILE[::-1], 400))
-    table = table.replace({"label": dict(zip("abc", HOSTILE[:3], strict=True))})
-    table = table.rename(columns={"size": 'x"; DROP TABLE t; --', "age": "\x1b[31m$'", "city": "select"})
-    sgdcli.train(table, ignore=["id"], categorical=["select"], alpha=1e-3).save(sgd.folder / "model.sgd")
-    flags = ["--keep", "id,select", "--proba", "--scores"]
-    sgd("predict", sgd.save("new.parquet", table), "-o", "out.parquet", *flags)
-    sql = sgd("export", "--to", "sql", "--dialect", database.dialect, "--table", "my 'rows' --", *flags).stdout
-    out = database.run(sql, table, "my 'rows' --")
-    pd.testing.assert_frame_equal(out, pd.read_parquet(sgd.folder / "out.parquet"), check_dtype=False)
-
-
-def test_a_threshold_and_a_missing_column(database):
-    table = mixed(200)
-    model = sgdcli.train(table, alpha=1e-3)
-    for threshold in (0, 0.8, 1):
-        out = database.run(sgdcli.to_sql(model, dialect=database.dialect, threshold=threshold, proba=True), table)
-        assert ((out["prediction"] == "b") == (out["proba_b"] > threshold)).all()
-    with pytest.raises(Exception, match="city"):
-        database.run(sgdcli.to_sql(model, dialect=database.dialect), table.drop(columns="city"))
-
-
-@pytest.mark.parametrize(("flags", "what"), [({"text": "city"}, "free text"), ({"max_categories": 3}, "hashed values")])
-def test_what_sql_cannot_express_is_refused_by_name(flags, what):
-    with pytest.raises(sgdcli.UsageError, match=f"{what} of 'city'"):
-        sgdcli.to_sql(sgdcli.train(mixed(200), alpha=1e-3, epochs=1, **flags))
+    runtime.check(sgdcli.train(table[table["when"].dt.year != 1972], alpha=1e-3), table)
 
 
 @pytest.mark.parametrize("classes", [0, 3])
-def test_curves_and_crosses_that_the_search_found(database, classes):
+def test_curves_and_crosses_that_the_search_found(runtime, classes):
     table = bent(3000, classes=classes)
     model = sgdcli.train(table, curves=True, cross=["auto", "at.weekday:city"], epochs=3)
     assert {"curve", "cross"} <= {term.kind for term in model.design.terms}
-    check(database, model, untidy(bent(200, seed=1)))
-
-
-def test_a_number_is_read_as_predict_reads_it_or_not_at_all(database):
-    plain = ["12.5", " 7 ", "-1e2", "+3", ".5", "5.", "007", "NA", "", "\\N", "TRUE", None]
-    other = ["1,234.5", "$5", "5%", "(3)", "1 000", "0x10", "1e999", "inf", "twelve", "1_0", "1e", "--5", "\uff11"]
-    assert answered(database, model_of("x", [1.5, 2.5, 7.25, None]), "x", plain + other) == plain
-
-
-def test_a_decimal_comma(database, tmp_path):
-    (tmp_path / "rows.csv").write_text("x;label\n" + "1,5;0,5\n2.500,5;7,5\n" * 20)
-    model = sgdcli.train(tmp_path / "rows.csv", task="regress")
-    assert answered(database, model, "x", ["2,5", "2.500", "3"]) == ["2,5", "3"]
-
-
-def test_a_time_is_read_as_predict_reads_it_or_not_at_all(database):
-    model = model_of("at", list(pd.date_range("2023-12-01", periods=100, freq="19h")))
-    zones = ["", "Z", "+00", "+0200", "-05:30", ".25+14:00"]
-    plain = [f"2024-01-31{mark}23:00:00{zone}" for mark in "T " for zone in zones] + ["2024-01-31", "NA", None]
-    other = ["31/01/2024", "2023-02-29", "2024-13-01", "2024-01-31 24:30:00", "2024-01-31 1:00 PM", "now", "20240131"]
-    assert answered(database, model, "at", plain + other) == plain
-
-
-def test_a_category_in_other_letter_case_or_width(database):
-    model = model_of("city", ["Köln", "Paris", "us", "US", "Αθήνας", None])
-    cells = ["KÖLN", "köln", "\uff30aris", "paris", "us", "US", "Us", "ΑΘΉΝΑΣ", "#N/A", "Rome"]
-    assert answered(database, model, "city", [*cells, "Ko\u0308ln"])[: len(cells)] == cells
-
-
-def test_codes_that_are_stored_as_floats_or_decimals(database):
-    codes = [12345678901234, 12345678901235, 7]
-    model = model_of("code", codes, categorical="code")
-    for stored in ("DOUBLE PRECISION", "DECIMAL(18, 2)", "BIGINT"):
-        assert answered(database, model, "code", codes, {"code": stored}) == codes
-
-
-def test_a_category_that_the_import_spelled_otherwise_gives_null(database):
-    model = model_of("code", ["007", "A1", "12"], categorical="code")
-    out = database.run(sgdcli.to_sql(model, dialect=database.dialect), pd.DataFrame({"code": [7, 12]}))
-    assert out["prediction"].isna().tolist() == [True, False]
-
-
-def test_a_gap_code_in_a_column_of_single_precision(database):
-    cells = [1.5, 2.5, -999.9]
-    assert answered(database, model_of("x", cells, na=["-999.9"]), "x", cells, {"x": "REAL"}) == cells
-
-
-def test_a_boolean_that_was_trained_from_the_letters_of_copy(database):
-    check(database, model_of("paid", ["t", "f", None]), pd.DataFrame({"paid": ["t", "f", None]}), {"paid": "BOOLEAN"})
-
-
-@pytest.mark.parametrize(
-    ("dialect", "columns", "says"),
-    [
-        ("postgres", ["é" * 32], "names of 63 bytes"),
-        ("duckdb", ["size", "Size"], "'size' and 'Size' apart"),
-        ("postgres", [f"x{j}" for j in range(1700)], "1,600 columns"),
-        ("sqlite", [f"x{j}" for j in range(2100)], "2,000 columns"),
-    ],
-)
-def test_what_passes_a_limit_of_the_database_is_refused_by_name(dialect, columns, says):
-    x, signal = numbers(30, len(columns))
-    model = sgdcli.train(pd.DataFrame(x, columns=columns).assign(label=signal), alpha=1.0, epochs=1)
-    with pytest.raises(sgdcli.UsageError, match=says):
-        sgdcli.to_sql(model, dialect=dialect)
+    runtime.check(model, untidy(bent(200, seed=1)))
 
 
 @pytest.mark.slow
-def test_hundreds_of_classes_pass_no_limit_of_depth(database):
-    table = mixed(1500).assign(label=np.resize([f"class {number}" for number in range(300)], 1500))
-    check(database, sgdcli.train(table, task="classify", alpha=1e-2, epochs=1), table[:5])
+def test_hundreds_of_columns_and_large_vocabularies(runtime):
+    x, signal = numbers(200, 1010)  # more than SQLite can add up in one expression
+    runtime.check(sgdcli.train(frame(x, signal), alpha=1.0, epochs=1), frame(x, signal)[:5])
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({f"c{j}": random.integers(3000 if j == 9 else 40, size=2000) for j in range(66)})
+    table = ("v" + table.astype(str)).assign(label=random.normal(size=2000))
+    runtime.check(sgdcli.train(table[:1500], alpha=1e-3, epochs=1), table[1400:1600])
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "hinge"])
+def test_the_saved_threshold_and_the_flag(runtime, loss):
+    table = mixed(300)
+    model = sgdcli.train(table, alpha=1e-3, loss=loss, threshold=0.3, folds=3)
+    runtime.check(model, table)
+    for threshold in (None, 0, 0.8, 1):
+        out = runtime.answer(model, table, threshold=threshold)
+        assert ((out["prediction"] == "b") == (out["proba_b"] > (0.3 if threshold is None else threshold))).all()
+
+
+@pytest.mark.parametrize(("loss", "flag"), [("poisson", "exposure"), ("gamma", "offset"), ("tweedie", "exposure")])
+def test_offsets_and_the_log_link(runtime, loss, flag):
+    table = mixed(300, classes=0).assign(years=np.resize([0.5, 1, 2.25], 300))
+    table["label"] = np.exp(table["label"] / 4) * table["years"]
+    model = sgdcli.train(table, loss=loss, alpha=1e-3, **{flag: "years"})
+    runtime.check(model, table)
+    refused = [np.nan, 0, -1] if flag == "exposure" else [np.nan]  # by predict
+    assert runtime.answer(model, table[: len(refused)].assign(years=refused))["prediction"].isna().all()
+
+
+def test_every_day_of_the_calendar(runtime):
+    model = model_of("at", list(pd.date_range("2023-01-01", periods=100, freq="101h")))
+    days = [pd.date_range(f"{year}-12-30 23:59:59", periods=370) for year in (1899, 1999, 2023)]
+    runtime.check(model, pd.DataFrame({"at": np.concatenate(days)}))
+
+
+def test_gap_codes_far_values_and_numbers_that_name_things(runtime):
+    random = np.random.default_rng(0)
+    table = mixed(3000, classes=0).assign(
+        zip=np.resize([10115.0, 7.5, np.nan, -999], 3000), shop=random.integers(100, 130, 3000)
+    )
+    table["label"] += 3 * np.sin(table["shop"] ** 2)
+    table.loc[:5, "size"], table.loc[10:99, "age"] = 9e9, -999
+    model = sgdcli.train(table, categorical=["zip"], na=["-999", "-"])
+    assert "code" in [term.kind for term in model.design.terms]
+    assert model.design.numbers[0].limits
+    runtime.check(model, table[:200].assign(shop=np.resize([100, 129, 5, np.nan], 200)))
+    runtime.check(model, table[:6].assign(zip=["10115.0", "7.5", "-0999,0", "-", "10115.00", "10115"]))
+
+
+def test_a_category_in_another_spelling(runtime):
+    model = model_of("city", ["Köln", "New York", "us", "US", "Αθήνας", None, *HOSTILE])
+    cells = ["KÖLN", "köln", " nEW yORK  ", "us", "US", "Us", "ΑΘΉΝΑΣ", "#N/A", "Rome", " ", *HOSTILE]
+    cells += [
+        "\u3000New\xa0York\r\n",
+        "\uff2e\uff45w York",
+        "\u0391\u03b8\u0389\u03bd\u03b1\u03c3",
+        "\U0001f600",
+        "a; b",
+    ]
+    cells += [] if isinstance(runtime, SQLite) else ["KO\u0308LN"]  # where it gives NULL
+    runtime.check(model, pd.DataFrame({"city": cells}))
+    runtime.check(model, pd.DataFrame({"city": [""]}))
+
+
+def test_json_has_free_text_in_any_script_and_hashed_values():
+    random = np.random.default_rng(0)
+    points = [*range(1, 0x250), *range(0x370, 0x450), *range(0x1FF0, 0x2190), *range(0x2FF0, 0x3050)]
+    points += [0x9FFF, 0xA000, 0xAC00, 0xFDFF, 0xFE00, 0xFF21, 0x1F600, 0x10400]
+    pieces = [*map(chr, points), *["Good ", "BAD", " 12345 ", "1234", " ", "ΟΔΟΣ "] * 200]
+    table = mixed(400, classes=3).assign(note=["".join(random.choice(pieces, random.integers(30))) for _ in range(400)])
+    for most in (5, 100_000):
+        model = sgdcli.train(table[:300], text="note", ngrams=3, max_categories=most, alpha=1e-3, epochs=2)
+        Json().check(model, untidy(table)[270:])
+
+
+@pytest.mark.parametrize("first", [1, 10**9])
+def test_json_has_sparse_features(tmp_path, first):
+    rows = [[(first + row % 7, 0.5), (first + 9 + row % 3, -row)] for row in range(60)]
+    lines = [f"{at % 2} " + " ".join(f"{index}:{amount}" for index, amount in row) for at, row in enumerate(rows)]
+    (path := tmp_path / "rows.libsvm").write_text("\n".join(lines))
+    model = sgdcli.train(path, alpha=1e-3)
+    description = json.loads(exported(model, Exporting(to="json")))
+    (column,) = description["columns"]
+    np.testing.assert_allclose([scorer.answer(description, {column: row})[2] for row in rows], model.scores(path))
+
+
+def test_the_command_takes_the_format_from_the_extension(sgd):
+    table = mixed(200, classes=3).rename(columns={"size": "v0", "age": HOSTILE[5]})
+    (model := sgdcli.train(table, alpha=1e-3)).save(sgd.folder / "model.sgd")
+    sgd("export", "-o", "model.onnx")
+    content = (sgd.folder / "model.onnx").read_bytes()
+    out = Onnx().run(content, table)
+    assert list(out) == ["prediction", "probabilities"]
+    np.testing.assert_allclose(out["probabilities"], model.predict_proba(table))
+    assert Onnx().run(content, table[:0])["probabilities"].shape == (0, 3)
+    assert list(json.loads(sgd("export", "--to", "json").stdout)["columns"]) == model.columns
+    sgd("export", "-o", "model.json", "--keep", "id", code=2, says="--keep does not apply to --to json")
+
+
+@pytest.mark.parametrize("to", ["sql", "onnx"])
+@pytest.mark.parametrize(("flags", "what"), [({"text": "city"}, "free text"), ({"max_categories": 3}, "hashed values")])
+def test_what_cannot_be_expressed_is_refused_by_name(to, flags, what):
+    with pytest.raises(sgdcli.UsageError, match=f"{what} of 'city'"):
+        exported(sgdcli.train(mixed(200), alpha=1e-3, epochs=1, **flags), Exporting(to=to))
+
+
+def test_onnx_names_a_column_that_clashes_and_the_extra_that_it_needs(monkeypatch):
+    model = model_of("prediction", [1.5, 2.5])
+    with pytest.raises(sgdcli.UsageError, match="input named 'prediction'"):
+        exported(model, Exporting(to="onnx"))
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(sgdcli.SgdError, match="onnx extra"):
+        exported(model, Exporting(to="onnx"))

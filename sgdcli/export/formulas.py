@@ -74,12 +74,16 @@ def refuse_open_ended(term: Term, formula: Expression, export: str) -> None:
             case Lookup(Call("words")):
                 what, mend = "free text", ", or train with --ignore or --categorical"
             case Lookup(Cell(kind=Kind.PAIRS)):
-                what, mend = "sparse features", ""
+                what, mend = "sparse (LIBSVM) features", ""
             case Lookup(_, keys, weights) if weights.shape[-1] > len(keys):
                 what, mend = "hashed values", ", or train with --ignore or more --max-categories"
             case _:
                 continue
         raise UsageError(f"{export} cannot express the {what} of {quoted(term.name)}. Use --to json{mend}.")
+
+
+def column_kinds(terms: list[tuple[Term, Expression]]) -> dict[str, Kind]:
+    return {node.column: node.kind for _, formula in terms for node in parts(formula) if isinstance(node, Cell)}
 
 
 def known_values(expressions: Collection[Expression]) -> dict[str, list[str]]:

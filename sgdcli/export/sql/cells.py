@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgdcli.export.formulas import gap_numbers, gap_texts
-from sgdcli.export.spellings import loose_marks
+from sgdcli.export.spellings import ALL_SPACES, loose_marks
 from sgdcli.export.sql.chain import Chain, source
 from sgdcli.export.sql.dialects import Dialect, case, double, total
 from sgdcli.model.linear import LinearModel
@@ -20,7 +20,6 @@ from sgdcli.terms.expression import Cell
 from sgdcli.terms.target import label_value
 
 SPACES = " \t\n\r"
-ALL_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 UNREADABLE = double(1e308)  # stands for such a number for one step, to spare a second column for each
 DIGITS = "0123456789"
 # The words that an importer turns into booleans, and what those are as text afterwards.

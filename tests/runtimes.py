@@ -1,4 +1,7 @@
-"""Real databases. Each `run` makes a table of a data frame, with the SQL `types` that are given, and queries it."""
+"""Where exports run. Each `answer` gives the columns of `predict --scores`, with probabilities if there are any.
+
+A database's `run` makes a table of a data frame, with the SQL `types` that are given, and queries it.
+"""
 
 import io
 import json
@@ -11,22 +14,80 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
+import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scorer
+
+import sgdcli
+from sgdcli.export.formats import exported
+from sgdcli.settings.exporting import Exporting
 
 
 def identifier(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-class Embedded:
+class Runtime:
     @classmethod
     def started(cls):
         return nullcontext(cls())
 
+    def check(self, model, table, **options):
+        out = self.answer(model, table, **options)
+        np.testing.assert_allclose(out.filter(regex="^score"), model.scores(table), rtol=1e-9, atol=1e-8)
+        expected = model.predict(table).tolist()
+        assert out["prediction"].tolist() == (
+            expected if model.classes else pytest.approx(expected, abs=1e-8, rel=1e-8)
+        )
+        if model.link.gives_probabilities:
+            np.testing.assert_allclose(out.filter(regex="^proba_"), model.predict_proba(table), atol=1e-8)
 
-class SQLite(Embedded):
+
+def as_columns(model, predictions, probabilities, scores):
+    probabilities = pd.DataFrame(list(probabilities)).rename(columns=lambda at: f"proba_{model.classes[at]}")
+    return pd.DataFrame(list(scores)).add_prefix("score_").join(probabilities).assign(prediction=list(predictions))
+
+
+class Json(Runtime):
+    def answer(self, model, table, **flags):
+        description = json.loads(exported(model, Exporting(to="json", **flags)))
+        rows = table.astype(object).where(table.notna(), None).to_dict("records")
+        return as_columns(model, *zip(*(scorer.answer(description, row) for row in rows), strict=True))
+
+
+class Onnx(Runtime):
+    def answer(self, model, table, **flags):
+        out = self.run(exported(model, Exporting(to="onnx", scores=True, **flags)), table)
+        return as_columns(model, out["prediction"].tolist(), out.get("probabilities", ()), out["scores"])
+
+    def run(self, content, table):
+        onnx.checker.check_model(content, full_check=True)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        inputs = {each.name: self._input(table[each.name], each.type) for each in session.get_inputs()}
+        return dict(zip([each.name for each in session.get_outputs()], session.run(None, inputs), strict=True))
+
+    @staticmethod
+    def _input(cells, stored):
+        if stored == "tensor(string)":
+            return cells.astype("string").fillna("").to_numpy(object)
+        if cells.dtype.kind == "M":
+            cells = (cells - pd.Timestamp(0, tz=cells.dt.tz)).dt.total_seconds()
+        return cells.to_numpy(float)
+
+
+class Database(Runtime):
+    def answer(self, model, table, types=None, **flags):
+        sql = sgdcli.to_sql(model, dialect=self.dialect, scores=True, proba=model.link.gives_probabilities, **flags)
+        return self.run(sql, table, types=types)
+
+
+class SQLite(Database):
     dialect = "sqlite"
 
     def run(self, sql, table, name="data", types=None):
@@ -35,7 +96,7 @@ class SQLite(Embedded):
             return pd.read_sql(sql, database)
 
 
-class DuckDB(Embedded):
+class DuckDB(Database):
     dialect = "duckdb"
 
     def run(self, sql, table, name="data", types=None):
@@ -48,7 +109,7 @@ class DuckDB(Embedded):
             return database.sql(sql).df()
 
 
-class Postgres:
+class Postgres(Database):
     """A server of the tests' own. It listens only on a socket in a private folder."""
 
     dialect = "postgres"
@@ -98,3 +159,6 @@ class Postgres:
         if cells.dtype.kind == "M":
             return "TIMESTAMPTZ" if cells.dt.tz else "TIMESTAMP"
         return {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE PRECISION"}.get(cells.dtype.kind, "TEXT")
+
+
+DATABASES = [SQLite, DuckDB, pytest.param(Postgres, marks=pytest.mark.slow)]
