@@ -13,6 +13,10 @@ class NoRowsError(DataError):
     """The input has nothing to learn from."""
 
 
+class NoUsableRowsError(NoRowsError):
+    """It has rows, but each lacks a target or was skipped."""
+
+
 class UsageError(SgdError):
     """The flags contradict each other or the data."""
 

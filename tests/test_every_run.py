@@ -148,7 +148,18 @@ def test_a_model_no_better_than_a_constant_gets_a_warning_even_when_quiet(sgd):
 def test_the_log_has_a_row_for_each_epoch(sgd, name):
     sgd("train", sgd.save("data.csv", mixed()), "--epochs", 3, *(["--log", name] if "jsonl" in name else []))
     log = pd.read_json(sgd.folder / name, lines=True) if "jsonl" in name else pd.read_csv(sgd.folder / name)
-    assert list(log) == ["epoch", "rows", "loss", "objective", "val_loss", "val_score", "eta", "seconds"]
+    assert list(log) == [
+        "epoch",
+        "rows",
+        "loss",
+        "objective",
+        "val_loss",
+        "val_score",
+        "eta",
+        "seconds",
+        "time",
+        "files",
+    ]
     assert (log["epoch"].tolist(), log["rows"].tolist()) == ([1, 2, 3], [2000] * 3)
     assert log["loss"].iloc[-1] == pytest.approx(sgd.json("evaluate", "data.csv")["loss"], rel=1e-5)
     assert (log["objective"] > log["loss"]).all()

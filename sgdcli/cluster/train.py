@@ -16,7 +16,7 @@ from sgdcli.fit.loop.epochs import epochs
 from sgdcli.fit.loop.run import Run
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.folds import Split
-from sgdcli.kernels.arrays import Floats2, Ints
+from sgdcli.kernels.arrays import Doubles, Floats2, Ints
 from sgdcli.read.source import Source
 from sgdcli.settings.cluster import refuse_sequential
 from sgdcli.store.sampler import Sampler
@@ -44,11 +44,17 @@ class ClusterEngine(Engine):
 
     def split(self, problem: Problem) -> Split:
         """The sampler decodes the sample, but knows how rare each feature is among all the rows."""
-        workers, split = self._workers, Split(problem)
-        sampler_of = self._share(split.sampler)
-        counts = workers.fold(_total, [workers.submit(_counts, sampler_of, pile) for pile in self._piles])
-        split.sampler, split.rows = split.sampler.knowing(workers.result(counts))
+        split = Split(problem)
+        split.sampler, split.rows = split.sampler.knowing(self._summed(split.sampler, Sampler.counts))
         return split
+
+    def summed(self, split: Split, of_sampler: Callable[[Sampler, int], Doubles]) -> Doubles:
+        return self._summed(split.sampler, of_sampler)
+
+    def _summed(self, sampler: Sampler, of_sampler: Callable[[Sampler, int], Any]) -> Any:
+        workers, sampler_of = self._workers, self._share(sampler)
+        sums = [workers.submit(partial(_of_pile, of_sampler), sampler_of, pile) for pile in self._piles]
+        return workers.result(workers.fold(_total, sums))
 
     def epochs(self, run: Run, split: Split, done: int, progress: Callable[[int], None]) -> Iterator[None]:
         workers, learner, sampler_of = self._workers, run.learner, self._share(split.sampler)
@@ -84,8 +90,8 @@ def _rewritten(change: Callable[[Floats2], None], pile: Store) -> Store:
     return pile
 
 
-def _counts(sampler_of: Callable[[Store], Sampler], pile: Store) -> Ints | int:
-    return sampler_of(pile).counts(1) if pile.rows else 0
+def _of_pile(of_sampler: Callable[[Sampler, int], Any], sampler_of: Callable[[Store], Sampler], pile: Store) -> Any:
+    return of_sampler(sampler_of(pile), 1) if pile.rows else 0
 
 
 def _total(*counts: Ints) -> Ints:

@@ -7,7 +7,9 @@ from sgdcli.fit.loop.epochs import epochs
 from sgdcli.fit.loop.run import Run
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.folds import Split
+from sgdcli.kernels.arrays import Doubles
 from sgdcli.read.source import Source
+from sgdcli.store.sampler import Sampler
 
 
 class Engine:
@@ -16,6 +18,10 @@ class Engine:
 
     def split(self, problem: Problem) -> Split:
         return Split(problem)
+
+    def summed(self, split: Split, of_sampler: Callable[[Sampler, int], Doubles]) -> Doubles:
+        """`of_sampler(sampler, threads)`, added up over all the rows to learn from."""
+        return of_sampler(split.sampler, split.problem.settings.cores)
 
     def epochs(self, run: Run, split: Split, done: int, progress: Callable[[int], None]) -> Iterator[None]:
         return epochs([run], split.sampler, split.training, split.validation, done, progress)

@@ -19,6 +19,7 @@ from sgdcli.fit.select.columns import prepared
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
 from sgdcli.fit.update.fold_in import folding_in
+from sgdcli.fit.update.refit import can_refit, refitted, remembering
 from sgdcli.fit.update.start import AFRESH, Start
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
@@ -46,6 +47,11 @@ class Trainer:
             return self.fit(problem_for(data, settings, start.model))
 
     def fit(self, problem: Problem) -> Model:
+        if self.start.folds_in and can_refit(problem):
+            model = refitted(problem, self.start, self.engine, self.progressive)
+            for epoch in model.history:
+                self.on_epoch(epoch)
+            return model
         trial, searched = None, problem.settings.searches and not self.start.model
         if searched:
             problem, trial = self._with_shapes(problem)
@@ -68,7 +74,8 @@ class Trainer:
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
         if run.previewed and not (trial and _is_far_better(problem, trial.rows, run.previewed)):
             trial = Trial(run.previewed, "rows just before they were first learned")
-        return model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
+        model = model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
+        return remembering(model, run.problem, split)
 
     def _split(self, problem: Problem) -> Split:
         split = self.engine.split(problem)

@@ -1,20 +1,107 @@
-"""Recognises a file by its content, whatever it is called."""
+"""Recognises a file by its content, whatever it is called, from a small part of it."""
 
 import hashlib
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from sgdcli.model.model import Model
 from sgdcli.read.origins.paths import Input, Part, read_errors
 from sgdcli.read.origins.stream import Bytes
 
-PROBES, PROBE_BYTES = 16, 1 << 16
-SMALL_BYTES = 32 << 20  # reading so few once more costs next to nothing
+OPENING_BYTES, HEAD_BYTES = 1 << 12, 1 << 20  # the first is enough to tell most files apart
+# After its head, a text is probed at places that do not depend on its size, each a fifth further than the last.
+TEXT_PROBES = [Part(start, start + (1 << 12)) for start in (int(HEAD_BYTES * 1.2**step) for step in range(1, 120))]
+FILE_PROBES, FILE_PROBE_BYTES = 16, 1 << 16  # models hold marks that were made so: they cannot change
 
 
-def is_pipe(file: Input) -> bool:
-    return file.size is None or file.path == "-"
+class Mark(NamedTuple):
+    """Of the first `size` bytes of a text, however that was compressed."""
+
+    size: int
+    opening: str
+    head: str
+    probes: str
+    start: int = 0  # if a stream was stopped in it, only `rows` rows from this byte on are learned, and all before
+    rows: int = 0
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self if self.rows else self[:4]))
+
+    @classmethod
+    def of(cls, saved: str) -> "Mark":
+        size, opening, head, probes, *stop = saved.split(":")
+        return cls(int(size), opening, head, probes, *map(int, stop))
+
+    def opens(self, head: bytes) -> bool:
+        """Whether a text with this head may start with the marked one."""
+        return self.opening == _opening(head[: min(self.size, OPENING_BYTES)])
+
+
+def _opening(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"
+
+
+class Fingerprint:
+    """Is shown a text in order: all of it, or only its head and its probes."""
+
+    def __init__(self, file: Input) -> None:
+        self._size, self._first = 0, b""
+        self._head, self._probes = hashlib.sha256(repr(file.partitions).encode()), hashlib.sha256()
+
+    def add(self, offset: int, data: bytes) -> None:
+        """What it has been shown before is passed over."""
+        start, end, view = max(offset, self._size), offset + len(data), memoryview(data)
+        self._first += view[start - offset : max(OPENING_BYTES - offset, 0)]
+        self._head.update(view[start - offset : max(HEAD_BYTES - offset, 0)])
+        for probe in TEXT_PROBES:
+            if probe.start >= end:
+                break
+            self._probes.update(view[max(probe.start, start) - offset : max(probe.end - offset, 0)])
+        self._size = max(self._size, end)
+
+    def mark(self) -> Mark:
+        return Mark(self._size, _opening(self._first), self._head.hexdigest()[:16], self._probes.hexdigest()[:16])
+
+
+def marks_at(file: Input, pieces: Iterable[tuple[int, bytes]], sizes: Iterable[int]) -> Iterator[Mark]:
+    """A text's marks at those of these sizes that it reaches, and then at its end. `pieces` come with their offsets."""
+    fingerprint, waiting = Fingerprint(file), sorted(set(sizes), reverse=True)
+    for offset, data in pieces:
+        while waiting and waiting[-1] <= offset + len(data):
+            size = waiting.pop()
+            fingerprint.add(min(offset, size), data[: max(size - offset, 0)])
+            yield fingerprint.mark()
+        fingerprint.add(offset, data)
+    yield fingerprint.mark()
+
+
+def bytes_of(file: Input, part: Part) -> bytes:
+    with read_errors(file.label), Bytes.of(replace(file, part=part)) as content:
+        return content.readall()
+
+
+def file_mark(file: Input) -> str:
+    """Of pieces from all over a file as it is stored, its first and last among them."""
+    return _probed(file, None)
+
+
+def timed_mark(file: Input) -> str:
+    """And of when it was last changed."""
+    with read_errors(file.label):
+        return _probed(file, None if file.remote else Path(file.path).stat().st_mtime_ns)
+
+
+def whole_mark(file: Input) -> str:
+    return _digest(file, [Part(0, file.bytes)])
+
+
+def _probed(file: Input, changed: int | None) -> str:
+    if file.bytes <= FILE_PROBES * FILE_PROBE_BYTES:
+        return whole_mark(file)
+    starts = ((file.bytes - FILE_PROBE_BYTES) * probe // (FILE_PROBES - 1) for probe in range(FILE_PROBES))
+    return _digest(file, [Part(start, start + FILE_PROBE_BYTES) for start in starts], changed)
 
 
 def _digest(file: Input, parts: Iterable[Part], *more: object) -> str:
@@ -24,44 +111,3 @@ def _digest(file: Input, parts: Iterable[Part], *more: object) -> str:
             while piece := content.read():
                 digest.update(piece)
     return digest.hexdigest()[:24]
-
-
-def whole_mark(file: Input) -> str:
-    return _digest(file, [Part(0, file.bytes)])
-
-
-def quick_mark(file: Input) -> str:
-    """Of pieces from all over a large file, and of when it was last changed."""
-    if file.bytes <= PROBES * PROBE_BYTES:
-        return whole_mark(file)
-    starts = ((file.bytes - PROBE_BYTES) * probe // (PROBES - 1) for probe in range(PROBES))
-    with read_errors(file.label):
-        changed = None if file.remote else Path(file.path).stat().st_mtime_ns
-    return _digest(file, [Part(start, start + PROBE_BYTES) for start in starts], changed)
-
-
-def marks_of(files: Iterable[Input]) -> list[str]:
-    """For a run that skips nothing, and must not be slowed."""
-    files = [file for file in files if not is_pipe(file)]
-    small = sum(file.bytes for file in files) <= SMALL_BYTES
-    return [(whole_mark if small and not file.remote else quick_mark)(file) for file in files]
-
-
-def unlearned(files: Iterable[Input], learned: Iterable[str]) -> tuple[list[Input], list[str]]:
-    """The files that are neither learned nor copies of an earlier one, and the marks to remember."""
-    known, new, marks = set(learned), [], []
-    for file in files:
-        if is_pipe(file):
-            new.append(file)
-        elif (quick := quick_mark(file)) not in known:
-            own = [quick, quick if file.remote else whole_mark(file)]
-            if own[1] not in known:
-                new.append(file)
-            known.update(own)
-            marks += own
-    return new, marks
-
-
-def having_learned(model: Model, marks: Iterable[str]) -> Model:
-    model.outcome = replace(model.outcome, learned=list(dict.fromkeys([*model.outcome.learned, *marks])))
-    return model

@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from sgdcli.errors import WorseError
 from sgdcli.jobs.log import default_path, logging_to
 from sgdcli.model.evaluate import evaluate
@@ -82,10 +84,23 @@ def _compare(old: Model, new: Model) -> Comparison:
     if old.settings.loss == new.settings.loss:  # a default epsilon follows each run's rows
         old = replace(old, settings=replace(old.settings, epsilon=new.settings.epsilon, quantile=new.settings.quantile))
     options = Deciding.of({name: getattr(new.settings, name) for name in Reading.declared()})
-    reports = [evaluate(model, str(new.settings.validation), options, Progress()).report() for model in (old, new)]
-    same_loss = old.settings.loss == new.settings.loss and old.target.outputs == new.target.outputs
+    same_classes = not old.target.strangers(new.classes)
+    reports = [
+        evaluate(model, str(new.settings.validation), options, Progress()).report()
+        for model in (old if same_classes else _never_predicting(old, new), new)
+    ]
+    same_loss = old.settings.loss == new.settings.loss and old.target.outputs == new.target.outputs and same_classes
     if same_loss and not new.settings.loss_info.judged_by_errors:
         return Comparison("loss", *(report["loss"] for report in reports))
     if new.classes:
         return Comparison("error rate", *(1 - report["accuracy"] for report in reports))
     return Comparison("rmse", *(report["rmse"] for report in reports))
+
+
+def _never_predicting(old: Model, new: Model) -> Model:
+    """The old model with the new one's classes too, so that it gets each row of those wrong."""
+    target = new.target.with_classes([*new.classes, *new.target.strangers(old.classes)])
+    weights = np.zeros((len(target.classes), old.weights.shape[1]))
+    weights[:, 0] = -1e30
+    weights[target.class_numbers(old.classes)] = old.weights if len(old.weights) > 1 else old.weights * [[-1], [1]]
+    return replace(old, target=target, weights=weights)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sgdcli.fit.select.tune import Tuned, tune
-from sgdcli.jobs.fingerprint import having_learned, marks_of
+from sgdcli.jobs.learned import Intake
 from sgdcli.jobs.output import Output
 from sgdcli.progress import Progress
 from sgdcli.settings.grid import Candidate
@@ -17,6 +17,7 @@ def tune_into(
     job.check(candidates[0].settings)
     output = Output(path, job)
     with output.holding(inputs, candidates[0].settings.validation) as files, output.replacing() as (log_epoch, save):
-        marks, tuned = marks_of(files), tune(files, candidates, folds, progress, log_epoch)
-        save(having_learned(tuned.model, marks))
+        intake = Intake.of_all(files)
+        tuned = tune(intake.files, candidates, folds, progress, log_epoch)
+        save(intake.note_in(tuned.model))
     return tuned

@@ -16,6 +16,8 @@ class Epoch:
     val_score: float | None = None  # accuracy, or R squared
     eta: float | None = None
     seconds: float = 0.0
+    time: str | None = None  # when an update or a stream ran, in UTC
+    files: str | None = None  # and what it read
 
 
 @dataclass(frozen=True)

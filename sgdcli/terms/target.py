@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from sgdcli.errors import DataError, NoRowsError
+from sgdcli.errors import DataError, NoUsableRowsError
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
@@ -100,7 +100,7 @@ class Target:
         return warnings
 
     def absent(self, where: str) -> DataError:
-        return NoRowsError(f"{where}: no row has a value in the target column, {quoted(self.name)}")
+        return NoUsableRowsError(f"{where}: no row has a value in the target column, {quoted(self.name)}")
 
     def unknown(self, labels: Sequence[Label], where: str, advice: str = "") -> DataError:
         return DataError(

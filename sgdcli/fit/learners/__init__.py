@@ -7,6 +7,7 @@ from sgdcli.fit.learners.base import Learner
 from sgdcli.fit.learners.full_batch import FullBatch, LineSearch
 from sgdcli.fit.learners.textbook import Textbook
 from sgdcli.fit.objective.problem import Problem
+from sgdcli.kernels.losses import SOFTMAX
 from sgdcli.model.model import Model
 from sgdcli.settings.training import Settings
 
@@ -36,13 +37,17 @@ def new_learner(problem: Problem, start: Model | None = None) -> Learner:
 
 def _resume(learner: Learner, start: Model) -> None:
     """Copies the optimiser's state. Features and classes that have joined since start from zero."""
-    problem, saved = learner.problem, dict(start.state)
+    problem = learner.problem
+    saved = {name: array for name, array in start.state.items() if name in learner.state}
     weights, totals = saved.pop("weights"), saved.pop("outputs")
     outputs = [0]
     if problem.target.outputs > 1:
         outputs = problem.target.class_numbers(start.target.classes)
         if start.target.outputs == 1:  # the one score of two classes becomes a score for each
-            weights = np.concatenate([weights * np.array(learner.signs, weights.dtype), weights])
+            signs = np.array(learner.signs, weights.dtype)
+            if problem.loss.number == SOFTMAX:  # it is their difference
+                weights = np.where(signs < 0, weights / 2, weights)
+            weights = np.concatenate([weights * signs, weights])
             totals = np.concatenate([totals, totals])
     learner.state["weights"][np.ix_(np.array(outputs), start.design.places_in(problem.design))] = weights
     learner.state["outputs"][outputs] = totals

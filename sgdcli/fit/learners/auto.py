@@ -64,19 +64,12 @@ class Auto(Learner):
         weights[..., [adaptive.SQUARES, adaptive.L1_PAID]] *= kept / seen
         self.state["outputs"] *= kept / seen
         self.state["mean"][:] = kept, 0, 1
-        self.state["before"] = np.stack([self._means(), weights[..., adaptive.SQUARES]])
-        self._kept = kept
 
-    def end_epoch(self) -> None:
-        """After a pass over new rows: where the old ones had little to say of a weight, they count for less."""
-        if not len(before := self.state.get("before", np.empty(0))):
-            return
-        (old_means, old_squares), seen = before, self.state["mean"][0]
-        rows, news = seen - self._kept, self.state["weights"][..., adaptive.SQUARES] - old_squares
-        past = np.minimum(2 * rows * old_squares / np.maximum(news, 1e-20, dtype=float), self._kept)
-        past[news <= 0] = self._kept
-        self._set_means(old_means + (self._means() - old_means) * (seen / (past + rows)))
-        self.state["before"] = np.empty(0, np.float32)
+    def settle_at(self, weights: np.ndarray, squares: np.ndarray, rows: int) -> None:
+        """As if so many rows had led it there."""
+        self.start_from(weights)
+        self.state["weights"][..., adaptive.SQUARES] = squares
+        self.state["mean"][0] = rows
 
     @property
     def _mass(self) -> float:
@@ -85,34 +78,6 @@ class Auto(Learner):
     def _means(self) -> np.ndarray:
         last, lag = (self.state["weights"][:, :, part] for part in (adaptive.WEIGHT, adaptive.LAG))
         return last - lag / np.float32(self._mass) if self._mass else last.copy()
-
-    def _set_means(self, means: np.ndarray) -> None:
-        weights = self.state["weights"]
-        weights[..., adaptive.LAG] = (weights[..., adaptive.WEIGHT] - means) * self._mass
-
-    def jump_to(self, weights: np.ndarray, features: list[int] | slice) -> None:
-        """Moves the iterate, and leaves its mean so far."""
-        means = self._means()
-        self.state["weights"][:, features, adaptive.WEIGHT] = weights[:, features]
-        self._set_means(means)
-
-    def turn_back(self, matrix: np.ndarray) -> None:
-        """From the weights of a rotation's features to those of the numbers."""
-        numbers = self.state["weights"][:, 1 : 1 + len(matrix)]
-        for part in (adaptive.WEIGHT, adaptive.LAG):
-            numbers[..., part] = numbers[..., part] @ matrix.T
-        numbers[..., adaptive.SQUARES] = numbers[..., adaptive.SQUARES] @ np.linalg.inv(matrix) ** 2
-        del self.state["axes"], self.state["factors"]
-
-    def rescale(self, places: list[int], shifts: np.ndarray, ratios: np.ndarray) -> None:
-        """The same scores, for numbers whose features were `shifts + ratios *` what they are now."""
-        weights, features = self.state["weights"], np.add(places, 1)
-        for part in (adaptive.WEIGHT, adaptive.LAG):
-            weights[:, 0, part] += weights[:, features, part] @ shifts
-            weights[:, features, part] *= ratios
-        weights[:, features, adaptive.L1_PAID] /= ratios
-        weights[:, features, adaptive.SQUARES] /= ratios**2
-        weights[:, 0, adaptive.SQUARES] /= 1 + (shifts**2).sum()  # the intercept is now known less well
 
     def weights(self) -> np.ndarray:
         mean, last = self._means(), self.state["weights"][..., adaptive.WEIGHT]

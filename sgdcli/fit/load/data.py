@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sgdcli.errors import DataError, NoRowsError, UsageError
+from sgdcli.fit.load.recurring import revive
 from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.compiler import native
 from sgdcli.model.model import Model
@@ -40,6 +41,7 @@ class Data:
     labels: list[Label]  # by code
     source: str  # a name for the input
     notes: list[str]
+    surveys: Mapping[str, Survey]
     validation: Rows | None = None
 
     def check(self) -> None:
@@ -109,6 +111,9 @@ def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings
     if start:
         design, target = copy.deepcopy(start.design), start.target
         wake(design, settings, surveys)
+        revive(design, settings, surveys, start.state)
+        for number in design.numbers:  # the column may have moved, so its limits wait until the rows are read
+            number.limits, number.reach = [], []
     else:
         check_names(settings, surveys)
         name = choose_target(settings, surveys)
@@ -149,7 +154,7 @@ def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Mo
         _leave_out_ids(rows, design, settings)
     for term in design.terms:
         term.settle(settings.scale)
-    data = Data(rows, settings, design, target, labels, source.label, list(source.notes))
+    data = Data(rows, settings, design, target, labels, source.label, list(source.notes), surveys)
     data.check()
     return data
 

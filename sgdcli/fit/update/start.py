@@ -29,9 +29,14 @@ class Start:
         return self.model.outcome.learned if self.model else []
 
     @property
+    def kept(self) -> float:
+        """The share of the past that is not forgotten."""
+        return 1 - (self.forget or 0)
+
+    @property
     def past_rows(self) -> float:
         """How many different rows the model still stands for."""
-        return self.model.outcome.remembered * (1 - (self.forget or 0)) if self.model else 0
+        return self.model.outcome.remembered * self.kept if self.model else 0
 
     def rows_after(self, rows: int) -> float:
         """And how many once it has learned from these."""

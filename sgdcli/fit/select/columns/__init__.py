@@ -11,6 +11,7 @@ import numpy as np
 from sgdcli.fit.load.data import Data, loaded, with_validation
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.select.columns.far import limit_far_values
+from sgdcli.fit.select.columns.moved import carry_limits
 from sgdcli.fit.select.columns.table import Table
 from sgdcli.fit.select.columns.trends import settle_trends
 from sgdcli.fit.select.columns.whole import settle_whole_numbers
@@ -33,7 +34,9 @@ def prepared(
 ) -> Iterator[Data]:
     """The input's rows. A run that goes on from a model takes its columns as the model does."""
     with loaded(inputs, settings, start, progress, read) as data:
-        if not start:
+        if start:
+            carry_limits(data, start.design)
+        else:
             split_counts(data.rows)
             settle_columns(data)
         with with_validation(data):

@@ -16,7 +16,7 @@ from sgdcli.fit.select.columns.table import Table
 from sgdcli.kernels.arrays import Doubles, Floats2, Ints
 from sgdcli.read.batch import Doubt
 from sgdcli.terms.date import Trend
-from sgdcli.terms.limits import LARGEST, limited
+from sgdcli.terms.limits import LARGEST, NO_LIMITS, limited
 from sgdcli.terms.number import Number
 from sgdcli.terms.roles import may_change
 from sgdcli.wording import quoted
@@ -32,18 +32,24 @@ def limit_far_values(table: Table) -> Table:
     _doubt_the_target(table)
     numbers = [number for number in data.design.numbers if may_change(number.name, data.settings)]
     wider = _with_farthest_rows(table, numbers)
-    found = [(number, bulk) for number in numbers if (bulk := _bulk(wider.ordered(number)))]
+    found = [(number, bulk) for number in numbers if (bulk := _ordinary(number, wider.ordered(number)))]
     if not found:
         return table
     pilot = Pilot(_limited(wider, [(number, (low, high, -LARGEST, LARGEST)) for number, (low, high) in found]))
     chosen = [(number, limits) for number, bulk in found if (limits := _best_limits(pilot, wider, number, *bulk))]
-    if not chosen:
-        return table
     for number, limits in chosen:
-        number.limits = list(limits)
         if isinstance(number, Trend):
             kept = limited(wider.ordered(number), limits)
             number.earliest, number.latest = np.array([np.nanmin(kept), np.nanmax(kept)]).tolist()
+    return set_limits(table, chosen) if chosen else table
+
+
+def set_limits(table: Table, chosen: Sequence[tuple[Number, Sequence[float]]]) -> Table:
+    """On the numbers, within any that they have, and on the stored rows. Returns the table as it then is."""
+    data = table.data
+    for number, limits in chosen:
+        pairs = zip((max, min, max, min), limits, number.limits or NO_LIMITS, strict=True)
+        number.limits = [tighter(new, old) for tighter, new, old in pairs]
     slots, rows = np.array([data.rows.layout.slot(number) for number, _ in chosen]), data.rows
     rows.rewrite(_limiter(table, chosen))
     rows.sums.replace(slots, np.sum(list(rows.gather(partial(rows.sums.of_slots, slots))), axis=0))
@@ -79,7 +85,15 @@ def _farthest(slots: Ints, low: Doubles, high: Doubles, records: Floats2) -> Flo
     return records[np.unique(beyond[np.argsort(-excess[beyond], axis=0, kind="stable")[:MOST_FAR_ROWS]])]
 
 
-def _bulk(ordered: Doubles) -> tuple[float, float] | None:
+def _ordinary(number: Number, ordered: Doubles) -> tuple[float, float] | None:
+    """Like `bulk_of`, but no value is far that lies among those that the number has already learned."""
+    if not (bulk := bulk_of(ordered)):
+        return None
+    low, high = min([bulk[0], *number.quantiles]), max([bulk[1], *number.quantiles])
+    return (low, high) if ordered[0] < low or ordered[-1] > high else None
+
+
+def bulk_of(ordered: Doubles) -> tuple[float, float] | None:
     """The lowest and the highest ordinary value, if there are others that at least double the variance."""
     steps = np.diff(ordered)
     if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6:
@@ -137,10 +151,10 @@ def _best_limits(pilot: Pilot, table: Table, number: Number, low: float, high: f
     below, above = values[values < low].max(initial=-LARGEST), values[values > high].min(initial=LARGEST)
     if held < as_gaps - (CLEAR * pilot.noise if count > 2 else 0):
         return -LARGEST, LARGEST, low if below > -LARGEST else below, high if above < LARGEST else above
-    return -_fence(-high, -low, -below), _fence(low, high, above), -LARGEST, LARGEST
+    return -fence(-high, -low, -below), fence(low, high, above), -LARGEST, LARGEST
 
 
-def _fence(low: float, high: float, far: float) -> float:
+def fence(low: float, high: float, far: float) -> float:
     """Between `high` and `far`, with room for ordinary values that training did not have."""
     return far if far == LARGEST else low + math.sqrt(high - low) * math.sqrt(far - low)
 
@@ -169,7 +183,7 @@ def _doubt_the_target(table: Table) -> None:
     if (
         data.target.classes
         or not data.settings.loss_info.steep
-        or not (bulk := _bulk(values := np.sort(table.targets[:, 0])))
+        or not (bulk := bulk_of(values := np.sort(table.targets[:, 0])))
     ):
         return
     low, high = bulk
