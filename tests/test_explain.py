@@ -80,7 +80,7 @@ def test_influence_is_the_spread_of_what_a_feature_adds_so_a_rare_value_ranks_lo
     np.testing.assert_allclose(predicted, model.predict(table), atol=1e-6)
 
     assert out["weight"].filter(like="city").abs().idxmax() == "city=once"
-    shown = sgd("inspect", "--top", 3).stdout.split("\n\n")[1].splitlines()[3:-1]
+    shown = sgd("inspect", "--top", 3).stdout.split("\n\n")[2].splitlines()[3:-1]
     assert [line.split("  ")[0] for line in shown] == list(expected.index[:3])
 
 

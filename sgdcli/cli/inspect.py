@@ -1,6 +1,6 @@
 """`sgd inspect`"""
 
-from dataclasses import asdict
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,21 +16,17 @@ if TYPE_CHECKING:
     from sgdcli.model.model import Model
 
 SHOWN_EPOCHS = 8
-TOP = 20
-top_option = click.option(
-    "--top", default=TOP, metavar="N", type=click.IntRange(0), help=f"Features to show. Default: {TOP}."
-)
 
 
 @verb("inspect")
 @model_option
 @output_option("Write every weight to this CSV or Parquet file.")
-@top_option
+@click.option("--top", default=20, metavar="N", type=click.IntRange(0), help="Terms and features to show. Default: 20.")
 @json_option
 def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str | None, top: int, as_json: bool) -> None:
-    """Show a model's settings, columns, history and weights.
+    """Show a model's settings, terms, weights and history.
 
-    Features are ranked by influence: how far each moves the score of a typical training row.
+    Terms and features are ranked by how far each moves the score of a typical training row.
 
     \b
       sgd inspect -m churn.sgd --top 50
@@ -47,9 +43,16 @@ def command(terminal: Terminal, flags: dict[str, Any], model: str, output: str |
         if not atomic.is_stream(Path(output)):
             terminal.note([f"Wrote the weights of {counted(loaded.design.features - 1, 'feature')} to {output}"])
     if as_json:
-        terminal.json(_everything(loaded))
+        terminal.json(loaded.inspect())
     elif not output:
-        terminal.result([*describe(loaded), *_features(loaded, top), "", *_history(loaded)])
+        terminal.result([*describe(loaded), *_terms(loaded, top), *_features(loaded, top), "", *_history(loaded)])
+
+
+def _terms(model: "Model", top: int) -> list[str]:
+    terms = model.terms
+    rows = [[shortened(term["name"]), term["kind"], figure(term["importance"])] for term in terms[:top]]
+    heading = f"The top {top:,} of " * (top < len(terms)) + f"{counted(len(terms), 'term')}, by importance."
+    return ["", heading, *table([["term", "kind", "importance"], *rows], left=2)] if rows else []
 
 
 def _features(model: "Model", top: int) -> list[str]:
@@ -57,14 +60,20 @@ def _features(model: "Model", top: int) -> list[str]:
 
     if not top:
         return []
-    features, many = top_features(model, top), model.target.outputs > 1
-    rows = [["feature", *["class"] * many, "weight", "influence"]]
+    features, many, as_factors = top_features(model, top), model.target.outputs > 1, model.factors is not None
+
+    def sizes(weight: float | None) -> list[str]:
+        factor = "-" if weight is None else f"{math.exp(min(weight, 700)):.6g}"
+        return [figure(weight), *[factor] * as_factors]
+
+    rows = [["feature", *["class"] * many, "weight", *["factor"] * as_factors, "influence"]]
     for name, label, weight, influence in features:
-        rows.append([shortened(name), *[shortened(str(label), 20)] * many, figure(weight), figure(influence)])
+        rows.append([shortened(name), *[shortened(str(label), 20)] * many, *sizes(weight), figure(influence)])
     if not many:
-        rows.append(["(intercept)", figure(model.intercept[0]), ""])
-    heading = [f"{top_heading(model, len(features))}.", f"A positive weight raises {score_meaning(model)}."]
-    return ["", *heading, *table(rows, left=1 + many)]
+        rows.append(["(intercept)", *sizes(model.intercept[0]), ""])
+    meaning = f"A positive weight raises {score_meaning(model)}."
+    meaning += " One more of a feature multiplies the prediction by its factor." * as_factors
+    return ["", f"{top_heading(model, len(features))}.", meaning, *table(rows, left=1 + many)]
 
 
 def _history(model: "Model") -> list[str]:
@@ -76,20 +85,3 @@ def _history(model: "Model") -> list[str]:
     if len(rows) > SHOWN_EPOCHS + 1:
         rows[SHOWN_EPOCHS // 2 : -SHOWN_EPOCHS // 2] = [["...", *[""] * len(names)]]
     return table([["epoch", *names], *rows], left=0)
-
-
-def _everything(model: "Model") -> dict[str, Any]:
-    return {
-        "task": model.settings.task,
-        "target": model.target.name,
-        "classes": model.classes,
-        "features": model.features,
-        "coef": model.coef.tolist(),
-        "intercept": model.intercept.tolist(),
-        "epochs": model.history[-1].epoch,
-        "updates": model.updates,
-        "settings": model.saved_settings(),
-        "left_out": model.design.left_out,
-        "outcome": asdict(model.outcome),
-        "history": [asdict(epoch) for epoch in model.history],
-    }

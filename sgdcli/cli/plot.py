@@ -1,23 +1,20 @@
 """`sgd plot`"""
 
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from sgdcli.cli.inspect import TOP, top_option
 from sgdcli.cli.options import inputs_argument, model_option, output_option, piped_input, verb
 from sgdcli.cli.terminal import Terminal, colour
-from sgdcli.errors import SgdError, UsageError
+from sgdcli.errors import UsageError
+from sgdcli.plot import need_plot_extra
 from sgdcli.settings.flag import flag_name
-from sgdcli.settings.output import Deciding
+from sgdcli.settings.output import OF_MODEL, OF_ROWS, Deciding
 from sgdcli.system import atomic
 from sgdcli.wording import quoted
-
-OF_MODEL, OF_ROWS = ("weights", "loss"), ("fit", "pr", "calibration")
 
 
 @verb("plot", Deciding)
@@ -25,7 +22,7 @@ OF_MODEL, OF_ROWS = ("weights", "loss"), ("fit", "pr", "calibration")
 @inputs_argument
 @model_option
 @output_option("Write a .png or .svg file instead. Needs the plot extra.")
-@top_option
+@click.option("--top", metavar="N", type=click.IntRange(0), help="Terms or features to show. Default: 6 or 20.")
 def command(
     terminal: Terminal,
     flags: dict[str, Any],
@@ -33,12 +30,13 @@ def command(
     inputs: tuple[str, ...],
     model: str,
     output: str | None,
-    top: int,
+    top: int | None,
 ) -> None:
     """Draw a model, or how it does on labelled rows.
 
     \b
     KIND is one of these. The last three read INPUT.
+      effects      what each of the most important terms adds to the score
       weights      the most influential features
       loss         training and validation loss, by epoch
       fit          ROC and confusion matrix, or predicted against actual
@@ -46,7 +44,7 @@ def command(
       calibration  what happened against what was predicted, in bands
 
     \b
-      sgd plot loss
+      sgd plot effects
       sgd plot fit test.csv -o fit.png
     """
     options = Deciding(**flags)
@@ -59,19 +57,15 @@ def command(
     elif inputs or typed:
         extra = "INPUT" if inputs else flag_name(typed[0])
         raise UsageError(f"plot {kind} reads only the model (-m), so it takes no {extra}")
-    if kind != "weights" and top != TOP:
-        raise UsageError("--top needs plot weights")
+    if kind not in ("effects", "weights") and top is not None:
+        raise UsageError("--top needs plot effects or plot weights")
     if output:
         _check_image(Path(output))
         atomic.refuse_overwriting([Path(output)], [*inputs, model])
     from sgdcli.model.model import Model
-    from sgdcli.plot import fit, pictures
+    from sgdcli.plot import pictures
 
-    loaded = Model.load(model, options.cores)
-    if kind in OF_ROWS:
-        picture = fit.PICTURES[kind](loaded, inputs, options, terminal)
-    else:
-        picture = pictures.loss(loaded) if kind == "loss" else pictures.weights(loaded, max(top, 1))
+    picture = pictures.picture(Model.load(model, options.cores), kind, inputs or None, options, terminal, top)
     terminal.note(picture.notes)
     if output:
         from sgdcli.plot.image import save
@@ -91,7 +85,4 @@ def _check_image(path: Path) -> None:
     """Before any row is read."""
     if path.suffix.lower() not in (".png", ".svg"):
         raise UsageError(f"-o takes a .png or .svg file, not {quoted(path)}")
-    if not find_spec("matplotlib"):
-        raise SgdError(
-            "-o needs the plot extra. Run pip install '.[plot]' in sgd's checkout, or pip install matplotlib."
-        )
+    need_plot_extra("-o", "matplotlib")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Ints
+from sgdcli.model.effects import effects_of
 from sgdcli.model.linear import LinearModel
 from sgdcli.wording import counted, shortened
 
@@ -12,7 +13,7 @@ from sgdcli.wording import counted, shortened
 class Feature(NamedTuple):
     name: str
     label: str | None  # of many classes, the one whose score it moves most
-    weight: float  # in the column's own units
+    weight: float | None  # in the column's own units; None if it is a whole term, with many
     influence: float  # the standard deviation of what it adds to that score
 
 
@@ -23,14 +24,23 @@ def ranked(model: LinearModel) -> tuple[Ints, Doubles]:
 
 
 def top_features(model: LinearModel, count: int) -> list[Feature]:
-    """Those with no influence are left out."""
+    """Those with no influence are left out. A number with bins or a curve, and a cross of grids, each come once."""
+    labels = model.target.names if model.target.outputs > 1 else [None]
     order, influences = ranked(model)
-    top = order[:count][influences[order[:count]] > 0]
-    outputs, labels = np.abs(model.weights[:, top]).argmax(axis=0), model.target.names
-    return [
-        Feature(name, labels[output] if len(labels) > 2 else None, model.scorer.coef[output, place], influences[place])
+    found = []
+    for effect in effects_of(model):
+        if effect.is_whole:
+            name = f"{effect.term.name} ({effect.kind})"
+            found.append(Feature(name, labels[effect.spreads.argmax()], None, effect.importance))
+            for part in (effect, *effect.bends):
+                influences[part.span] = 0
+    top = order[influences[order] > 0][:count]
+    outputs = np.abs(model.weights[:, top]).argmax(axis=0)
+    found += [
+        Feature(name, labels[output], model.scorer.coef[output, place], influences[place])
         for name, output, place in zip(model.design.feature_names(top), outputs, top, strict=True)
     ]
+    return sorted((each for each in found if each.influence), key=lambda each: -each.influence)[:count]
 
 
 def top_heading(model: LinearModel, shown: int) -> str:

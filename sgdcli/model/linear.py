@@ -60,6 +60,11 @@ class LinearModel:
         """One for each score."""
         return self.weights[:, 0] - (self.scorer.slopes * self.scorer.centres[:, None]).sum(axis=0)
 
+    @property
+    def factors(self) -> Doubles | None:
+        """Under a log link, what one more of each feature multiplies the prediction by."""
+        return self.link.inverse(self.coef[0]) if self.link.name == "log" else None
+
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.design, self.weights)

@@ -12,6 +12,7 @@ from sgdcli.kernels.arrays import Doubles2
 from sgdcli.metrics.losses import predicted_classes
 from sgdcli.model import file, saved_terms
 from sgdcli.model.appraisal import Appraisal
+from sgdcli.model.effects import effects_of
 from sgdcli.model.evaluate import evaluate
 from sgdcli.model.history import Epoch, Outcome
 from sgdcli.model.linear import LinearModel
@@ -105,6 +106,31 @@ class Model(LinearModel):
         """The metrics on labelled rows, as `sgd evaluate --json` gives them."""
         grouping = Grouping.of({name: flags.pop(name, None) for name in Grouping.declared()})
         return evaluate(self, inputs, Deciding.of(flags), Progress(), grouping).report()
+
+    @property
+    def terms(self) -> list[dict[str, Any]]:
+        """Each one's `name`, `kind`, `columns` and `importance`, the most important first."""
+        return [effect.described() for effect in effects_of(self)]
+
+    def inspect(self) -> dict[str, Any]:
+        """All that `sgd inspect --json` gives."""
+        return {
+            "task": self.settings.task,
+            "target": self.target.name,
+            "classes": self.classes,
+            "threshold": self.threshold,
+            "terms": self.terms,
+            "features": self.features,
+            "coef": self.coef.tolist(),
+            "intercept": self.intercept.tolist(),
+            "factors": None if (factors := self.factors) is None else factors.tolist(),
+            "epochs": self.history[-1].epoch,
+            "updates": self.updates,
+            "settings": self.saved_settings(),
+            "left_out": self.design.left_out,
+            "outcome": asdict(self.outcome),
+            "history": [asdict(epoch) for epoch in self.history],
+        }
 
     def saved_settings(self) -> dict[str, Any]:
         return {name: getattr(self.settings, name) for name in Settings.declared() if name not in UNSAVED}

@@ -1,10 +1,12 @@
-"""The flags of `predict` and `evaluate`."""
+"""The flags of the commands that use a model."""
 
 from dataclasses import dataclass
 
 from sgdcli.errors import UsageError
 from sgdcli.settings.flag import Flags, choice, count, flag, fraction, names, number, switch
 from sgdcli.settings.reading import Reading
+
+OF_MODEL, OF_ROWS = ("effects", "weights", "loss"), ("fit", "pr", "calibration")  # the kinds of plot
 
 
 @dataclass(frozen=True)
