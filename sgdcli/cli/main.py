@@ -17,7 +17,7 @@ from sgdcli.errors import SgdError
 from sgdcli.read.process import own_arrow
 from sgdcli.system.signals import Stopped, stop_on_signals
 
-VERBS = ("train", "evaluate", "predict", "inspect", "plot", "tune", "export")  # in the order of use
+VERBS = ("train", "evaluate", "predict", "inspect", "plot", "report", "tune", "export")  # in the order of use
 
 
 class Commands(Mapping[str, click.Command]):

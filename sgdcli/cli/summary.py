@@ -126,4 +126,24 @@ def describe(model: "Model") -> list[str]:
     kept = next((epoch for epoch in model.history if epoch.epoch == outcome.kept_epoch), None)
     if kept and kept.val_loss is not None:
         lines.append(("validation", f"loss {figure(kept.val_loss)} at epoch {kept.epoch}, which was kept"))
-    return table(lines, left=2)
+    return table([*lines, *_probabilities(model)], left=2)
+
+
+def _probabilities(model: "Model") -> list[tuple[str, str]]:
+    lines, held = [], model.appraisal.metrics
+    if model.appraisal.calibration:
+        lines.append(("probability", "calibrated on the held-out rows, for --proba and --threshold"))
+    elif model.settings.class_weight and model.link.gives_probabilities:
+        moved = "moved by --class-weight"
+        if held:
+            name, own = max(
+                held["per_class"].items(), key=lambda each: each[1]["mean_prediction"] - each[1]["mean_target"]
+            )
+            given, actual = own["mean_prediction"], own["mean_target"]
+            moved += f": {shortened(name, 24)} gets {given:.1%} on average, and is {actual:.1%} of the rows"
+        lines.append(("probability", moved))
+    if model.threshold is not None:
+        chosen = f"{shortened(model.target.names[1], 24)} when its probability is above {model.threshold:.4g}"
+        figures = ", ".join(f"{name} {held[name]:.3f}" for name in ("precision", "recall", "f1") if held)
+        lines.append(("threshold", chosen + f"; held out: {figures}" * bool(held)))
+    return lines

@@ -107,9 +107,10 @@ class Trainer:
         return with_shapes_tried(problem)
 
     def _folds(self, problem: Problem) -> int:
-        """Those that the user asked for, by number or by naming a split that nothing else uses."""
+        """Those that the user asked for, by number, by naming a split that nothing else uses, or for a threshold."""
         settings = problem.settings
-        return settings.folds or FOLDS * bool(problem.data.rows.split and not settings.early_stopping)
+        needed = settings.threshold_needs_folds or (problem.data.rows.split and not settings.early_stopping)
+        return settings.folds or FOLDS * bool(needed)
 
     def _may_preview(self, problem: Problem) -> bool:
         """On many rows, those that come last in the first epoch tell more than a sample's folds can, for less work."""

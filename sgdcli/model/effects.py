@@ -11,7 +11,9 @@ from sgdcli.model.linear import LinearModel
 from sgdcli.read import arrays
 from sgdcli.terms.base import SparseTerm, Term
 from sgdcli.terms.bins import Bins
+from sgdcli.terms.code import are_whole
 from sgdcli.terms.number import LEVELS, Number
+from sgdcli.terms.offset import Offset
 from sgdcli.terms.shape import Curve, Shape
 
 STAND_INS = 400  # values that stand for a number's training rows
@@ -31,7 +33,7 @@ class Effect:
         return self.bends[-1].term.kind if self.bends else self.term.kind
 
     @property
-    def is_whole(self) -> bool:
+    def is_indivisible(self) -> bool:
         """Whether its features say nothing one by one."""
         return bool(self.bends) or isinstance(self.term, Shape)
 
@@ -65,11 +67,9 @@ class Effect:
             nodes, shares = term.training_rows()
             return _deviations(term.at(coef, nodes), shares)
         if self.bends and isinstance(term, Number):
-            values = np.append(quantiles_of(term, (np.arange(STAND_INS) + 0.5) / STAND_INS), np.nan)
-            shares = np.append(np.full(STAND_INS, (1 - term.gap_share) / STAND_INS), term.gap_share)
-            if isinstance(curve := self.bends[-1].term, Curve):
-                (values,), shares = curve.training_rows()  # type: ignore[assignment]
-            return _deviations(self._added(values), shares)
+            values, shares = _training_rows(term, self.bends[-1].term)
+            if (found := _deviations(self._added(values), shares)).any():
+                return found
         if isinstance(term, SparseTerm) and term.stored_as != "pairs" and term.counted_rows:
             return _deviations(coef[:, : len(term.counts)], term.counts / term.counted_rows)
         return np.sqrt(coef**2 @ term.spreads() ** 2)  # as if its features came independently
@@ -84,10 +84,12 @@ class Effect:
 
 
 def effects_of(model: LinearModel) -> list[Effect]:
-    """The most important first."""
+    """The most important first. An offset is given, not learned, and is left out."""
     effects: list[Effect] = []
     numbers: dict[str, Effect] = {}
     for term, span in model.design.placed():
+        if isinstance(term, Offset):
+            continue
         effect = Effect(term, span, model.scorer.coef[:, span], [])
         if isinstance(term, Number):
             numbers[term.name] = effect
@@ -108,6 +110,21 @@ def quantiles_of(number: Number, levels: Doubles) -> Doubles:
     if not number.quantiles:  # a model of format 1 knows only the mean and the spread
         return number.mean + number.scale * 12**0.5 * (levels - 0.5)
     return np.interp(levels.clip(LEVELS[1], LEVELS[-2]), LEVELS, number.quantiles)
+
+
+def _training_rows(number: Number, bend: Term) -> tuple[Doubles, Doubles]:
+    """Values that stand for them, with their shares. A fine curve's knots say more than the number's quantiles."""
+    values = quantiles_of(number, (np.arange(STAND_INS) + 0.5) / STAND_INS)
+    is_mostly_one_value = values[STAND_INS // 10] == values[-STAND_INS // 10]
+    if isinstance(bend, Curve) and (len(bend.points(0)) > 2 * len(LEVELS) or is_mostly_one_value):
+        (knots,), shares = bend.training_rows()
+        return knots.astype(float), shares
+    shares = np.append(np.full(STAND_INS, (1 - number.gap_share) / STAND_INS), number.gap_share)
+    return np.append(values.round() if is_whole_number(number) else values, np.nan), shares
+
+
+def is_whole_number(number: Number) -> bool:
+    return bool(number.quantiles) and are_whole(np.array(number.quantiles))
 
 
 def _deviations(added: Doubles2, shares: Doubles) -> Doubles:

@@ -27,9 +27,9 @@ def top_features(model: LinearModel, count: int) -> list[Feature]:
     """Those with no influence are left out. A number with bins or a curve, and a cross of grids, each come once."""
     labels = model.target.names if model.target.outputs > 1 else [None]
     order, influences = ranked(model)
-    found = []
+    found, influences[list(model.design.offsets)] = [], 0
     for effect in effects_of(model):
-        if effect.is_whole:
+        if effect.is_indivisible:
             name = f"{effect.term.name} ({effect.kind})"
             found.append(Feature(name, labels[effect.spreads.argmax()], None, effect.importance))
             for part in (effect, *effect.bends):

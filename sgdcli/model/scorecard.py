@@ -32,6 +32,8 @@ class Scorecard:
         self._link, self._cut = model.link, model.cut(threshold)
         self._loss, self._is_quantile = kernel_loss(model.settings, model.target), model.settings.loss == "quantile"
         self._threshold = model.threshold if threshold is None else threshold
+        if self._threshold is None and self._link.calibration and len(self.classes) == 2:
+            self._threshold = float(self._link.probabilities(np.zeros((1, 1)))[1, 0])  # the score's sign still decides
         self._clear()
 
     def _clear(self) -> None:

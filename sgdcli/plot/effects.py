@@ -3,19 +3,20 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Doubles2, Ints
-from sgdcli.model.effects import Effect, quantiles_of
+from sgdcli.model.effects import Effect, is_whole_number, quantiles_of
 from sgdcli.model.influence import score_meaning
 from sgdcli.model.linear import LinearModel
 from sgdcli.plot.panels import Bars, Chart, Heat, Panel, Series
 from sgdcli.terms.base import Term
 from sgdcli.terms.bins import Bins
 from sgdcli.terms.category import Category
-from sgdcli.terms.cross import JOINT, Pair, Product
+from sgdcli.terms.cross import JOINT, Pair, Product, Slopes
 from sgdcli.terms.date import CALENDAR, DatePart, Trend
 from sgdcli.terms.number import LEVELS, Number
 from sgdcli.terms.shape import Curve, Shape
@@ -36,20 +37,22 @@ class Scale(NamedTuple):
 
 
 def score_scale(model: LinearModel) -> Scale:
-    if model.link.name == "log":
-        return Scale(f"change in {shortened(model.target.name, 24)}, %", lambda added: 100 * np.expm1(added))
     return Scale(f"change in {shortened(score_meaning(model), 30)}")
 
 
 class EffectPanels:
     def __init__(self, model: LinearModel, scale: Scale) -> None:
         self._scale, self._numbers = scale, {number.name: number for number in model.design.numbers}
+        self._influence = f"influence on {shortened(score_meaning(model), 30)}"
         self._classes = [shortened(name, 16) for name in model.target.names] if model.target.outputs > 1 else []
 
     def of(self, effect: Effect) -> Panel:
         term = effect.term
         if isinstance(term, Shape):
-            return self._cross(effect, term.sources, lambda values: term.at(effect.coef, values))
+            return self._cross(effect, term.sources, lambda values: _where_trained(effect, term, values))
+        if isinstance(term, Slopes) and term.number in self._numbers:
+            sources: list[Term] = [self._numbers[term.number], term]
+            return self._cross(effect, sources, lambda both: effect.coef[:, both[1]] * (both[0] - term.origin))
         if isinstance(term, Product) and len(term.origins) == 2 and set(term.origins) <= set(self._numbers):
             (first, second), sources = term.origins.values(), [self._numbers[name] for name in term.origins]
             return self._cross(effect, sources, lambda both: effect.at((both[0] - first) * (both[1] - second)))
@@ -79,11 +82,7 @@ class EffectPanels:
         series = [Series(self._classes[each] if self._classes else "", x, heights[each, :-1]) for each in outputs]
         if number.gap_share and not self._classes:
             series.append(Series("when it is missing", x[[0, -1]], heights[0, [-1, -1]], "guide"))
-        histogram = None
-        if number.quantiles and low < high:
-            edges = np.linspace(low, high, HISTOGRAM_BINS + 1)
-            below = np.interp(edges[1:-1], number.quantiles, LEVELS)
-            histogram = edges, np.diff(below, prepend=min(LEVELS[1], below[0]), append=max(LEVELS[-2], below[-1]))
+        histogram = _histogram(number, low, high) if number.quantiles and low < high else None
         name, holds = shortened(number.name, 36), "days" if isinstance(number, Trend) else "amounts"
         return Chart(name, name, self._scale.measure, series, holds, histogram=histogram)  # type: ignore[arg-type]
 
@@ -114,7 +113,7 @@ class EffectPanels:
         names = _values(effect.term, top)
         if self._classes:
             names = [f"{name} → {self._classes[output]}" for name, output in zip(names, outputs[top], strict=True)]
-        return Bars(_title(effect, len(top), effect.term.size), "influence on the score", names, signed[top].tolist())
+        return Bars(_title(effect, len(top), effect.term.size), self._influence, names, signed[top].tolist())
 
     def _cross(self, effect: Effect, sources: list[Any], at: Callable[[list[Any]], Doubles2]) -> Heat:
         """The first number lies across. Each row is a value of the other column, or a few values of the others."""
@@ -125,17 +124,18 @@ class EffectPanels:
         order = [*others, across]
         cells = dict(zip(order, np.meshgrid(*(sides[axis][0] for axis in order), indexing="ij"), strict=True))
         added = at([cells[axis].ravel() for axis in range(len(sources))])
-        added -= effect.usual[:, None] if isinstance(effect.term, Shape) else 0
         down = [", ".join(names) for names in itertools.product(*(sides[axis][1] for axis in others))]
-        labels = sources[across].name, ", ".join(sources[axis].name for axis in others)
-        return self._heat(effect, labels, sides[across][1], down, added)
+        names = [source.category if isinstance(source, Slopes) else source.name for source in sources]
+        labels = names[across], ", ".join(names[axis] for axis in others)
+        heat = self._heat(effect, labels, sides[across][1], down, added)
+        return replace(heat, y_rises=isinstance(sources[others[0]], Number))
 
     def _pair(self, effect: Effect, term: Pair) -> Heat:
         pairs = [value.partition(JOINT)[::2] for value in term.vocabulary.values().strings()]
         totals: list[Counter[str]] = [Counter(), Counter()]
         for pair, rows in itertools.zip_longest(pairs, term.counts[: len(pairs)].tolist(), fillvalue=0):
             for total, value in zip(totals, pair, strict=True):  # type: ignore[arg-type]
-                total[value] += rows  # type: ignore[assignment]
+                total[value] += rows
         across, down = (sorted(value for value, _ in total.most_common(MOST_BARS)) for total in totals)
         codes = {pair: code for code, pair in enumerate(pairs)}
         added = np.pad(effect.coef - effect.usual[:, None], [(0, 0), (0, 1)], constant_values=np.nan)
@@ -153,11 +153,31 @@ class EffectPanels:
         )
 
 
+def _histogram(number: Number, low: float, high: float) -> tuple[Doubles, Doubles]:
+    """As much of the distribution as a model's few quantiles tell."""
+    if high - low <= HISTOGRAM_BINS and is_whole_number(number):
+        edges = np.arange(low - 0.5, high + 1)
+    else:
+        edges = np.linspace(low, high, HISTOGRAM_BINS + 1)
+    below = np.interp(edges[1:-1], number.quantiles, LEVELS)
+    return edges, np.diff(below, prepend=min(LEVELS[1], below[0]), append=max(LEVELS[-2], below[-1]))
+
+
+def _where_trained(effect: Effect, shape: Shape, values: list[Any]) -> Doubles2:
+    """NaN where no training row was near, as with a long house that is narrow."""
+    added, rows = shape.at(effect.coef, values) - effect.usual[:, None], np.zeros((1, shape.size))
+    finest = int(np.diff(shape.starts).argmax())
+    nodes = slice(*shape.starts[finest : finest + 2])
+    rows[0, nodes] = shape.counts[nodes]
+    is_near = shape.at(rows, values) > 0.5
+    return np.where(is_near, added, np.nan) if is_near.any() else added
+
+
 def _side(source: Term, most: int) -> tuple[np.ndarray, list[str]]:
     """Some values of one axis of a cross, each of which stands for many training rows; and their names."""
     if isinstance(source, Number):
         values = quantiles_of(source, (np.arange(most) + 0.5) / most)
-        if source.quantiles and not (np.array(source.quantiles) % 1).any():
+        if is_whole_number(source):
             values = values.round()
         values = np.array(sorted({*values.tolist(), *source.quantiles[:: len(LEVELS) - 1] * int(np.ptp(values) == 0)}))
         spell = source.spelled if isinstance(source, Trend) else lambda value: f"{float(f'{value:.4g}'):g}"
@@ -181,10 +201,9 @@ def _largest(sizes: Doubles | np.ndarray, most: int) -> Ints:
 
 def _values(term: Term, codes: Ints) -> list[str]:
     """The features' names, without the column's."""
-    names = term.feature_names(codes)
-    if isinstance(term, Category):
-        names = [name.removeprefix(f"{term.name}=").removeprefix(f"{term.name}:") for name in names]
-    return [_shown(name) for name in names]
+    if isinstance(term, Category) and not term.hashed:
+        return [_shown(value) for value in term.vocabulary.values().copied(codes).strings()]
+    return [_shown(name) for name in term.feature_names(codes)]
 
 
 def _shown(value: str) -> str:

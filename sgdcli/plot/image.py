@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -79,7 +80,8 @@ def svg(panel: Panel, width: float) -> str:
     out, no_metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with _styled(), matplotlib.rc_context({"svg.hashsalt": panel.title, "font.size": 9.5}):
         figure_of([panel], (width, height), titled=False).savefig(out, format="svg", metadata=no_metadata)
-    return out.getvalue()[out.getvalue().index("<svg") :]
+    head, body = out.getvalue().partition("<svg")[2].split(">", 1)
+    return "<svg" + re.sub(r' xmlns\S*="\S*"', "", head) + ' role="img">' + body
 
 
 def _chart(axes: Axes, chart: Chart) -> None:
@@ -98,10 +100,9 @@ def _chart(axes: Axes, chart: Chart) -> None:
         drawn.append((axes.fill_between(low.x, low.y, high.y, color=UP, alpha=0.15, linewidth=0), low.name))
     if chart.histogram:  # along the bottom quarter, on a scale of its own
         edges, shares = chart.histogram
-        density = shares / np.diff(edges)
-        heights = np.minimum(density / np.quantile(density, 0.9, method="higher"), 1.25) * 0.2
+        heights = shares / shares.max() / 4
         axes.stairs(heights, edges, fill=True, color=NEITHER, alpha=0.3, transform=axes.get_xaxis_transform())
-    if len(drawn := [each for each in drawn if each[1]]) > 1 or (drawn and not chart.histogram):
+    if drawn := [each for each in drawn if each[1]]:
         # Named one by one: a legend would leave out a name that starts with an underscore.
         legend = axes.legend([artist for artist, _ in drawn], ["-"] * len(drawn))
         for text, (_, name) in zip(legend.get_texts(), drawn, strict=True):
@@ -149,14 +150,17 @@ def _heat(axes: Axes, heat: Heat) -> None:
         step = math.ceil(len(names) / MOST_NAMED)
         axis.set_ticks(range(0, len(names), step), names[::step])
     _slant(axes)
+    axes.yaxis.set_inverted(not heat.y_rises)
     axes.set(xlabel=heat.x_label, ylabel=heat.y_label)
 
 
 def _confusion(axes: Axes, confusion: Confusion) -> None:
     counts, places = np.array(confusion.counts), range(len(confusion.names))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)  # so that a rare class shows too
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    size = min(12, 360 / len(places) / max(len(amount(count)) for count in counts.flat))
+    axes.pcolormesh(*[np.arange(len(places) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
+    axes.invert_yaxis()
+    points = 68 * min(axes.figure.bbox.width / axes.figure.dpi, 5)  # of type that would fill the width
+    size = min(12, points / len(places) / max(len(amount(count)) for count in counts.flat))
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, amount(count), ha="center", va="center", color=colour, size=size)

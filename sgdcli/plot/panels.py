@@ -44,6 +44,7 @@ class Heat:
     x_names: list[str]
     y_names: list[str]
     values: Doubles2  # [y, x]; NaN where training had no rows
+    y_rises: bool = False  # its rows are values of a number, which is drawn from the bottom up
 
 
 @dataclass(frozen=True)

@@ -200,6 +200,8 @@ class Settings(Reading):
 
     def for_task(self, task: str, classes: int = 2) -> "Settings":
         """Fills in the defaults that depend on the task."""
+        if classes > 2 and self.threshold is not None:
+            raise UsageError(f"--threshold needs two classes, and the target has {classes:,}")
         if classes > 2 and self.schedule == "auto" and "loss" not in self.typed:
             return replace(self, loss="softmax").for_task(task)
         power_t = {"classify": 0.5, "regress": 0.25}[task] if self.power_t is None else self.power_t
@@ -274,9 +276,15 @@ class Settings(Reading):
         return self.schedule == "auto" and self.solver == "sgd"
 
     @property
+    def threshold_needs_folds(self) -> bool:
+        """To choose it, or for the probabilities of a loss that gives none."""
+        has_none = self.loss is not None and self.loss_info.link == "identity"
+        return self.threshold == "f1" or (self.threshold is not None and has_none)
+
+    @property
     def holds_out_all_over(self) -> bool:
         """Whether every row needs a fold, rather than a sample's."""
-        return bool(self.folds or (self.early_stopping and not self.validation))
+        return bool(self.folds or self.threshold_needs_folds or (self.early_stopping and not self.validation))
 
     @property
     def searches(self) -> bool:
