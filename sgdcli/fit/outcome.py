@@ -10,7 +10,7 @@ from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.run import Fitted
 from sgdcli.fit.loop.stopping import sampling_error
 from sgdcli.fit.select.columns.leaks import leak_warnings
-from sgdcli.fit.select.held_out import Trial, share_of_constant
+from sgdcli.fit.select.held_out import Trial, on_scale_of, share_of_constant
 from sgdcli.fit.update.start import Start
 from sgdcli.model.history import Epoch, HeldOut, Outcome
 from sgdcli.model.model import Model
@@ -59,7 +59,7 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
         return replace(model, appraisal=carried(model, start.model, start.folds_in, threshold))
     if threshold is None and start.model:
         threshold = start.model.threshold
-    appraisal = appraised(model, *trial.rows, threshold)
+    appraisal = appraised(model, *on_scale_of(problem, fitted.weights, trial.rows), threshold)
     return replace(model, appraisal=appraisal, outcome=replace(outcome, held_out=_held_out(appraisal.metrics, trial)))
 
 

@@ -24,6 +24,14 @@ class ScoredRows(NamedTuple):
         targets = block.targets * problem.target.scale + problem.target.centre
         return cls(scores * problem.weight_unit + problem.score_origin, targets, block.weights)
 
+    @property
+    def spread(self) -> float:
+        """The scores' root mean square."""
+        return float(np.average((self.scores**2).mean(axis=0), weights=self.weights)) ** 0.5
+
+    def with_spread(self, spread: float) -> "ScoredRows":
+        return self._replace(scores=self.scores * (spread / (self.spread or 1)))
+
     @classmethod
     def joined(cls, parts: Iterable["ScoredRows"]) -> "ScoredRows | None":
         """None for no rows."""

@@ -33,7 +33,8 @@ def out_of_fold(problem: Problem, fits: Sequence[tuple[Split, np.ndarray]], fold
     for split, weights in fits:
         own = split.problem
         sampler = replace(split.held_out(own, by_class=False), most_rows=most_rows(own) * folds // len(fits))
-        parts += sampler.each(partial(ScoredRows.of, own, weights), problem.settings.cores)
+        if found := ScoredRows.joined(sampler.each(partial(ScoredRows.of, own, weights), problem.settings.cores)):
+            parts.append(found.with_spread(1.0) if problem.settings.loss_info.judged_by_errors else found)
     if not (scored := ScoredRows.joined(parts)):
         return None
     settings, rows = problem.settings, problem.data.rows
@@ -61,6 +62,15 @@ def cross_validated(
     if not (trial := out_of_fold(problem, fits, folds)):
         raise too_few(problem, folds)
     return trial
+
+
+def on_scale_of(problem: Problem, weights: np.ndarray, rows: ScoredRows) -> ScoredRows:
+    """A perceptron's weights have no natural size, so other fits' scores must be stretched to stand for these ones'."""
+    if not problem.settings.loss_info.judged_by_errors:
+        return rows
+    sampler = replace(problem.sampler_of(problem.data.rows, False), shuffled=False, most_rows=most_rows(problem))
+    own = ScoredRows.joined(sampler.each(partial(ScoredRows.of, problem, weights), problem.settings.cores))
+    return rows.with_spread(own.spread) if own else rows
 
 
 def too_few(problem: Problem, folds: int) -> DataError:
