@@ -83,18 +83,18 @@ def test_only_if_better_keeps_the_better_model_and_backup_the_replaced_one(sgd):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "says"),
     [
-        "--forget 0.5",
-        "--save-every 9",
-        "--only-if-better",
-        "--online --epochs 2",
-        "--update --solver exact",
-        "--update --warm-start m",
+        ("--forget 0.5", "--forget needs --update"),
+        ("--save-every 9", "--save-every needs --online"),
+        ("--only-if-better", "needs a --validation file"),
+        ("--online --epochs 2", "--online cannot be used with --epochs"),
+        ("--update --solver exact", "leave out --solver exact"),
+        ("--update --warm-start m", "--update cannot be used with --warm-start"),
     ],
 )
-def test_job_flags_that_cannot_apply(sgd, flags):
-    sgd("train", "data.csv", *flags.split(), code=2)
+def test_job_flags_that_cannot_apply(sgd, flags, says):
+    sgd("train", "data.csv", *flags.split(), code=2, says=says)
 
 
 @pytest.mark.parametrize("make", [lambda rows, seed: mixed(rows, seed, classes=3), shop])
@@ -217,7 +217,7 @@ def test_no_output_may_overwrite_what_a_run_reads(sgd):
         "train data --warm-start model.sgd --log model.sgd -o new.sgd",
         "train data --log model.sgd.bak",
     ]:
-        sgd(*words.split(), code=2)
+        sgd(*words.split(), code=2, says="is an output, and also")
 
 
 def test_a_refusal_leaves_no_checkpoint_and_another_target_is_refused(sgd):

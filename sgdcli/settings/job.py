@@ -22,7 +22,7 @@ class Writing(Flags):
 @dataclass(frozen=True)
 class Job(Clustering, Writing):
     warm_start: str | None = flag(None, "Go on from this model's settings, scaling and optimiser state.", str, "MODEL")
-    update: bool = switch(False, "Fold new files into the output model in one pass. With no model, start afresh.")
+    update: bool = switch(False, "Fold the input's new rows into the output model. With no model, start afresh.")
     forget: float | None = flag(
         None,
         "With --update, first give up this share of what the model has learned.",
