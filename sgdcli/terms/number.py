@@ -51,8 +51,8 @@ class Number(Term):
     @property
     def skew(self) -> float:
         """Its scale over the spread of its ordinary values. Its weight may have to be as many times the usual size."""
-        ordinary = self.quantiles[-3] - self.quantiles[2] if self.quantiles else 0.0
-        return self.scale / ordinary if ordinary else 0.0
+        ordinary = self.quantiles[2:-2]
+        return self.scale / (ordinary[-1] - ordinary[0]) if len(set(ordinary)) > 3 else 0.0  # not if it is mostly 0
 
     def encode(self, columns: Arrays) -> pa.Array:
         values = columns[self.requests[0]]

@@ -75,7 +75,8 @@ def _alpha(problem: Problem, strides: float, rows: int) -> float:
     # Under --no-scale, the column of the smallest units feels the penalty most.
     factor = 1.0 if problem.settings.scale else float(problem.factors.max()) or 1.0
     per_alpha = sum(problem.strengths(1.0)) * factor ** (1 if sparse else 2)
-    usual = 0.2 / math.sqrt(rows) if sparse else 2.5 / rows
+    # The more numbers add up to a score, the less each is likely to weigh.
+    usual = 0.2 / math.sqrt(rows) if sparse else max(2.5, len(problem.design.numbers) / 20) / rows
     return problem.data.rows.typical_weight * STRIDE**strides * usual / per_alpha
 
 

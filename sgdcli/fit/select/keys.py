@@ -11,11 +11,12 @@ from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.arrays import Codes, Doubles, Floats, Floats2, Ints, Keys
 from sgdcli.kernels.order import FOLD_KEY, GOLDEN, block_keys, hash_rows
 from sgdcli.store.sampler import permutation
-from sgdcli.store.store import Packed, Store
+from sgdcli.store.store import Store
 
 CYCLES = 20  # blocks in each fold. Longer ones would test extrapolation on a file that is merely sorted
 FEWEST_SUBJECTS = 15  # three to a fold; fewer runs are the values of a category that the file was sorted by
 MOST_COMPARED = 1 << 17  # rows whose hashes are held at once
+MOST_COLUMNS, FIRST_ROWS = 64, 4096  # so many show well enough how rows resemble each other
 MOST_LINES = 20_000  # of a table of counts; in a longer one, a line is too small a part to matter
 SPLIT_ROWS = 50_000  # about the most that such a table is split into
 
@@ -31,7 +32,7 @@ def give_fold_keys(rows: Rows) -> None:
         every = every if originals is None else every[originals]
         keys = iter(np.split(every, range(rows.store.chunk_rows, len(every), rows.store.chunk_rows)))
     elif originals is not None:  # too many to pair up, so neighbours are parted
-        keys = (rows.keys_from(_hashes(rows, packed)[1]) for packed in rows.store.packed_chunks())
+        keys = (rows.keys_from(whole) for _, whole in _hashes(rows))
     for records, own in zip(rows.store.chunks(writing=True), keys, strict=True):
         records[:, FOLD_KEY] = own
 
@@ -72,8 +73,8 @@ def _by_block(rows: Rows) -> Iterator[Floats]:
 
 def _alike_rows(rows: Rows) -> float:
     """For how many rows most numbers stay much the same: 1 if the rows are independent, and hundreds in a log."""
-    slots = [rows.layout.slot(number) for number in rows.design.numbers[:64]]
-    values = np.nan_to_num(next(rows.store.chunks())[:4096, slots].astype(float))
+    slots = [rows.layout.slot(number) for number in rows.design.numbers[:MOST_COLUMNS]]
+    values = np.nan_to_num(next(rows.store.chunks())[:FIRST_ROWS, slots].astype(float))
     steps = np.square(np.diff(values, axis=0)).sum(axis=0) / len(values)
     varied = steps > 0
     return (
@@ -85,15 +86,22 @@ def _alike_rows(rows: Rows) -> float:
 
 def _run_starts(rows: Rows) -> Ints:
     """For each row, the first of its subject: of the longest runs of a value that then comes no more."""
-    store, slots, starts = rows.store, _slots(rows)[1:], np.arange(rows.store.rows)
-    changes = np.sum([np.diff(each.view(np.uint32), axis=0).astype(bool).sum(axis=0) + 1 for each in store.chunks()], 0)
-    for slot in sorted(slots, key=changes.__getitem__):
-        if FEWEST_SUBJECTS <= changes[slot] <= store.rows * 0.7:
-            values = store.column(slot).view(np.uint32)
-            opens = np.append(True, values[1:] != values[:-1])
-            if len(np.unique(values[opens])) > 0.9 * opens.sum():
-                return np.maximum.accumulate(starts * opens)
+    slots, starts = _slots(rows)[1:], np.arange(rows.store.rows)
+    slots = np.union1d(slots[: MOST_COLUMNS // 2], slots[-MOST_COLUMNS // 2 :])  # the categories come last
+    first = next(rows.store.chunks())[:FIRST_ROWS, slots].view(np.uint32)
+    changes = np.mean(first[1:] != first[:-1], axis=0) if len(first) > 1 else np.ones(len(slots))
+    for place in np.argsort(changes, kind="stable").tolist():
+        if 0 < changes[place] <= 0.7 and len(_openings(first[:, place])):
+            opens = _openings(rows.store.column(slots[place]).view(np.uint32))
+            if len(opens) >= FEWEST_SUBJECTS:
+                return np.repeat(opens, np.diff(opens, append=len(starts)))
     return starts
+
+
+def _openings(values: Codes) -> Ints:
+    """Where each run starts; or nothing, if many a value has several runs."""
+    opens = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return opens if len(np.unique(values[opens])) > 0.9 * len(opens) else opens[:0]
 
 
 def _originals(rows: Rows) -> Ints | None:
@@ -121,7 +129,7 @@ def _repeat_by_chance(rows: Rows, features: Keys, whole: Keys, weights: Doubles)
         return False
     repeated, slots = firsts[counts > 1], _slots(rows)[1:]
     log_expected = np.log(weights.sum() / counts[counts > 1])
-    for slot in slots[:: -(-len(slots) // 64)]:  # so many columns are enough to rule chance out
+    for slot in slots[:: -(-len(slots) // MOST_COLUMNS)]:
         values = np.unique(rows.store.column(slot).view(np.uint32), return_inverse=True)[1]
         log_expected += np.log(np.bincount(values, weights)[values[repeated]] / weights.sum())
     return bool(np.average(log_expected > np.log(0.05), weights=counts[counts > 1]) > 0.5)
@@ -133,17 +141,19 @@ def _slots(rows: Rows) -> Ints:
     return np.array([layout.value or layout.label, *dict.fromkeys(map(layout.slot, rows.design.terms))])
 
 
-def _hashes(rows: Rows, packed: Packed) -> tuple[Keys, Keys]:
-    """Of each row's features, and of those with its target."""
-    records, slots, starts = packed.records.view(np.uint32), _slots(rows), np.empty(0, np.int64)
-    if rows.layout.tail:
-        starts = np.append(0, np.cumsum(rows.layout.tails(packed.records)[:, 2], dtype=np.int64))
-    features, target = np.empty((2, len(records)), np.uint64)
-    hash_rows(records, slots[1:], packed.tails.view(np.uint32), starts, features)
-    hash_rows(records, slots[:1], packed.tails.view(np.uint32), starts[:0], target)
-    return features, features + target
+def _hashes(rows: Rows) -> Iterator[tuple[Keys, Keys]]:
+    """Of each row's features, and of those with its target; a chunk at a time."""
+    slots, starts = _slots(rows), np.empty(0, np.int64)
+    for packed in rows.store.packed_chunks():
+        records, tails = packed.records.view(np.uint32), packed.tails.view(np.uint32)
+        if rows.layout.tail:
+            starts = np.append(0, np.cumsum(rows.layout.tails(packed.records)[:, 2], dtype=np.int64))
+        features, target = np.empty((2, len(records)), np.uint64)
+        hash_rows(records, slots[1:], tails, starts, features)
+        hash_rows(records, slots[:1], tails, starts[:0], target)
+        yield features, features + target
 
 
 def _all_hashes(rows: Rows) -> tuple[Keys, Keys]:
-    features, whole = zip(*(_hashes(rows, packed) for packed in rows.store.packed_chunks()), strict=True)
+    features, whole = zip(*_hashes(rows), strict=True)
     return np.concatenate(features), np.concatenate(whole)

@@ -22,6 +22,7 @@ from sgdcli.terms.roles import may_change
 from sgdcli.wording import quoted
 
 FEW_VALUES = 10  # distinct ones, too few to show how a tail thins out
+FEWEST_UNUSUAL = 100  # values other than the median: their spread is then known to a fifth or so
 MOST_FAR_ROWS = 64  # of each chunk, that join the sample
 CLEAR = 9.0  # rows' worth of noise by which one reading must beat another: three deviations
 
@@ -64,7 +65,7 @@ def _with_farthest_rows(table: Table, numbers: Sequence[Number]) -> Table:
     missed = [
         (rows.layout.slot(number), ordered[0], ordered[-1])
         for number in numbers
-        if len(ordered := table.ordered(number)) and rows.moments(number).spread > 1.4 * ordered.std()
+        if _shows_a_scale(ordered := table.ordered(number)) and rows.moments(number).spread > 1.4 * ordered.std()
     ]
     if not missed:
         return table
@@ -76,6 +77,12 @@ def _with_farthest_rows(table: Table, numbers: Sequence[Number]) -> Table:
             slots, rows.sums.stored(low, slots), rows.sums.stored(high, slots), np.vstack([records, more])
         )
     return replace(table, records=np.vstack([table.records, records]))
+
+
+def _shows_a_scale(ordered: Doubles) -> bool:
+    """A column that is nearly always one value, as a pixel at the edge is, does not: any other value may be far."""
+    usual = ordered[len(ordered) // 2 :][:1]
+    return bool(np.count_nonzero(ordered != usual) > min(FEWEST_UNUSUAL, len(ordered) / 10))
 
 
 def _farthest(slots: Ints, low: Doubles, high: Doubles, records: Floats2) -> Floats2:
@@ -96,7 +103,7 @@ def _ordinary(number: Number, ordered: Doubles) -> tuple[float, float] | None:
 def bulk_of(ordered: Doubles) -> tuple[float, float] | None:
     """The lowest and the highest ordinary value, if there are others that at least double the variance."""
     steps = np.diff(ordered)
-    if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6:
+    if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6 or not _shows_a_scale(ordered):
         return None
     firsts = np.append(0, np.flatnonzero(steps) + 1)
     values, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
