@@ -83,7 +83,7 @@ def test_a_stream_that_starts_again_from_the_top_learns_no_row_twice(sgd):
 
 
 @pytest.mark.parametrize("online", [False, True])
-@pytest.mark.parametrize(("rows", "flags"), [("1,\n2,\n", {}), ("1,2,3\n4,5,6\n", {"on_bad_rows": "skip"})])
+@pytest.mark.parametrize(("rows", "flags"), [("1,\n2,\n", {}), ("1,2,3,4\n4,5,6,7\n", {"on_bad_rows": "skip"})])
 def test_new_input_with_no_usable_row_is_an_error(tmp_path, rows, flags, online):
     (tmp_path / "a.csv").write_text("x,y\n" + lines(200, 0))
     run(tmp_path)
