@@ -68,10 +68,9 @@ class TableWriter:
             for place, column in enumerate(columns)
         ]
         if len(cells) == 1 and columns[0].null_count and self.format != "jsonl":  # readers skip blank lines
-            return b"".join(
-                bytes(self.render([columns[0][row : row + 1]])) if valid else b'""\n'
-                for row, valid in enumerate(columns[0].is_valid().to_pylist())
-            )
+            gaps = arrays.true_at(arrays.call("is_null", columns[0]))
+            runs = zip(np.append(0, gaps + 1).tolist(), [*gaps.tolist(), len(columns[0])], strict=True)
+            return b'""\n'.join(self.render([columns[0][start:end]]) if start < end else b"" for start, end in runs)
         return self._lines(cells, len(columns[0]))
 
     def _lines(self, cells: Sequence[Texts | np.ndarray], rows: int) -> memoryview:

@@ -8,6 +8,7 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
+import sgdcli
 from sgdcli.errors import DataError
 from sgdcli.read.batch import Kind, doubts
 from sgdcli.read.origins import pipe
@@ -67,6 +68,13 @@ def test_prose_is_not_cut_at_a_separator_that_training_did_not_have(tmp_path):
 def test_another_separator_casts_doubt_on_the_decimal_mark(tmp_path):
     values, [doubt] = read_as_trained(tmp_path, "v;k\n1.200,5;a\n", "v,k\n2.500,a\n", "v")
     assert (values, "--decimal" in doubt) == ([2500], True)
+
+
+def test_a_saved_model_remembers(tmp_path):
+    (tmp_path / "old").write_text("v;y\n" + "".join(f"{n}.000,5;{n}000,5\n" for n in range(1, 60)))
+    (tmp_path / "new").write_text("v\n2.500\n")
+    sgdcli.train(tmp_path / "old").save(tmp_path / "model")
+    assert sgdcli.load(tmp_path / "model").predict(tmp_path / "new")[0] == pytest.approx(2500, abs=100)
 
 
 BLANK_ROWS, LATE_ROWS = 12_000, 300

@@ -1,6 +1,5 @@
 """The `sgd` command, and the way each kind of ending becomes an exit code."""
 
-import ctypes
 import logging
 import os
 import sys
@@ -14,7 +13,7 @@ import click
 from sgdcli import __version__
 from sgdcli.cli.terminal import say
 from sgdcli.errors import SgdError
-from sgdcli.read.process import own_arrow
+from sgdcli.read.process import take_over
 from sgdcli.system.signals import Stopped, stop_on_signals
 
 VERBS = ("train", "evaluate", "predict", "inspect", "plot", "report", "tune", "export")  # in the order of use
@@ -74,18 +73,8 @@ def _run() -> int:
     return 0
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each block's few megabytes back to the system, and have them cleared again for the next."""
-    trim_threshold, mmap_threshold = -1, -3
-    with suppress(AttributeError):
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 64 << 20)
-        mallopt(mmap_threshold, 16 << 20)
-
-
 def main() -> NoReturn:
-    _keep_freed_memory()
-    own_arrow()
+    take_over()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     logging.getLogger("sgdcli").setLevel(logging.INFO)
     stop_on_signals()

@@ -115,6 +115,12 @@ def text_bytes(array: pa.Array) -> np.ndarray:
     return np.frombuffer(data, np.int8)[bounds[0] : bounds[-1]]
 
 
+def bounds_of(array: pa.Array) -> NDArray[np.int32]:
+    """Where each value starts in `text_bytes`, and where the last one ends."""
+    bounds = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
+    return bounds - bounds[0]
+
+
 def holds(array: pa.Array, character: str) -> bool:
     return bool((text_bytes(array) == ord(character)).any())
 

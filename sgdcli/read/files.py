@@ -22,6 +22,7 @@ from sgdcli.settings.reading import FORMATS, Reading
 from sgdcli.wording import listing
 
 JOINED_BYTES = 4 << 20  # of small files in one task, which is enough to hide a batch's fixed cost
+ARRAY_BYTES = 1 << 10  # what a column of a batch takes, however few its rows
 
 
 class Task(NamedTuple):
@@ -33,9 +34,13 @@ class Task(NamedTuple):
     def read(self) -> Chunk:
         return self.pieces[0].read([piece.content for piece in self.pieces])
 
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
     def may_take(self, reader: Reader, piece: Piece, most_bytes: int) -> bool:
         alike = piece.kind == self.pieces[0].kind and reader.source.partitions == self.reader.source.partitions
-        return alike and piece.size + sum(each.size for each in self.pieces) <= most_bytes
+        return alike and self.size + piece.size <= most_bytes
 
 
 class Files:
@@ -113,10 +118,11 @@ class Files:
         note: Callable[[Sequence[str]], None],
         may_rewind: bool,
     ) -> Iterator[Task | None]:
-        """Joins the pieces of small files. None means that a pipe has paused."""
+        """Joins the pieces of small files. None asks for the results so far: a pipe has paused, or a task is huge."""
         waiting: Task | None = None
         most = min(JOINED_BYTES, self.reading.batch_bytes)
         prompt = self.reading.live or any(source.size is None for source in self.inputs)
+        very_wide = len(names) * ARRAY_BYTES > self.reading.budget // 2
         while reader := self.at(0):
             if reader.source.piped:
                 self._pipes[reader.source.path].keeps_copy = may_rewind
@@ -128,9 +134,12 @@ class Files:
                     if waiting:
                         yield waiting
                     waiting = Task(reader, [piece]) if piece else None
-                    if piece is None or piece.kind is None or prompt:
+                    huge = piece and (very_wide or piece.size > max(2 * self.reading.batch_bytes, JOINED_BYTES))
+                    if piece is None or piece.kind is None or prompt or huge:
                         yield waiting
                         waiting = None
+                    if huge:
+                        yield None
             note(reader.notes)
             self.opened.popleft().close()
         if waiting:

@@ -163,7 +163,7 @@ class Source:
         numbers = {name: self._style(name).decimal for name in names if name not in as_text and self._style(name).plain}
         may_rewind = bool(watched) or (self._presumed is not None and first.open_ended)
         threads = 0 if self.files.table is not None and len(self.files.table) <= FEW_ROWS else self.reading.cores
-        # While a pipe is silent, empty tasks push out the results that `in_order` is holding.
+        # Empty tasks push out the results that `in_order` is holding.
         tasks = self.files.tasks(names, numbers, self.note, may_rewind)
         for results in in_order(
             run, (each for task in tasks for each in ([task] if task else [None] * threads)), threads

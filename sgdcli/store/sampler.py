@@ -26,6 +26,7 @@ WINDOW_SLOTS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_SLOTS = (1 << 8, 1 << 13)
 FEWEST_STRATA = 64
+MOST_WINDOW_SLOTS = 1 << 22  # so rows as long as books have fewer strata, and still fit in memory
 
 Result = TypeVar("Result")
 
@@ -62,12 +63,20 @@ class Sampler:
         """What a row counts for in a window. A corner of a grid takes no room in the store, but much in a block."""
         return self.store.size // self.store.rows + 2 * self.decoder.sparse.gridded.corners
 
+    def _that_fit(self, rows: int) -> int:
+        return max(min(rows, MOST_WINDOW_SLOTS // self.row_slots), 1) if self.store.rows else rows
+
+    def in_batches(self, rows: int) -> "Sampler":
+        """Of so many rows, or of fewer if they are huge."""
+        return replace(self, batch_rows=self._that_fit(rows))
+
     @cached_property
     def _paging(self) -> tuple[int, int]:
         """Rows in a page, and pages in a window."""
         page_slots = min(max(self.store.size // PAGES_IN_STORE, PAGE_SLOTS[0]), PAGE_SLOTS[1])
         page_rows = max(page_slots // self.row_slots, 1)
-        return page_rows, max(max(WINDOW_SLOTS // self.row_slots, self.batch_rows) // page_rows, FEWEST_STRATA)
+        strata = self._that_fit(FEWEST_STRATA)
+        return page_rows, max(max(WINDOW_SLOTS // self.row_slots, self.batch_rows) // page_rows, strata)
 
     @property
     def window_rows(self) -> int:

@@ -36,8 +36,9 @@ class Learner(ABC):
     @classmethod
     def sampler(cls, problem: Problem) -> Sampler:
         """The rows in the order and the batches that it wants."""
-        rows = problem.settings.batch_size or cls._default_batch_rows(problem.data.rows.count)
-        return replace(problem.sampler(), batch_rows=int(rows), shuffled=problem.settings.shuffle)
+        sampler = problem.sampler().in_batches(cls._default_batch_rows(problem.data.rows.count))
+        rows = problem.settings.batch_size or sampler.batch_rows
+        return replace(sampler, batch_rows=int(rows), shuffled=problem.settings.shuffle)
 
     @staticmethod
     def _default_batch_rows(rows: int) -> int:

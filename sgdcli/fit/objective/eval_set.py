@@ -35,4 +35,4 @@ def eval_set_of(problem: Problem, sampler: Sampler) -> EvalSet:
     if rows > SAMPLE_ROWS or rows * problem.row_work > CHEAP_WORK / 4:
         costly = SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16
         rows = min(rows, SAMPLE_ROWS // 4 if costly else SAMPLE_ROWS)
-    return EvalSet(replace(sampler, most_rows=rows, batch_rows=BATCH_ROWS), problem.settings.cores)
+    return EvalSet(replace(sampler, most_rows=rows).in_batches(BATCH_ROWS), problem.settings.cores)

@@ -164,4 +164,4 @@ class Problem:
         sparse = sparse_recipe(rows.layout, rows.sums, self.design)
         offset = offset_recipe(rows.layout, rows.sums, self.design, self.weight_unit)
         decoder = Decoder(dense, sparse, np.zeros(self.shape[1], np.float32), turn, offset=offset)
-        return Sampler(rows.store, decoder, BATCH_ROWS, self.settings.seed)
+        return Sampler(rows.store, decoder, 1, self.settings.seed).in_batches(BATCH_ROWS)

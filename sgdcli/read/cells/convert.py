@@ -81,7 +81,7 @@ def trimmed(column: pa.Array) -> pa.Array:
     if lowest > ord(" "):
         return column
     if lowest >= 0:
-        return call("ascii_trim_whitespace", column)
+        return call("ascii_trim_whitespace", column) if _is_padded(column) else column
     column.validate(full=True)
     column = call("utf8_trim_whitespace", column)
     unusual = arrays.matches(column, r"[\p{M}\x{1100}-\x{11FF}\x{A0}]")
@@ -90,6 +90,11 @@ def trimmed(column: pa.Array) -> pa.Array:
     cells = call("filter", column, unusual).to_pylist()
     usual = [unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
     return call("replace_with_mask", column, unusual, arrays.strings(usual))
+
+
+def _is_padded(column: pa.Array) -> bool:
+    text, bounds = arrays.text_bytes(column), arrays.bounds_of(column)
+    return text.take(bounds, mode="wrap").min() <= ord(" ") or text.take(bounds - 1, mode="wrap").min() <= ord(" ")
 
 
 def filled_cells(column: pa.Array, reading: Reading) -> pa.Array:

@@ -27,8 +27,9 @@ _FRACTION = re.compile(r"[<>≤≥~]?=? ?[-+]?\d+[.,]\d+")  # perhaps a limit of
 
 
 def survey_rows(columns: int) -> int:
-    """Half a million cells take a few hundredths of a second."""
-    return max(100, min(10_000, 500_000 // max(columns, 1)))
+    """Half a million cells take a few hundredths of a second. The widest tables can spare the memory for few more."""
+    columns = max(columns, 1)
+    return max(min(100, 2_000_000 // columns), min(10_000, 500_000 // columns))
 
 
 def distinct_cells(cells: pa.Array) -> Iterator[str]:

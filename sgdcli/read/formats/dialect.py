@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from sgdcli.read.cells import spelling, times
 from sgdcli.read.formats.reader import check_count
@@ -13,6 +13,7 @@ from sgdcli.settings.reading import Reading
 
 ROWS = 40  # that decide the layout: most of them lie below any titles
 MORE_ROWS = 1000  # that decide what few rows show, such as whether a TSV file uses quoting
+FEWEST_ROWS, MOST_BYTES = 8, 1 << 20  # fewer rows do if they are long, as their cells take 20 times their bytes
 COLUMNS = 50  # that are looked at; more would only slow a wide file down
 DELIMITERS = b"\t;|,"  # on a tie the comma loses, since it also turns up in numbers and prose
 _LINED_UP = re.compile(rb"\d {2,}[-+.]?\d")
@@ -30,7 +31,9 @@ class FirstLines:
         self._quote = b"" if reading.quote == "none" else (reading.quote or '"').encode()
 
     def records(self, syntax: Syntax, count: int = ROWS) -> list[Record]:
-        return list(islice((each for each in syntax.records(self.data, self.end) if each.text.strip(b" ")), count))
+        filled = (each for each in syntax.records(self.data, self.end) if each.text.strip(b" "))
+        first = list(islice(filled, FEWEST_ROWS))
+        return [*first, *islice(takewhile(lambda each: each.end <= MOST_BYTES, filled), count - FEWEST_ROWS)]
 
     def syntax(self) -> Syntax:
         pinned = self.reading.delimiter or ("\t" if self.reading.format == "tsv" else "")

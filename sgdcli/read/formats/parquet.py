@@ -16,9 +16,11 @@ from sgdcli.read.formats.bands import across_bands
 from sgdcli.read.formats.columnar import ColumnarReader
 from sgdcli.read.formats.reader import File
 from sgdcli.read.origins.paths import read_errors
-from sgdcli.read.process import arrow_threads
+from sgdcli.read.process import arrow_threads, keep_no_freed_memory
 
 OPEN_COLUMN_BYTES = 2 << 20  # a page and a dictionary
+DECODER_BYTES = 48 << 10  # of an open column, however small its pages
+VERY_MANY_COLUMNS = 20_000  # whose decoders and descriptions alone take hundreds of megabytes
 SURVEY_COLUMNS = 32  # open at once, which keeps a survey within MIN_OPEN_BYTES
 MIN_OPEN_BYTES = 80 << 20  # whatever the budget: narrower bands would cost more time than they save memory
 SMALL_TABLE_BYTES = 4 << 20  # decoded in one go, on a worker thread
@@ -38,6 +40,8 @@ class ParquetReader(ColumnarReader):
         self.file, self._in_memory = self._reader(), isinstance(self.handle, pa.BufferReader)
         metadata, self.schema = self.file.metadata, self.file.schema_arrow
         self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+        if len(self.schema) > VERY_MANY_COLUMNS:
+            keep_no_freed_memory()
         sizes = [group.num_rows for group in self.groups]
         super().__init__(file.source, self.schema, sizes, file.reading, file.expected)
 
@@ -97,7 +101,8 @@ class ParquetReader(ColumnarReader):
 
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
         """The columns: all together if the budget lets them all be open, and else in narrow sets."""
-        column_bytes = min(OPEN_COLUMN_BYTES, 2 * self.groups[group].total_byte_size // len(self.schema) + 1)
+        stored = self.groups[group].total_byte_size // len(self.schema)
+        column_bytes = min(OPEN_COLUMN_BYTES, 2 * stored + DECODER_BYTES)
         if len(roots) * column_bytes <= max(MIN_OPEN_BYTES, self.reading.budget // 4):
             return [roots]
         count = MIN_OPEN_BYTES // column_bytes

@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from sgdcli.read.formats.text import Slice, TextReader
 from sgdcli.wording import counted, quoted
 
 FEWEST_BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 19, 24 << 10  # see `_block_size`
+OPEN_COLUMN_BYTES = 16 << 10  # what Arrow takes to convert a column, however few its cells
+FEWEST_OPEN_COLUMNS = 2048  # whatever the budget, for the text is split into cells again for each band of them
 
 
 class DelimitedParser(TextReader):
@@ -83,22 +86,23 @@ class DelimitedParser(TextReader):
         quote = "" if quoting is Quoting.ABSENT else self.syntax.quote.decode()
         if text[:3] == BOM_UTF8:  # Arrow drops one, and a cell must not depend on where a slice starts
             text = memoryview(BOM_UTF8 + text)
-        table = csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)),
-            csv.ReadOptions(
-                use_threads=False,
-                block_size=self._block_size(len(text), quoting),
-                column_names=list(map(str, range(self.layout.width))),
-            ),
-            csv.ParseOptions(
-                delimiter=self.syntax.delimiter.decode(),
-                quote_char=quote or False,
-                ignore_empty_lines=self.layout.width > 1,
-            ),
-            # Arrow checks UTF-8 cell by cell, which is slow.
-            csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False, **options),
+        reading = csv.ReadOptions(
+            use_threads=False,
+            block_size=self._block_size(len(text), quoting),
+            column_names=list(map(str, range(self.layout.width))),
         )
-        columns = [arrays.whole(column) for column in table.columns]
+        parsing = csv.ParseOptions(
+            delimiter=self.syntax.delimiter.decode(),
+            quote_char=quote or False,
+            ignore_empty_lines=self.layout.width > 1,
+        )
+        columns: list[pa.Array] = []
+        left, most = iter(types.items()), max(FEWEST_OPEN_COLUMNS, self.reading.batch_bytes // OPEN_COLUMN_BYTES)
+        while band := dict(islice(left, most)):
+            # Arrow checks UTF-8 cell by cell, which is slow.
+            converting = csv.ConvertOptions(column_types=band, include_columns=list(band), check_utf8=False, **options)
+            table = csv.read_csv(pa.BufferReader(pa.py_buffer(text)), reading, parsing, converting)
+            columns += map(arrays.whole, table.columns)
         for column in columns:
             if column.type == pa.string() and arrays.text_bytes(column).min(initial=0) < 0:
                 column.validate(full=True)

@@ -11,11 +11,13 @@ import pyarrow as pa
 from sgdcli.errors import DataError
 from sgdcli.read.origins.paths import Part
 from sgdcli.read.origins.stream import Bytes
+from sgdcli.read.process import keep_no_freed_memory
 from sgdcli.settings.reading import Reading
 
 FIRST_READ = 1 << 18  # usually holds all the rows that decide a layout
-MAX_HEAD_BYTES = 32 << 20  # so that a survey of long rows fits in memory
+MAX_HEAD_BYTES = 24 << 20  # so that a survey of long rows fits in memory
 MAX_ROW_BYTES = 16 << 20  # a longer row is taken for a file without line ends
+HUGE_ROW_BYTES = 96 << 10  # tens of thousands of columns, or a book
 CACHED_BYTES = 1 << 18  # fits a core's second-level cache
 LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 LF, CR = b"\n\r"
@@ -90,7 +92,10 @@ class Lines:
         except UnicodeError:
             raise DataError(f"{self.label} is not {self._encoding} text. Check --encoding.") from None
         self.pending = data if kept else self.pending + data
-        if len(self.pending) - last_line_end(self.pending, len(self.pending)) > MAX_ROW_BYTES:
+        end = last_line_end(self.pending, len(self.pending))
+        if len(self.pending) - last_line_end(self.pending, max(end - 1, 0)) > HUGE_ROW_BYTES:
+            keep_no_freed_memory()
+        if len(self.pending) - end > MAX_ROW_BYTES:
             line = self.line + count_lines(self.pending, len(self.pending))
             raise DataError(f"{self.label}, line {line} is longer than the limit of {MAX_ROW_BYTES >> 20} MB")
 
@@ -103,7 +108,7 @@ class Lines:
 
     def fill(self, lines: int, wait: bool = True) -> None:
         while self.may_read_on(wait) and count_lines(self.pending, self.end) < lines:
-            self.read(max(FIRST_READ, len(self.pending)))
+            self.read(max(FIRST_READ, min(len(self.pending), MAX_HEAD_BYTES - len(self.pending))))
 
     def _go_to(self, offset: int) -> None:
         """To the first line that starts at or after it."""
