@@ -100,6 +100,17 @@ def test_offsets_and_the_log_link(runtime, loss, flag):
     assert runtime.answer(model, table[: len(refused)].assign(years=refused))["prediction"].isna().all()
 
 
+def test_a_row_without_its_offset_gets_no_label(runtime):
+    table = mixed(200).assign(prior=np.resize([-0.5, 0.25], 200))
+    model, without = sgdcli.train(table, offset="prior", alpha=1e-3), table[:1].assign(prior=np.nan)
+    runtime.check(model, table)
+    if isinstance(runtime, Onnx):
+        with pytest.raises(Exception, match="out of data bounds"):
+            runtime.answer(model, without)
+    else:
+        assert runtime.answer(model, without).isna().all(axis=None)
+
+
 def test_every_day_of_the_calendar(runtime):
     model = model_of("at", list(pd.date_range("2023-01-01", periods=100, freq="101h")))
     days = [pd.date_range(f"{year}-12-30 23:59:59", periods=370) for year in (1899, 1999, 2023)]

@@ -74,13 +74,15 @@ def _outputs(
 
     cut, classes = model.cut(options.threshold), model.classes
     labels = np.array(classes, object if classes and isinstance(classes[0], str) else None)
-    if len(classes) > 2:
-        prediction = graph.apply("Gather", graph.constant(labels, None), graph.apply("ArgMax", scores, keepdims=0))
-    elif classes:
-        second = graph.apply("Less", graph.constant(cut), graph.apply("Gather", scores, graph.integers(0)))
-        prediction = graph.apply("Gather", graph.constant(labels, None), graph.index(second))
+    first = graph.apply("Gather", scores, graph.integers(0))
+    if classes:
+        second = graph.index(graph.apply("Less", graph.constant(cut), first)) if len(classes) == 2 else None
+        place = second or graph.apply("ArgMax", scores, keepdims=0)
+        # A label cannot be NaN, so a row with no score points past the labels, which fails the run.
+        place = graph.apply("Where", graph.apply("IsNaN", first), graph.integers(len(classes)), place)
+        prediction = graph.apply("Gather", graph.constant(labels, None), place)
     else:
-        prediction = builder.build(model.link.inverse(Name(graph.apply("Gather", scores, graph.integers(0)))))
+        prediction = builder.build(model.link.inverse(Name(first)))
     stored = helper.np_dtype_to_tensor_dtype(labels.dtype)  # no labels make doubles
     outputs = {"prediction": (prediction, helper.make_tensor_type_proto(stored, ["rows"]))}
     if options.proba:
