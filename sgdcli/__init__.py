@@ -5,10 +5,21 @@ from typing import TYPE_CHECKING, Any
 from sgdcli.errors import DataError, DivergedError, SgdError, UsageError
 
 if TYPE_CHECKING:
-    from sgdcli.api import Model, load, to_sql, train
+    from sgdcli.api import Model, load, to_json, to_onnx, to_sql, train
 
 __version__ = "0.2.0"
-__all__ = ["DataError", "DivergedError", "Model", "SgdError", "UsageError", "load", "to_sql", "train"]
+__all__ = [
+    "DataError",
+    "DivergedError",
+    "Model",
+    "SgdError",
+    "UsageError",
+    "load",
+    "to_json",
+    "to_onnx",
+    "to_sql",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from sgdcli.errors import UsageError
-from sgdcli.export.sql.query import query
+from sgdcli.export.formats import exported
 from sgdcli.fit.train import Trainer
 from sgdcli.fit.update.start import Start
 from sgdcli.model.model import Model
@@ -34,4 +34,14 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def to_sql(model: Model, **flags: Any) -> str:
     """A SELECT that gives the model's predictions. `flags` are those of `sgd export`, such as `dialect="duckdb"`."""
-    return query(model, Exporting.of(flags))
+    return exported(model, Exporting.of(flags | {"to": "sql"})).decode()
+
+
+def to_onnx(model: Model, **flags: Any) -> bytes:
+    """The content of an ONNX file, which `onnxruntime.InferenceSession` also takes as it is."""
+    return exported(model, Exporting.of(flags | {"to": "onnx"}))
+
+
+def to_json(model: Model, **flags: Any) -> str:
+    """A description that is enough to score rows in any language."""
+    return exported(model, Exporting.of(flags | {"to": "json"})).decode()

@@ -23,8 +23,6 @@ import pytest
 import scorer
 
 import sgdcli
-from sgdcli.export.formats import exported
-from sgdcli.settings.exporting import Exporting
 
 
 def identifier(name):
@@ -54,14 +52,14 @@ def as_columns(model, predictions, probabilities, scores):
 
 class Json(Runtime):
     def answer(self, model, table, **flags):
-        description = json.loads(exported(model, Exporting(to="json", **flags)))
+        description = json.loads(sgdcli.to_json(model, **flags))
         rows = table.astype(object).where(table.notna(), None).to_dict("records")
         return as_columns(model, *zip(*(scorer.answer(description, row) for row in rows), strict=True))
 
 
 class Onnx(Runtime):
     def answer(self, model, table, **flags):
-        out = self.run(exported(model, Exporting(to="onnx", scores=True, **flags)), table)
+        out = self.run(sgdcli.to_onnx(model, scores=True, **flags), table)
         return as_columns(model, out["prediction"].tolist(), out.get("probabilities", ()), out["scores"])
 
     def run(self, content, table):

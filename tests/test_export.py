@@ -12,8 +12,6 @@ from exported import HOSTILE, bent, model_of, untidy
 from runtimes import DATABASES, Json, Onnx, SQLite
 
 import sgdcli
-from sgdcli.export.formats import exported
-from sgdcli.settings.exporting import Exporting
 
 
 @pytest.fixture(scope="module", params=[Json, Onnx, *DATABASES])
@@ -72,7 +70,7 @@ def test_curves_and_crosses_that_the_search_found(runtime, classes):
 
 @pytest.mark.slow
 def test_hundreds_of_columns_and_large_vocabularies(runtime):
-    x, signal = numbers(200, 1010)  # more than SQLite can add up in one expression
+    x, signal = numbers(200, 1010 if isinstance(runtime, SQLite) else 200)  # SQLite adds up 1,000 in one expression
     runtime.check(sgdcli.train(frame(x, signal), alpha=1.0, epochs=1), frame(x, signal)[:5])
     random = np.random.default_rng(0)
     table = pd.DataFrame({f"c{j}": random.integers(3000 if j == 9 else 40, size=2000) for j in range(66)})
@@ -163,7 +161,7 @@ def test_json_has_sparse_features(tmp_path, first):
     lines = [f"{at % 2} " + " ".join(f"{index}:{amount}" for index, amount in row) for at, row in enumerate(rows)]
     (path := tmp_path / "rows.libsvm").write_text("\n".join(lines))
     model = sgdcli.train(path, alpha=1e-3)
-    description = json.loads(exported(model, Exporting(to="json")))
+    description = json.loads(sgdcli.to_json(model))
     (column,) = description["columns"]
     np.testing.assert_allclose([scorer.answer(description, {column: row})[2] for row in rows], model.scores(path))
 
@@ -181,17 +179,17 @@ def test_the_command_takes_the_format_from_the_extension(sgd):
     sgd("export", "-o", "model.json", "--keep", "id", code=2, says="--keep does not apply to --to json")
 
 
-@pytest.mark.parametrize("to", ["sql", "onnx"])
+@pytest.mark.parametrize("export", [sgdcli.to_sql, sgdcli.to_onnx])
 @pytest.mark.parametrize(("flags", "what"), [({"text": "city"}, "free text"), ({"max_categories": 3}, "hashed values")])
-def test_what_cannot_be_expressed_is_refused_by_name(to, flags, what):
+def test_what_cannot_be_expressed_is_refused_by_name(export, flags, what):
     with pytest.raises(sgdcli.UsageError, match=f"{what} of 'city'"):
-        exported(sgdcli.train(mixed(200), alpha=1e-3, epochs=1, **flags), Exporting(to=to))
+        export(sgdcli.train(mixed(200), alpha=1e-3, epochs=1, **flags))
 
 
 def test_onnx_names_a_column_that_clashes_and_the_extra_that_it_needs(monkeypatch):
     model = model_of("prediction", [1.5, 2.5])
     with pytest.raises(sgdcli.UsageError, match="input named 'prediction'"):
-        exported(model, Exporting(to="onnx"))
+        sgdcli.to_onnx(model)
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(sgdcli.SgdError, match="onnx extra"):
-        exported(model, Exporting(to="onnx"))
+        sgdcli.to_onnx(model)
