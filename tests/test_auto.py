@@ -91,7 +91,7 @@ def test_l1_gives_exact_zeros_to_noise_and_keeps_the_signal(flags, classify):
 @pytest.mark.parametrize("loss", losses_where(task="regress"))
 def test_regression_does_not_depend_on_units(loss):
     table = mixed(classes=0)
-    table["label"] = np.exp(table["label"] / 4) if loss == "poisson" else table["label"]
+    table["label"] = np.exp(table["label"] / 4) if loss in ("poisson", "gamma", "tweedie") else table["label"]
     found = {}
     for unit in (1, 250_000, 1e-4, 1e-60):
         scaled = table.assign(label=table["label"] * unit, size=table["size"] / unit)

@@ -43,7 +43,7 @@ def block_of(x, y, weights, shares):
     rows, places = np.nonzero(x[:, SPARSE])
     entries = np.searchsorted(rows, np.arange(ROWS + 1)), places.astype(np.uint32), x[rows, SPARSE[places]]
     batches = np.array([0, len(SPARSE)]), SPARSE, shares[SPARSE]
-    return Block(y, weights, x[:, :DENSE].copy(), DENSE, ROWS, *entries, *batches)
+    return Block(y, weights, np.empty(0), x[:, :DENSE].copy(), DENSE, ROWS, *entries, *batches)
 
 
 @pytest.mark.parametrize("name", LOSSES)

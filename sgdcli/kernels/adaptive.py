@@ -63,8 +63,10 @@ def fetch(state: Floats2, features: Codes, local: Floats2, at: int) -> None:
     """local[part, at + j] = state[features[j], part]. `store` is the reverse."""
     whole = len(features) // 4 * 4
     for j in range(0, whole, 4):
+        coming = j + min(AHEAD, whole)
+        beyond = coming >= whole  # then it is the turn of the next output, whose state follows this one's
         for ahead in range(4):
-            prefetch(state, features[min(j + ahead + AHEAD, whole - 1)])
+            prefetch(state, features[coming - beyond * whole + ahead] + beyond * len(state))
         transpose(state, (features[j], features[j + 1], features[j + 2], features[j + 3]), 0, local, KEPT, at + j)
     for j in range(whole, len(features)):
         for part in KEPT:

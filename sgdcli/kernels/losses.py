@@ -158,29 +158,39 @@ def quick_log_loss_slope(y: float, score: float) -> float:
 
 @helper
 def softmax(scores: Doubles2, targets: Doubles, weights: Doubles, slopes: Doubles2, totals: Doubles) -> None:
-    """log(sum(exp(scores))) - the score of the row's class"""
-    outputs, rows = len(scores), len(targets)
-    for row in range(rows):
-        top = scores[0, row]
-        for output in range(outputs):
-            top = max(top, scores[output, row])
-        for output in range(outputs):
-            slopes[output, row] = math.exp(scores[output, row] - top) if len(totals) else scores[output, row] - top
+    """log(sum(exp(scores))) - the score of the row's class
+
+    The inner loops run along rows, for SIMD. A row's slopes add up to 0, so output 0's are found last. Until then,
+    their place holds each row's top score, and then its sum.
+    """
+    outputs, rows, spare = len(scores), len(targets), slopes[0]
+    for output in range(outputs):
+        for row in range(rows):
+            spare[row] = spare[row] if output and spare[row] > scores[output, row] else scores[output, row]
+    for row in range(rows if len(totals) else 0):
+        totals[0] += weights[row] * (spare[row] - scores[int(targets[row]), row])
+    for output in range(outputs - 1, -1, -1):
         if len(totals):
-            totals[0] += weights[row] * (top - scores[int(targets[row]), row])
-    if not len(totals):
-        for output in range(outputs):
             for row in range(rows):
-                slopes[output, row] = quick_exp(slopes[output, row])
+                slopes[output, row] = math.exp(scores[output, row] - spare[row])
+        else:
+            for row in range(rows):
+                slopes[output, row] = quick_exp(scores[output, row] - spare[row])
+    for output in range(1, outputs):
+        for row in range(rows):
+            spare[row] += slopes[output, row]
+    for row in range(rows if len(totals) else 0):
+        totals[0] += weights[row] * math.log(spare[row])
     for row in range(rows):
-        total = 0.0
-        for output in range(outputs):
-            total += slopes[output, row]
-        for output in range(outputs):
-            slopes[output, row] *= weights[row] / total
-        slopes[int(targets[row]), row] -= weights[row]
-        if len(totals):
-            totals[0] += weights[row] * math.log(total)
+        spare[row] = weights[row] / spare[row]
+    for output in range(1, outputs):
+        for row in range(rows):
+            slopes[output, row] = slopes[output, row] * spare[row] - (weights[row] if targets[row] == output else 0.0)
+    for row in range(rows):
+        spare[row] = 0
+    for output in range(1, outputs):
+        for row in range(rows):
+            spare[row] -= slopes[output, row]
 
 
 @helper

@@ -21,7 +21,7 @@ from sgdcli.terms.design import Design
 from sgdcli.terms.target import Target
 
 BATCH_ROWS = 32
-WEIGHT_BYTES = 48  # while it is learned and saved
+WEIGHT_BYTES = 120  # at the peak of a run: about 75 with default flags, and the rest is a margin for others
 SAMPLE_ROWS = 1 << 16
 LARGEST_FACTOR = 1e100  # its square is finite
 
