@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sgdcli.errors import DataError, DivergedError, SgdError, UsageError
+from sgdcli.errors import DataError, DivergedError, SgdError, SgdWarning, UsageError
 
 if TYPE_CHECKING:
     from sgdcli.api import Model, load, to_json, to_onnx, to_sql, train
@@ -13,6 +13,7 @@ __all__ = [
     "DivergedError",
     "Model",
     "SgdError",
+    "SgdWarning",
     "UsageError",
     "load",
     "to_json",

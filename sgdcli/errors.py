@@ -5,6 +5,10 @@ class SgdError(Exception):
     exit_code = 1
 
 
+class SgdWarning(UserWarning):
+    """What the command would print as a warning. The library raises it through `warnings`."""
+
+
 class DataError(SgdError):
     """An input, model or output file cannot be used."""
 

@@ -21,7 +21,7 @@ LAYERS = [
     {"export", "plot", "jobs"},
     {"report"},
     {"api"},
-    {"cli"},
+    {"cli", "sklearn"},
     {"__main__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

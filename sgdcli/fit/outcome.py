@@ -21,13 +21,18 @@ NEARLY_PERFECT = 0.25  # of a constant's loss. Only then is it worth a look for 
 FAR_WORSE = 1.25  # a night's rows have their own level, which their constant knows and an update should not chase
 
 
-def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str, trial: Trial | None = None) -> Model:
-    problem, rows = fitted.problem, fitted.problem.data.rows
+def refuse_diverged(fitted: Fitted, stop_reason: str, epochs: int) -> None:
+    problem = fitted.problem
     if stop_reason == "diverged" or fitted.diverged:
         cures = ", or ".join(learner_class(problem.settings).cures(problem))
         raise DivergedError(
-            f"training diverged by epoch {len(epochs)}, so no model was saved." + f" Try {cures}." * bool(cures)
+            f"training diverged by epoch {epochs}, so no model was saved." + f" Try {cures}." * bool(cures)
         )
+
+
+def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str, trial: Trial | None = None) -> Model:
+    problem, rows = fitted.problem, fitted.problem.data.rows
+    refuse_diverged(fitted, stop_reason, len(epochs))
     outcome = Outcome(
         rows=rows.count + rows.weightless - rows.added,
         rows_without_target=rows.without_target,

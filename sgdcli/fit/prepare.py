@@ -1,7 +1,9 @@
 """From stored rows to a problem: the scales of the columns and of the target, and the weights of the classes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from sgdcli.fit.select.columns.named import with_named_terms
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.model.model import Model
 from sgdcli.settings.training import Settings
-from sgdcli.store.sums import only_rounding
+from sgdcli.store.sums import Moments, only_rounding
 from sgdcli.system import machine
 from sgdcli.terms.design import Design
 from sgdcli.terms.offset import Offset
@@ -30,7 +32,9 @@ def problem_for(data: Data, settings: Settings, start: Model | None = None) -> P
     if settings.offset and data.target.outputs > 1:
         raise UsageError("--offset needs a regression, or two classes: with more, it would change no prediction")
     if not start:
-        return with_design(_with_target_scale(problem), with_named_terms(problem))
+        moments = data.rows.sums.moments(data.rows.layout.value)
+        scaled = with_target_scale(problem, moments, partial(_sampled_targets, problem))
+        return with_design(scaled, with_named_terms(problem))
     _check_size(problem)
     if "axes" in start.state:
         return replace(problem, rotation=Rotation(start.state["axes"], start.state["factors"]))
@@ -50,10 +54,11 @@ def _check_size(problem: Problem) -> None:
         )
 
 
-def _with_target_scale(problem: Problem) -> Problem:
+def with_target_scale(problem: Problem, moments: Moments, sample: Callable[[], Doubles]) -> Problem:
+    """To regress, `moments` are the target's, and `sample` gives some of its values, less their offsets."""
     settings, target, spread = problem.settings, problem.target, 1.0
     if settings.task == "regress":
-        centre, spread = _centre_and_spread(problem)
+        centre, spread = _centre_and_spread(problem, moments, sample)
         if not 1e-100 < spread < 1e100:
             raise DataError(f"column {quoted(target.name)} varies by {spread:.0e}: its squares would overflow")
         if settings.standardises:
@@ -119,19 +124,18 @@ def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
     return weights, float(totals @ weights / rows.count)
 
 
-def _centre_and_spread(problem: Problem) -> tuple[float, float]:
+def _centre_and_spread(problem: Problem, moments: Moments, sample: Callable[[], Doubles]) -> tuple[float, float]:
     """The target's mean and deviation. A robust loss ignores the outliers that it is there to resist."""
-    rows, settings = problem.data.rows, problem.settings
-    moments = rows.sums.moments(rows.layout.value)
+    settings = problem.settings
     if settings.loss_info.logarithmic:
         if not moments.mean > 0:
             raise DataError(f"--loss {settings.loss} needs a value above 0 in column {quoted(problem.target.name)}")
         return 0.0, moments.mean if settings.intercept else 1.0
     centre, spread = moments.mean, moments.spread
     if settings.offset:  # what is left to learn
-        spread = float(_sampled_targets(problem).std())
+        spread = float(sample().std())
     if settings.loss != "squared_error":
-        values = np.sort(_sampled_targets(problem))
+        values = np.sort(sample())
         low, middle, high = values[(np.array([0.16, 0.5, 0.84]) * len(values)).astype(int)]
         if 0 < (high - low) < spread:  # for a normal target this is twice the deviation
             centre, spread = float(middle), float(high - low) / 2
@@ -139,7 +143,6 @@ def _centre_and_spread(problem: Problem) -> tuple[float, float]:
 
 
 def _sampled_targets(problem: Problem) -> Doubles:
-    """Less their offsets."""
     sample = replace(problem.sampler(), most_rows=SAMPLE_ROWS)
     parts = sample.each(lambda block: block.targets - (block.offsets if problem.settings.offset else 0), 1)
     return np.concatenate(list(parts))

@@ -231,3 +231,17 @@ def add_losses(
 ) -> float:
     fill_slopes(loss, scores, targets, weights, slopes, totals)
     return 0.0
+
+
+@kernel
+def level_constant(loss: Loss, output: int, targets: Doubles, weights: Doubles, low: float, high: float) -> float:
+    """The score between `low` and `high` at which the summed slope is 0. The losses are convex, so it bisects."""
+    score = low
+    for _ in range(44):
+        score, slope = (low + high) / 2, 0.0
+        for row in range(len(targets)):
+            y = y_of(loss, output, targets[row])
+            weight = weights[row] * (loss.positive_weight[output] if y > 0 else 1.0)
+            slope += weight * value_and_slope(loss.number, y, score, loss.parameter)[1]
+        low, high = (low, score) if slope > 0 else (score, high)
+    return score

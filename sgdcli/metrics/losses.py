@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Doubles2
-from sgdcli.kernels.losses import LOG_LOSS, SOFTMAX, SQUARED_ERROR, Loss, add_losses
+from sgdcli.kernels.losses import LOG_LOSS, SOFTMAX, SQUARED_ERROR, Loss, add_losses, level_constant
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
 from sgdcli.terms.target import Target
@@ -35,9 +35,6 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
         weights = np.bincount(targets.astype(int), weights, max(len(loss.positive_weight), 2)).astype(float)
         targets = np.arange(len(weights), dtype=float)
 
-    def at(constants: Doubles) -> tuple[float, Doubles2]:
-        return summed_loss(loss, np.repeat(constants[:, None], len(targets), axis=1), targets, weights)
-
     if loss.number == SOFTMAX:
         constants = np.log(np.maximum(weights / weights.sum(), 1e-300))
     elif loss.number == LOG_LOSS:
@@ -49,11 +46,9 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
         constants = np.array([(targets * weights).sum() / weights.sum()])
     elif list(LOSSES.values())[loss.number].logarithmic:
         constants = np.log([max((targets * weights).sum() / weights.sum(), 1e-300)])
-    else:  # the losses are convex: bisect on the slope
+    else:
         bounds = (-64.0, 64.0) if loss.first_class >= 0 else (targets.min(), targets.max())
-        low, high = (np.full(len(loss.positive_weight), bound) for bound in bounds)
-        for _ in range(44):
-            constants = (low + high) / 2
-            rising = at(constants)[1].sum(axis=1) > 0
-            low, high = np.where(rising, low, constants), np.where(rising, constants, high)
-    return constants, at(constants)[0] / weights.sum()
+        outputs = range(len(loss.positive_weight))
+        constants = np.array([level_constant(loss, output, targets, weights, *bounds) for output in outputs])
+    scores = np.repeat(constants[:, None], len(targets), axis=1)
+    return constants, summed_loss(loss, scores, targets, weights)[0] / weights.sum()

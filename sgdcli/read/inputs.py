@@ -35,10 +35,10 @@ def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = (), 
     paths: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     if isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike | Input) for each in paths):
         return Source(paths, reading, expected)
-    return Source(_table(inputs, expected if only_expected else ()), reading, expected)
+    return Source(table_of(inputs, expected if only_expected else ()), reading, expected)
 
 
-def _table(rows: Any, wanted: Sequence[str]) -> pa.Table:
+def table_of(rows: Any, wanted: Sequence[str] = ()) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows
     if isinstance(rows, Mapping):

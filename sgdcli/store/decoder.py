@@ -30,6 +30,36 @@ class SparseRows(NamedTuple):
     values: Floats
 
 
+class Lister:
+    """Lists the sparse features of each batch. Threads may share one."""
+
+    def __init__(self, rarity: Floats) -> None:
+        self._rarity, self._thread = rarity, threading.local()
+
+    def listed(
+        self, entries: SparseRows | None, rows: int, batch_rows: int
+    ) -> tuple[Ints, Codes, Floats, Ints, Codes, Floats]:
+        """The sparse fields of a `Block`."""
+        batch_starts = np.zeros(-(-rows // batch_rows) + 1, np.int64)
+        row_starts, indices, values = entries or (
+            np.zeros(rows + 1, np.int64),
+            np.empty(0, np.uint32),
+            np.empty(0, np.float32),
+        )
+        features, shares = np.empty(len(indices), np.uint32), np.empty(len(indices), np.float32)
+        if entries:
+            bounds = np.append(row_starts[:-1:batch_rows], len(indices))
+            decode.list_features(indices, bounds, self._notes(len(indices)), batch_starts, features, shares)
+        return row_starts, indices, values, batch_starts, features, shares
+
+    def _notes(self, entries: int) -> Codes:
+        """This thread's, with enough tickets left."""
+        if not hasattr(self._thread, "notes") or int(self._thread.notes[-1]) + entries >= 2**32:
+            self._thread.notes = np.zeros(2 * len(self._rarity) + 1, np.uint32)
+            self._thread.notes[decode.RARITY :: 2] = self._rarity.view(np.uint32)
+        return self._thread.notes
+
+
 @dataclass(frozen=True)
 class Decoder:
     dense: decode.DenseRecipe
@@ -38,7 +68,10 @@ class Decoder:
     turn: Floats2 | None = None  # the features after the intercept are multiplied by this matrix
     ceiling: tuple[int, float] | None = None  # a dense feature, and the value that it is held at or below
     offset: OffsetRecipe | None = None
-    _thread: threading.local = field(default_factory=threading.local, init=False)
+    _lister: Lister = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_lister", Lister(self.rarity))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Decoder, (self.dense, self.sparse, self.rarity, self.turn, self.ceiling, self.offset)
@@ -60,19 +93,12 @@ class Decoder:
             numbers = dense[:, 1 : 1 + len(self.turn)]
             numbers[:] = numbers @ self.turn
 
-        batch_starts = np.zeros(-(-rows // batch_rows) + 1, np.int64)
+        entries = None
         if self.has_sparse:
             starts = np.empty_like(order)
             starts[order] = chosen.starts
-            row_starts, indices, values = self.sparse_rows(chosen._replace(starts=starts))
-            features, shares = np.empty(len(indices), np.uint32), np.empty(len(indices), np.float32)
-            bounds = np.append(row_starts[:-1:batch_rows], len(indices))
-            decode.list_features(indices, bounds, self._notes(len(indices)), batch_starts, features, shares)
-        else:
-            row_starts = np.zeros(rows + 1, np.int64)
-            indices = features = np.empty(0, np.uint32)
-            values = shares = np.empty(0, np.float32)
-        sparse = row_starts, indices, values, batch_starts, features, shares
+            entries = self.sparse_rows(chosen._replace(starts=starts))
+        sparse = self._lister.listed(entries, rows, batch_rows)
         offsets = self.offsets(chosen.records, chosen.starts)
         if self.offset:
             offsets[order] = offsets.copy()
@@ -107,10 +133,3 @@ class Decoder:
         scratch = decode.GridScratch.of(recipe.gridded)
         entries = int(decode.fill_sparse(stored, starts, recipe, scratch, row_starts, features, values))
         return SparseRows(row_starts, features[:entries], values[:entries])
-
-    def _notes(self, entries: int) -> Codes:
-        """This thread's, with enough tickets left."""
-        if not hasattr(self._thread, "notes") or int(self._thread.notes[-1]) + entries >= 2**32:
-            self._thread.notes = np.zeros(2 * len(self.rarity) + 1, np.uint32)
-            self._thread.notes[decode.RARITY :: 2] = self.rarity.view(np.uint32)
-        return self._thread.notes

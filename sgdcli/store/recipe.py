@@ -28,7 +28,7 @@ def dense_recipe(
 ) -> DenseRecipe:
     slots = np.array([layout.slot(number) for number in design.numbers], np.uint32)
     mean, centre, factor = design.scaling()
-    scaling = np.zeros((3, _in_vectors(design.dense_features)), np.float32)
+    scaling = np.zeros((3, in_vectors(design.dense_features)), np.float32)
     scaling[CENTRE], scaling[FILL, 0] = np.nan, intercept
     scaling[:, 1 : 1 + len(mean)] = sums.stored(centre, slots), factor * sums.units[slots], (mean - centre) * factor
     return DenseRecipe(
@@ -81,10 +81,10 @@ def _runs(slots: Codes, width: int) -> Ints2:
     shifts = np.append(slots[:1].astype(np.int64) - 1 if len(slots) else 0, slots - np.arange(1, len(slots) + 1))
     firsts = [0, *(np.flatnonzero(np.diff(shifts)) + 1).tolist()]
     bounds = zip(firsts, [*firsts[1:], width], strict=True)
-    return np.array([(first, min(first + _in_vectors(end - first), width), shifts[first]) for first, end in bounds])
+    return np.array([(first, min(first + in_vectors(end - first), width), shifts[first]) for first, end in bounds])
 
 
-def _in_vectors(length: int) -> int:
+def in_vectors(length: int) -> int:
     return -(-length // VECTOR) * VECTOR
 
 
@@ -97,9 +97,7 @@ def _places(layout: Layout, design: Design, stored_as: str) -> Codes2:
 
 def _edges(layout: Layout, sums: Sums, design: Design) -> Floats2:
     binned = [term for term in design.sparse if isinstance(term, Bins)]
-    edges = np.full(
-        (len(binned), _in_vectors(max((len(bins.edges) for bins in binned), default=0))), np.inf, np.float32
-    )
+    edges = np.full((len(binned), in_vectors(max((len(bins.edges) for bins in binned), default=0))), np.inf, np.float32)
     for own, bins in zip(edges, binned, strict=True):
         own[: len(bins.edges)] = sums.stored(np.array(bins.edges), layout.slot(bins))
     return edges

@@ -24,8 +24,10 @@ class Moments:
     gap_share: float = 0.0
 
 
-def only_rounding(spread: float, mean: float) -> bool:
-    return spread <= abs(mean) * (SINGLE_ROUNDING if abs(mean) < LARGE_OFFSET else DOUBLE_ROUNDING)
+def only_rounding(spread: Any, mean: Any) -> Any:
+    """Of floats, or of arrays."""
+    size = abs(mean)
+    return (spread <= size * DOUBLE_ROUNDING) | ((spread <= size * SINGLE_ROUNDING) & (size < LARGE_OFFSET))
 
 
 def _have_few_digits(sizes: Doubles) -> bool:

@@ -27,7 +27,7 @@ class Auto(Learner):
         self._dense = np.arange(len(factors) - 1, dtype=np.uint32)
 
     @staticmethod
-    def _default_batch_rows(rows: int) -> int:
+    def default_batch_rows(rows: int) -> int:
         """Larger batches are quicker, and do no harm while an epoch has thousands of them."""
         return BATCH_ROWS * (4 if rows >= 1 << 19 else 2 if rows >= 1 << 17 else 1)
 

@@ -36,12 +36,12 @@ class Learner(ABC):
     @classmethod
     def sampler(cls, problem: Problem) -> Sampler:
         """The rows in the order and the batches that it wants."""
-        sampler = problem.sampler().in_batches(cls._default_batch_rows(problem.data.rows.count))
+        sampler = problem.sampler().in_batches(cls.default_batch_rows(problem.data.rows.count))
         rows = problem.settings.batch_size or sampler.batch_rows
         return replace(sampler, batch_rows=int(rows), shuffled=problem.settings.shuffle)
 
     @staticmethod
-    def _default_batch_rows(rows: int) -> int:
+    def default_batch_rows(rows: int) -> int:
         return 1
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.kernels.arrays import Block, Doubles2, Floats2
+from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Floats2
 from sgdcli.kernels.products import score_block
 from sgdcli.metrics.losses import best_constant, predicted_classes, summed_loss
 
@@ -101,9 +101,14 @@ class Baseline(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, eval_set: EvalSet) -> "Baseline":
         parts = list(eval_set.each(lambda block: (block.targets, block.weights)))
-        if not any(weights.any() for _, weights in parts):
+        return (
+            cls.of_rows(problem, *map(np.concatenate, zip(*parts, strict=True))) if parts else cls(math.nan, math.nan)
+        )
+
+    @classmethod
+    def of_rows(cls, problem: Problem, targets: Doubles, weights: Doubles) -> "Baseline":
+        if not weights.any():
             return cls(math.nan, math.nan)
-        targets, weights = map(np.concatenate, zip(*parts, strict=True))
         loss = best_constant(problem.loss, targets, weights)[1]
         if not problem.settings.loss_info.judged_by_errors:
             return cls(loss, loss)

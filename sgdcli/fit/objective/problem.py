@@ -77,14 +77,14 @@ class Problem:
     @cached_property
     def loss(self) -> Loss:
         loss = kernel_loss(self.settings, self.target, self.target.scale)
-        return loss._replace(positive_weight=self.class_weights) if self._weighs_own_output_only else loss
+        return loss._replace(positive_weight=self.class_weights) if self.weighs_own_output_only else loss
 
     @property
     def link(self) -> Link:
         return link_of(self.settings, self.target)
 
     @property
-    def _weighs_own_output_only(self) -> bool:
+    def weighs_own_output_only(self) -> bool:
         """As scikit-learn does, a class's weight counts only where that class stands against the rest."""
         return self.target.outputs > 1 and self.settings.loss != "softmax" and not self.settings.weights_are_counts
 
@@ -148,7 +148,7 @@ class Problem:
 
     def sampler_of(self, rows: Rows, weighted: bool = True) -> Sampler:
         by_label = (
-            self.class_weights if weighted and not self._weighs_own_output_only else np.ones_like(self.class_weights)
+            self.class_weights if weighted and not self.weighs_own_output_only else np.ones_like(self.class_weights)
         )
         dense = dense_recipe(
             rows.layout,
