@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import frame, numbers
+from glum import GeneralizedLinearRegressor, TweedieDistribution
 from sklearn.metrics import mean_tweedie_deviance
 
 import sgdcli
@@ -68,6 +69,30 @@ def test_in_a_regression_an_offset_is_taken_from_the_target(flags):
     model = sgdcli.train(table := frame(x, y + base, base=base), offset="base", alpha=1e-3, **flags)
     plain = sgdcli.train(frame(x, y), alpha=1e-3, **flags)
     np.testing.assert_allclose(model.predict(table) - base, plain.predict(frame(x, y)), atol=0.05)
+
+
+@pytest.mark.parametrize("loss", POWERS)
+@pytest.mark.parametrize("collinear", [False, True])
+def test_the_weights_are_glums(loss, collinear):
+    table = policies(loss).assign(w=np.random.default_rng(1).integers(1, 5, 6000))
+    if collinear:  # enough for the numbers to be rotated
+        table["power"] = table["age"] + table["power"] / 50
+    x = pd.get_dummies(table[["age", "power", "region"]], drop_first=True).astype(float)
+    theirs = GeneralizedLinearRegressor(
+        family=TweedieDistribution(POWERS[loss]), link="log", alpha=0, gradient_tol=1e-8
+    )
+    theirs.fit(x, table["label"], sample_weight=table["w"], offset=np.log(table["years"]))
+    model = sgdcli.train(table, loss=loss, exposure="years", weight="w", penalty="none")
+    ours = dict(zip(model.features, model.coef[0], strict=True))
+    regions = [ours[f"region=r{number}"] - ours["region=r0"] for number in range(1, 6)]
+    np.testing.assert_allclose([ours["age"], ours["power"], *regions], theirs.coef_, atol=2e-3)
+
+
+@pytest.mark.parametrize("flags", [{}, {"epochs": 1}, {"penalty": "l1", "alpha": 0.02}, {"curves": True}], ids=str)
+def test_a_poisson_models_total_is_the_targets(flags):
+    table = policies("poisson")
+    model = sgdcli.train(table, loss="poisson", exposure="years", **flags)
+    assert model.predict(table).sum() == pytest.approx(table["label"].sum(), rel=1e-5)
 
 
 def test_an_offset_of_log_odds():

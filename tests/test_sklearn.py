@@ -45,7 +45,9 @@ def assert_same_weights(ours, theirs, atol=1e-6):
     "form", [np.array, np.asfortranarray, np.float32, sparse.csc_matrix, pd.DataFrame, pl.DataFrame]
 )
 @pytest.mark.parametrize("classes", [0, 2, 3])
-@pytest.mark.parametrize("more", [{}, {"penalty": "elasticnet", "class_weight": {"n9": 2.5}}, {"average": 100}], ids=str)
+@pytest.mark.parametrize(
+    "more", [{}, {"penalty": "elasticnet", "class_weight": {"n9": 2.5}}, {"average": 100}], ids=str
+)
 def test_a_textbook_schedule_gives_scikit_learns_weights(form, classes, more):
     (x, signal), weights = numbers(), np.random.default_rng(0).integers(4, size=300) / 2
     y, name = (labels(signal, classes), "SGDClassifier") if classes else (signal, "SGDRegressor")

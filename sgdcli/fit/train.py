@@ -13,6 +13,7 @@ from sgdcli.fit.objective.measure import tallies
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.fit.outcome import model_of
+from sgdcli.fit.polish import polished
 from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.select.alpha import FEWEST_SAMPLED, FOLDS, with_chosen_alpha
 from sgdcli.fit.select.columns import prepared
@@ -74,7 +75,8 @@ class Trainer:
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
         if run.previewed and not (trial and _is_far_better(problem, trial.rows, run.previewed)):
             trial = Trial(run.previewed, "rows just before they were first learned")
-        model = model_of(run.kept, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
+        fitted = run.kept if one_pass else polished(run.kept, run.stop_reason, split, self.engine)
+        model = model_of(fitted, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
         return remembering(model, run.problem, split)
 
     def _split(self, problem: Problem) -> Split:

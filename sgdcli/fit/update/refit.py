@@ -66,11 +66,7 @@ def refitted(problem: Problem, start: Start, engine: Engine, progressive: bool) 
     if not is_saved(model):  # its rows had the curvature that these have
         curvature *= sample.curvature(past.weights).mass * problem.mean_weight / _size(problem)
 
-    def new_rows(weights: Doubles2) -> tuple[float, Doubles2]:
-        work = partial(_loss_and_gradient, problem.loss, weights.astype(np.float32))
-        sums = engine.summed(split, work) * problem.mean_weight
-        return float(sums[0]), sums[1:].reshape(problem.shape)
-
+    new_rows = partial(summed_losses, problem, split, engine)
     newton = Newton(problem, replace(past, curvature=curvature), new_rows, sample, split.rows)
     past = newton.solve()
     (tally,) = tallies(split.training, [(problem, past.weights)])
@@ -83,6 +79,13 @@ def refitted(problem: Problem, start: Start, engine: Engine, progressive: bool) 
     state = _learners_state(problem, past) | past.saved() | hashes_of_ids(problem.design, problem.data.surveys)
     fitted = Fitted(problem, past.weights, tally, split.baseline(problem), record, state, model.updates + split.rows)
     return model_of(fitted, start, [record], "one_pass")
+
+
+def summed_losses(problem: Problem, split: Split, engine: Engine, weights: Doubles2) -> tuple[float, Doubles2]:
+    """Of all the rows to learn from, with its gradient."""
+    work = partial(_loss_and_gradient, problem.loss, weights.astype(np.float32))
+    sums = engine.summed(split, work) * problem.mean_weight
+    return float(sums[0]), sums[1:].reshape(problem.shape)
 
 
 def _size(problem: Problem) -> float:

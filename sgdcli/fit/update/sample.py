@@ -28,7 +28,7 @@ class Sample:
         self._counts = np.divide(split.rows, rarity, out=np.zeros(len(rarity)), where=rarity > 0)
         row_products = problem.shape[0] * min(problem.row_features, len(self.core)) ** 2
         wanted = int(np.clip(MOST_PRODUCTS / row_products, FEWEST_ROWS, MOST_ROWS))
-        decoder = replace(split.sampler.decoder, turn=None)
+        decoder = split.sampler.decoder if problem.rotation else replace(split.sampler.decoder, turn=None)
         sampler = replace(split.sampler, decoder=decoder, most_rows=wanted, shuffled=True)
         blocks = list(sampler.each(lambda block: block, 1))
         self._blocks = [_head(block, wanted) for block in blocks]
