@@ -26,6 +26,9 @@ SECTIONS = {
     "threads": "Resources",
     "cluster": "Cluster",
 }
+# These lead the first section instead, and those close it.
+COMMON = ("target", "ignore", "loss", "curves", "cross", "update", "keep", "proba", "explain", "interval", "by")
+LAST = ("quiet", "config", "help")
 
 inputs_argument = click.argument("inputs", nargs=-1, metavar="[INPUT]...", type=click.Path(readable=False))
 model_option = click.option(
@@ -52,6 +55,7 @@ class Verb(click.Command):
             *(_option(key, flag) for key, flag in self.flags.items()),
         ]
         super().__init__(name, callback=function, params=parameters, help=function.__doc__)
+        self.short_help = str(function.__doc__).partition("\n")[0]
 
     def invoke(self, context: click.Context) -> None:
         values = dict(context.params)
@@ -96,16 +100,19 @@ class Verb(click.Command):
         return values
 
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
-        rows = sections["Options"]
-        for parameter in self.get_params(context):
-            if parameter.name in SECTIONS:
-                rows = sections.setdefault(SECTIONS[parameter.name], [])
-            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
-                (sections["Options"] if "--help" in parameter.opts else rows).append(record)
-        for title, rows in sections.items():
+        options = {str(each.name): each for each in self.params if isinstance(each, click.Option)}
+        options["help"] = self.get_help_option(context)  # type: ignore[assignment]
+        keys = [key for key in COMMON if key in options]
+        sections = {"Options": keys}
+        for key in options:
+            if key in SECTIONS:
+                keys = sections.setdefault(SECTIONS[key], [])
+            if key not in COMMON + LAST:
+                keys.append(key)
+        sections["Options"] += LAST
+        for title, keys in sections.items():
             with formatter.section(title):
-                formatter.write_dl(rows, col_max=28)
+                formatter.write_dl([*filter(None, (options[key].get_help_record(context) for key in keys))], col_max=28)
 
 
 def verb(name: str, *classes: type[Flags]) -> Callable[[Callable[..., None]], Verb]:

@@ -22,7 +22,9 @@ from sgdcli.wording import quoted
 @inputs_argument
 @model_option
 @output_option("Write a .png or .svg file instead. Needs the plot extra.")
-@click.option("--top", metavar="N", type=click.IntRange(0), help="Terms or features to show. Default: 6 or 20.")
+@click.option(
+    "--top", metavar="N", type=click.IntRange(0), help="Effects or weights to show. Default: 6 effects, or 20 weights."
+)
 def command(
     terminal: Terminal,
     flags: dict[str, Any],

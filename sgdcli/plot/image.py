@@ -143,11 +143,12 @@ def _heat(axes: Axes, heat: Heat) -> None:
     limit = np.nanmax(np.abs(heat.values)) or 1.0
     colours = matplotlib.colormaps["RdBu"].with_extremes(bad="#e4e4e4")
     edges = (np.arange(count + 1) - 0.5 for count in heat.values.shape[::-1])
-    cells = axes.pcolormesh(*edges, heat.values, cmap=colours, vmin=-limit, vmax=limit)
+    cells = axes.pcolormesh(*edges, heat.values, cmap=colours, vmin=-limit, vmax=limit, edgecolor="face", lw=0.3)
     bar = axes.figure.colorbar(cells, label=heat.measure)
     bar.solids.set_rasterized(False)  # type: ignore[union-attr]
+    bar.ax.set_ylim(min(np.nanmin(heat.values), -limit / 10), max(np.nanmax(heat.values), limit / 10))
     for axis, names in ((axes.xaxis, heat.x_names), (axes.yaxis, heat.y_names)):
-        step = math.ceil(len(names) / MOST_NAMED)
+        step = 1 if len(names) <= MOST_NAMED else math.ceil(1.5 * len(names) / MOST_NAMED)
         axis.set_ticks(range(0, len(names), step), names[::step])
     _slant(axes)
     axes.yaxis.set_inverted(not heat.y_rises)
