@@ -110,3 +110,12 @@ def test_libsvm_rows_are_explained_by_index(sgd):
     np.testing.assert_array_equal(out.filter(like="reason"), np.where(amounts, order, np.nan))
     with pytest.raises(sgdcli.UsageError, match="LIBSVM"):
         sgdcli.to_sql(model)
+
+
+def test_weights_on_stdout_are_not_overwritten_by_what_the_caller_writes_next(sgd):
+    saved(sgd, mixed(100))
+    with (sgd.folder / "out").open("wb", buffering=0) as out:
+        assert sgd.start("inspect", "-o", "-", stdout=out).wait() == 0
+        out.write(b"end")
+    text = (sgd.folder / "out").read_text()
+    assert text.startswith("feature,") and text.endswith("\nend")

@@ -260,3 +260,11 @@ def test_ordinary_rows_and_later_dates_are_not_drift():
     model = sgdcli.train(shop(3000, 0))
     for seed, rows in enumerate([1, 3, 10, 12, 30, 100, 5000] * 3, 1):
         assert model.evaluate(shop(rows, seed, "2023-01-01"))["warnings"] == []
+
+
+def test_a_curve_does_not_hide_a_change_of_unit():
+    table = shop(3000, 0).assign(label=lambda rows: rows["label"] + (rows["heat"] - 15) ** 2 / 8)
+    model = sgdcli.train(table, curves=True)
+    assert {"name": "heat", "kind": "curve"}.items() <= model.terms[0].items()
+    assert model.evaluate(table)["warnings"] == []
+    assert "'heat' has drifted" in model.evaluate(table.assign(heat=table["heat"] + 273))["warnings"][0]

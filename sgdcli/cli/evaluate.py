@@ -111,7 +111,7 @@ def _class_tables(report: Report) -> list[list[str]]:
         tables.append(confusion_table(names, report["confusion"]))
     if report.get("calibration"):
         rows = [
-            [f"{band['low']:.3g} to {band['high']:.3g}", amount(band["rows"]), *_fixed(band, "predicted", "actual")]
+            [f"{band['low']:.4g} to {band['high']:.4g}", amount(band["rows"]), *_fixed(band, "predicted", "actual")]
             for band in report["calibration"]
         ]
         tables.append(table([[f"probability of {shortened(names[1], 24)}", "rows", "predicted", "actual"], *rows]))

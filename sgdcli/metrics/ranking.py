@@ -70,10 +70,13 @@ class Ranking:
         }
         return [dict(zip(columns, row, strict=True)) for row in np.column_stack(list(columns.values())).tolist()]
 
-    def calibration(self, probability: Callable[[Doubles], Doubles]) -> list[dict[str, float]]:
-        """For bands of equal weight, from the lowest up: the mean probability, beside the class's actual share."""
+    def calibration(self, probability: Callable[[Doubles], Doubles], is_rare: bool = False) -> list[dict[str, float]]:
+        """For bands of equal weight, from the lowest up: the mean probability, beside the class's actual share.
+
+        If the class `is_rare`, nearly all of those would lie at 0. Each band then expects equally many of its rows.
+        """
         chances, own, weights = probability(self.scores[::-1]), self.own[::-1], (self.own + self.others)[::-1]
-        starts = band_starts(chances, weights, BANDS)
+        starts = band_starts(chances, weights * (chances + 1e-9) if is_rare else weights, BANDS)
         sums = np.column_stack([np.add.reduceat(each, starts) for each in (weights, weights * chances, own)])
         ends = np.column_stack([chances[starts], chances[np.append(starts[1:], 0) - 1]])
         return [

@@ -10,6 +10,7 @@ import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.kernels.picking import pick_rows
+from sgdcli.terms.limits import limited
 from sgdcli.terms.number import LEVELS, Number
 from sgdcli.terms.views import Numbers
 
@@ -53,6 +54,7 @@ def shifts(numbers: Sequence[Number], sample: Doubles2) -> dict[str, str]:
     """For each column that has drifted, how."""
     found = {}
     for number, values in zip(numbers, sample, strict=True):
+        values = limited(values, number.limits)
         if number.kind == "number" and number.scale and number.quantiles and _may_be_far(values, number.quantiles):
             values = np.sort(values[np.abs(values) > 0])
             usual = np.interp(np.linspace(0, 1, 201), LEVELS, number.quantiles)

@@ -32,6 +32,7 @@ class Scorer:
         self.gap_scores = self.slopes * (means - self.centres)[:, None]
         self.gap_scores[design.gapped] += weights[:, 1 + count : design.dense_features].T
         self.sparse_coefs = [np.ascontiguousarray(self.coef[:, span]) for span in design.spans()]
+        self._held = {at for at, number in enumerate(design.numbers) if number.reach and number.kind == "number"}
         self.terms, self.requests = design.terms, design.requests()
 
     def score(self, batch: Batch, first_column: int = 0) -> Scored:
@@ -43,7 +44,10 @@ class Scorer:
         )
         scores = np.repeat(self.coef[:, :1], batch.rows, axis=1)
         numbers = Numbers(values[:dense])
-        tally = Tally(self.design, batch.rows - batch.bad_rows, batch.bad_rows, numbers)
+        watched = numbers  # for drift, which a curve would hide by holding its number within the range of training
+        if self._held:
+            watched = Numbers([encoded[at] if at in self._held else values[at] for at in range(dense)])
+        tally = Tally(self.design, batch.rows - batch.bad_rows, batch.bad_rows, watched)
         scratch = np.zeros((ABREAST, TILE)), np.zeros((len(scores), TILE))
         score_numbers(
             numbers.table, self.centres, self._padded_slopes, self.gap_scores, scores, tally.unknown, *scratch

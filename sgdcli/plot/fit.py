@@ -131,7 +131,9 @@ def calibration(model: LinearModel, inputs: Inputs, options: Deciding, progress:
     if len(model.classes) == 2:
         tables = {shortened(model.target.names[1], 16): found.report["calibration"]}
     else:  # each class is ranked by its probability
-        tables = {name: ranking.calibration(lambda chances: chances) for name, ranking in found.rankings()}
+        tables = {
+            name: ranking.calibration(lambda chances: chances, is_rare=True) for name, ranking in found.rankings()
+        }
     if not tables:
         raise DataError(f"there is nothing to plot: all rows of {found.label} are of one class")
     return found.picture([replace(calibration_chart(tables), title=found.curves_title("Calibration"))])
@@ -163,7 +165,7 @@ def bands_chart(report: Report, target: str) -> Chart:
 def confusion(report: Report) -> Confusion:
     names, shown = list(report["per_class"]), _commonest(report, MOST_CONFUSED)
     title = f"Accuracy {report['accuracy']:.1%} on {counted(report['rows'], 'row')}"
-    title += f"; the {MOST_CONFUSED} commonest classes" * (len(names) > MOST_CONFUSED)
+    title += f" ({MOST_CONFUSED} classes shown)" * (len(names) > MOST_CONFUSED)
     counts = [[report["confusion"][actual][predicted] for predicted in shown] for actual in shown]
     return Confusion(title, [shortened(names[each], 16) for each in shown], counts)
 

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
 
 from sgdcli.plot.panels import Bars, Chart, Confusion, Heat, Panel
 from sgdcli.system import atomic
@@ -122,7 +122,7 @@ def _mark(axis: Any, holds: str) -> None:
     bins = 4 if largest >= 1e5 and axis.axis_name == "x" else 6
     axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=holds == "counts", min_n_ticks=1))
     if holds == "shares":
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
     elif 1e4 <= largest < 1e10:  # so that a year has no comma
         axis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
 

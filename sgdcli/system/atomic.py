@@ -38,7 +38,8 @@ def replacing(
     """
     with writing_to(path):
         if is_stream(Path(path)):
-            with Path(path).open("ab") as stream:
+            # Opened anew, a file behind stdout would get a position of its own, and the shell would write over ours.
+            with os.fdopen(os.dup(1), "wb") if str(path) == "/dev/stdout" else Path(path).open("ab") as stream:
                 yield stream
             return
         target = Path(path).resolve()  # a link stays a link
