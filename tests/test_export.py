@@ -177,6 +177,7 @@ def test_the_command_takes_the_format_from_the_extension(sgd):
     assert Onnx().run(content, table[:0])["probabilities"].shape == (0, 3)
     assert list(json.loads(sgd("export", "--to", "json").stdout)["columns"]) == model.columns
     sgd("export", "-o", "model.json", "--keep", "id", code=2, says="--keep does not apply to --to json")
+    sgd("export", "--keep", "*", code=2, says="name its columns")
 
 
 @pytest.mark.parametrize("export", [sgdcli.to_sql, sgdcli.to_onnx])

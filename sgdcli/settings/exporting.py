@@ -18,6 +18,8 @@ class Exporting(Answering):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if "*" in self.keep:
+            raise UsageError("--keep '*' is for predict. An export does not see the table, so name its columns.")
         for name in FORMATS[self.to or "sql"]:
             if getattr(self, name) != self.declared()[name].default:
                 raise UsageError(f"{flag_name(name)} does not apply to --to {self.to}")

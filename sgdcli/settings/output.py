@@ -23,7 +23,7 @@ class Threshold(Flags):
 class Answering(Threshold):
     """Which columns a row of output has, from `predict` or from SQL."""
 
-    keep: tuple[str, ...] = flag((), "Input columns to copy to the output, or '*' for all.", names, "A,B")
+    keep: tuple[str, ...] = flag((), "Input columns to copy to the output. In predict, '*' is all.", names, "A,B")
     proba: bool = switch(False, "Add each class's probability.")
     scores: bool = switch(False, "Add the raw scores.")
 
