@@ -118,3 +118,11 @@ def test_arrow_files_and_streams(tmp_path, write):
 
 def test_a_column_named_arrow_is_no_arrow_file(save):
     assert read([save(["ARROW1,y", "1,2"])]) == {"ARROW1": [1], "y": [2]}
+
+
+def test_a_line_above_json_lines_is_named(tmp_path):
+    (tmp_path / "rows").write_text('# exported today\n{"a": 1}\n{"a": 2}\n')
+    with pytest.raises(DataError, match="a line above its JSON Lines"):
+        Source([tmp_path / "rows"], Reading())
+    with Source([tmp_path / "rows"], Reading(skip_rows=1)) as source:
+        assert source.names == ["a"]

@@ -1,6 +1,6 @@
 """A column as the file gave it, turned into the kind that was asked for.
 
-Arrow converts whole columns. Only a column that it refuses goes through `spelling` or `times`, once per distinct value.
+Arrow converts whole columns. One that it refuses goes through `shapes`, and what is left through `spelling` or `times`.
 """
 
 import unicodedata
@@ -16,7 +16,7 @@ import pyarrow as pa
 from sgdcli.read import arrays
 from sgdcli.read.arrays import call, cast, compute
 from sgdcli.read.batch import PAIRS, Fault, Kind
-from sgdcli.read.cells import spelling, times
+from sgdcli.read.cells import shapes, spelling, times
 from sgdcli.settings.reading import Reading
 from sgdcli.wording import quoted
 
@@ -175,39 +175,38 @@ def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted
         elapsed = times.seconds(cell, style.clock) if style.clock else None
         return spelling.number(cell, style.decimal) if elapsed is None else elapsed
 
-    numbers = plain_numbers(cells, style.decimal)
-    faults: list[Fault] = []
-    if numbers is None:
-        is_plain = arrays.matches(cells, rf"^-?\d+([{style.decimal or '.'}]\d+)?([eE][-+]?\d\d?)?$")
-        others, faults = _cell_by_cell(arrays.blanked(cells, is_plain), number, np.float64)
-        plain = plain_numbers(call("filter", cells, is_plain), style.decimal)
-        numbers = call("replace_with_mask", others, is_plain, plain)
+    if (numbers := plain_numbers(cells, style.decimal)) is not None:
+        return _without_na(numbers, reading), []
+    numbers, faults = _spelled(cells, lambda distinct: shapes.numbers(distinct, style.decimal), number)
     return _without_na(numbers, reading), faults
 
 
 def _parse_times(cells: pa.Array, style: Style, reading: Reading) -> Converted:
-    def microseconds(cell: str) -> int:
-        first_year = style.first_year or times.POSIX_FIRST_YEAR
-        return (times.date(cell, style.order, reading.date_format, first_year) - EPOCH) // MICROSECOND
-
+    how = style.order, reading.date_format, style.first_year or times.POSIX_FIRST_YEAR
     looks_iso_but_is_not = (reading.date_format or "").startswith("%Y-%d")
     if not looks_iso_but_is_not and (moments := iso_times(cells)) is not None:
         return moments, []
-    moments, faults = _cell_by_cell(cells, microseconds, np.int64)
+    moments, faults = _spelled(
+        cells,
+        lambda distinct: shapes.microseconds(distinct, *how),
+        lambda cell: (times.date(cell, *how) - EPOCH) // MICROSECOND,
+    )
     return cast(moments, TIMESTAMP), faults
 
 
-def _cell_by_cell(cells: pa.Array, parse: Callable[[str], float], dtype: type) -> Converted:
+def _spelled(cells: pa.Array, at_once: Callable[[pa.Array], shapes.Read], parse: Callable[[str], float]) -> Converted:
+    """`parse` takes each distinct cell that `at_once` is not sure of."""
     encoded = call("dictionary_encode", cells)
-    distinct = encoded.dictionary.to_pylist()
-    values: np.ndarray = np.zeros(len(distinct), dtype)
-    valid = np.ones(len(distinct), bool)
+    values, valid = at_once(encoded.dictionary)
+    others = np.flatnonzero(~valid)
+    distinct = dict(
+        zip(others.tolist(), call("take", encoded.dictionary, arrays.from_numpy(others)).to_pylist(), strict=True)
+    )
     errors: dict[bool, dict[int, str]] = {False: {}, True: {}}  # by whether the cell is ambiguous
-    for index, cell in enumerate(distinct):
+    for index, cell in distinct.items():
         try:
-            values[index] = parse(cell)
+            values[index], valid[index] = parse(cell), True
         except ValueError as error:
-            valid[index] = False
             errors[isinstance(error, spelling.AmbiguousError)][index] = str(error)
     faults = []
     for ambiguous, reasons in errors.items():

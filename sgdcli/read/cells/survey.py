@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import pyarrow as pa
 
 from sgdcli.read import arrays
 from sgdcli.read.arrays import call, holds
 from sgdcli.read.batch import Kind
-from sgdcli.read.cells import spelling, times
+from sgdcli.read.cells import shapes, spelling, times
 from sgdcli.read.cells.convert import TIMESTAMP, Style, convert, filled_cells, iso_times, plain_numbers, stored_kind
 from sgdcli.settings.reading import Reading
 
@@ -94,13 +94,13 @@ class ColumnHead:
         cells, date_format = self.cells, self.reading.date_format
         if not self.filled:
             return Kind.NUMBER
-        if date_format and self._nearly_all(lambda cell: times.date_readings(cell, date_format)):
+        if date_format and self._are_dates(date_format):
             return Kind.TIME
         if self.numbers is not None or plain_numbers(cells, ",") is not None:
             return Kind.TEXT if self._has_codes() else Kind.NUMBER
-        if iso_times(cells) is not None or (self._nearly_all(times.date_readings) and not self._are_versions()):
+        if iso_times(cells) is not None or (self._are_dates(None) and not self._are_versions()):
             return Kind.TIME
-        if self._nearly_all(spelling.number_readings):
+        if self._nearly_all(spelling.number_readings, *(partial(shapes.numbers, decimal=mark) for mark in ".,")):
             return Kind.TEXT if self._has_codes() or self._is_hex() else Kind.NUMBER
         if self.is_elapsed:
             return Kind.NUMBER if self._is_varied(MANY_TIMES) else Kind.TEXT
@@ -111,16 +111,26 @@ class ColumnHead:
         """The distinct cells, and how often each occurs."""
         return call("value_counts", call("drop_null", self.cells)).flatten()
 
-    def _nearly_all(self, fits: Callable[[str], object]) -> bool:
+    def _nearly_all(self, fits: Callable[[str], object], *at_once: Callable[[pa.Array], shapes.Read]) -> bool:
+        """Cells that one of `at_once` is sure of are known to fit."""
         distinct, counts = self._counted
         glance = distinct[:GLANCE].to_pylist()
         if 5 * sum(bool(fits(cell)) for cell in glance) < len(glance):
             return False
-        strays = [count for cell, count in zip(distinct.to_pylist(), counts.to_pylist(), strict=True) if not fits(cell)]
+        doubtful = distinct
+        for read in at_once:
+            unsure = arrays.from_numpy(~read(doubtful)[1])
+            doubtful, counts = call("filter", doubtful, unsure), call("filter", counts, unsure)
+        strays = [count for cell, count in zip(doubtful.to_pylist(), counts.to_pylist(), strict=True) if not fits(cell)]
         fitting, stray = len(distinct) - len(strays), sum(strays)
         # A few remarks, such as "refused", may be frequent among many different values.
         only_remarks = fitting > MANY_VALUES and len(strays) <= max(2, min(fitting / MANY_VALUES, MANY_VALUES))
         return only_remarks or (stray <= max(1, STRAY_SHARE * self.filled) and 3 * stray < self.filled)
+
+    def _are_dates(self, date_format: str | None) -> bool:
+        at_once = partial(shapes.microseconds, date_format=date_format, first_year=times.POSIX_FIRST_YEAR)
+        fits = partial(times.date_readings, date_format=date_format)
+        return self._nearly_all(fits, partial(at_once, first="day"), partial(at_once, first="month"))
 
     def _is_varied(self, many: int) -> bool:
         return len(self._counted[0]) > min(many, max(2, self.filled / 2))

@@ -4,11 +4,18 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
 
 from sgdcli.read.cells.spelling import AmbiguousError
 
 POSIX_FIRST_YEAR = 1969  # of the hundred that two digits stand for, in strptime and most programs
 EARLIEST_FIRST_YEAR = 1930  # as in spreadsheets; early enough for the births of most living people
+ORDERS = ("day", "month", "year")  # what a date may start with
+
+Whole = TypeVar("Whole", int, np.ndarray)
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: index for index, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
@@ -23,6 +30,24 @@ _DATES = [
         r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
     )
 ]
+_TWO = r"\d\d|(?<!\d)\d(?!\d)"  # one digit will do where it stands alone
+_DIRECTIVES = {
+    directive: f"(?P<{field}>{pattern})"
+    for directive, field, pattern in (
+        ("%Y", "year", r"\d{4}"),
+        ("%y", "year", r"\d\d"),
+        ("%m", "month", _TWO),
+        ("%b", "month", "[a-z]{3}"),
+        ("%B", "month", _MONTH_NAMES.replace(" ", "|")),
+        ("%d", "day", _TWO),
+        ("%H", "hour", _TWO),
+        ("%I", "hour", _TWO),
+        ("%p", "half", "[ap]m"),
+        ("%M", "minute", _TWO),
+        ("%S", "second", _TWO),
+        ("%S.%f", "second", r"\d\d\.\d+"),
+    )
+}
 SHORT_DATE = re.compile(r"(\d\d)[-/.](\d\d)[-/.](\d\d)\b")  # 24-01-31 may also start with its year
 SERIAL = r"[1-7]\d{4}([.,]\d+)?"  # a date from 1927 to 2119 that a spreadsheet saved as its count of days
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ])")
@@ -32,41 +57,67 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _full_year(year: int, first_year: int) -> int:
+def full_year(year: Whole, first_year: int) -> Whole:
     return first_year + (year - first_year) % 100
+
+
+def full_hour(hour: Whole, half: str) -> Whole:
+    return hour % 12 + 12 * (half == "pm")
+
+
+def month_number(month: str) -> int:
+    return _MONTHS.get(month) or int(month)
+
+
+def parts_of(text: str, date_format: str | None = None) -> re.Match[str] | None:
+    """Where a date has its fields. Given a format, it must be in that one."""
+    patterns = _format_patterns(date_format) if date_format else _DATES
+    return next(filter(None, (pattern.fullmatch(text.lower()) for pattern in patterns)), None)
+
+
+def date_fields(parts: re.Match[str]) -> dict[str, tuple[str, str, str]]:
+    """For each order that a date may have, the groups that hold its year, month and day."""
+    if "left" not in parts.re.groupindex:
+        return dict.fromkeys(ORDERS, ("year", "month", "day"))
+    fields = {"day": ("year", "right", "left"), "month": ("year", "left", "right")}
+    return fields | ({"year": ("left", "right", "year")} if SHORT_DATE.match(parts[0]) else {})
+
+
+@cache
+def _format_patterns(date_format: str) -> list[re.Pattern[str]]:
+    """Empty if the format has a directive that only strptime knows."""
+    if ("%I" in date_format) == ("%p" in date_format):
+        with suppress(KeyError, re.error):
+            pieces = re.findall(r"(?s)%S\.%f|%?.", date_format)
+            pattern = re.compile("".join(_DIRECTIVES[p] if p[0] == "%" else re.escape(p.lower()) for p in pieces))
+            return [pattern] if {"year", "month", "day"} <= set(pattern.groupindex) else []
+    return []
 
 
 def _moment(parts: dict[str, str], year: str, month: str, day: str, first_year: int) -> datetime:
     hour, second = int(parts["hour"] or 0), float(parts["second"] or 0)
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    hour = full_hour(hour, parts["half"]) if parts["half"] else hour
     clock = hour, int(parts["minute"] or 0), int(second), round(second % 1 * 1e6)
-    full_year = _full_year(int(year), first_year) if len(year) == 2 else int(year)
-    return datetime(full_year, _MONTHS.get(month) or int(month), int(day), *clock)
+    number = full_year(int(year), first_year) if len(year) == 2 else int(year)
+    return datetime(number, month_number(month), int(day), *clock)
 
 
 def date_readings(text: str, date_format: str | None = None, first_year: int = POSIX_FIRST_YEAR) -> dict[str, datetime]:
     """The cell's value under each order, "day", "month" or "year" first, that explains it. Empty if it is no date."""
-    orders = ("day", "month", "year")
     with suppress(ValueError, OverflowError):
         if date_format:
             moment = datetime.strptime(text, date_format)
             # strptime would take the quantity 202411 for a date in %Y%m%d.
             if not text.isdigit() or moment.strftime(date_format) == text:
-                moment = moment.replace(_full_year(moment.year, first_year)) if "%y" in date_format else moment
-                return dict.fromkeys(orders, _in_utc(moment))
+                moment = moment.replace(full_year(moment.year, first_year)) if "%y" in date_format else moment
+                return dict.fromkeys(ORDERS, _in_utc(moment))
     with suppress(ValueError, OverflowError):
         if _ISO.match(text):
-            return dict.fromkeys(orders, _in_utc(datetime.fromisoformat(text)))
-    match = next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _DATES)), None)
-    if not match:
+            return dict.fromkeys(ORDERS, _in_utc(datetime.fromisoformat(text)))
+    if not (match := parts_of(text)):
         return {}
     parts, readings = match.groupdict(), {}
-    fields = dict.fromkeys(orders, ("year", "month", "day"))
-    if "left" in parts:
-        fields = {"day": ("year", "right", "left"), "month": ("year", "left", "right")}
-        fields |= {"year": ("left", "right", "year")} if SHORT_DATE.match(text) else {}
-    for order, (year, month, day) in fields.items():
+    for order, (year, month, day) in date_fields(match).items():
         with suppress(ValueError):
             readings[order] = _moment(parts, parts[year], parts[month], parts[day], first_year)
     return readings
@@ -99,7 +150,7 @@ def span_of(short_years: Collection[int]) -> tuple[int, int]:
     gaps = zip(years, [*years[1:], years[0] + 100], strict=True)
     last, first = max(gaps, key=lambda gap: gap[1] - gap[0])
     length = (last - first) % 100
-    earliest = _full_year(first + length // 2, 1940) - length // 2
+    earliest = full_year(first + length // 2, 1940) - length // 2
     return earliest, earliest + length
 
 

@@ -28,6 +28,7 @@ _OTHER_FORMATS = {
     rb"SQLite format 3\0": "is a SQLite database. Pipe a query from sqlite3 -csv -header",
     rb"\xff\xfe|\xfe\xff|[^\n\0]{0,200}\0": "is not UTF-8 text. If it is UTF-16, set --encoding utf-16",
     rb'\s*(\[\s*)?\{\s*"': "is JSON. To be read as JSON Lines, it needs one object on each line: try jq -c",
+    rb'(?:#|//|```).*\n\{\s*".*\}\r?\n': "has a line above its JSON Lines. Set --skip-rows 1",
     rb"(?i)\s*<(!doctype|html|\?xml)": "is HTML or XML. Save it as CSV or Parquet",
 }
 _SENTENCE = re.compile(
