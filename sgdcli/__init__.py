@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from sgdcli.errors import DataError, DivergedError, SgdError, SgdWarning, UsageError
 
 if TYPE_CHECKING:
-    from sgdcli.api import Model, load, to_json, to_onnx, to_sql, train
+    from sgdcli.api import Model, Tuned, figure, load, to_html, to_json, to_onnx, to_sql, train, tune, update
 
 __version__ = "0.2.0"
 __all__ = [
@@ -14,12 +14,17 @@ __all__ = [
     "Model",
     "SgdError",
     "SgdWarning",
+    "Tuned",
     "UsageError",
+    "figure",
     "load",
+    "to_html",
     "to_json",
     "to_onnx",
     "to_sql",
     "train",
+    "tune",
+    "update",
 ]
 
 

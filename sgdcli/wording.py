@@ -1,5 +1,9 @@
 """Users' text and counts, as messages show them."""
 
+import math
+import unicodedata
+from collections.abc import Sequence
+
 
 def quoted(value: object, limit: int = 60) -> str:
     """A user's text, safe to show on a terminal: quoted, escaped and cut short."""
@@ -30,3 +34,27 @@ def shortened(name: str, width: int = 48) -> str:
     """A name that is fit to show. It loses its middle, for a category's value is at its end."""
     name = printable(name)
     return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-(width // 2) :]}"
+
+
+def figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def width_of(text: str) -> int:
+    """On a terminal, where Chinese takes two places and a combining accent none."""
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") - bool(unicodedata.combining(each)) for each in text)
+
+
+def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
+    """Aligned lines: the first `left` columns to the left, the others to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            (cell.ljust if place < left else cell.rjust)(width + len(cell) - width_of(cell))
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    ]

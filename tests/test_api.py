@@ -10,6 +10,7 @@ import pytest
 from conftest import frame, mixed, numbers
 
 import sgdcli
+from sgdcli.settings.keywords import with_keywords
 
 TABLES = {
     "pandas": lambda table: table,
@@ -21,6 +22,7 @@ TABLES = {
     "pyarrow": pa.table,
     "batch": pa.RecordBatch.from_pandas,
     "lists": lambda table: table.to_dict("list"),
+    "records": lambda table: table.to_dict("records") or table,
     "arrays": lambda table: {name: cells.to_numpy() for name, cells in table.items()},
 }
 
@@ -71,10 +73,10 @@ def test_evaluate_is_the_commands_and_a_model_describes_itself(sgd, model):
         (np.zeros((3, 4)), sgdcli.UsageError, "not this ndarray"),
         (None, sgdcli.UsageError, "not this NoneType"),
         ([], sgdcli.UsageError, "a dict of columns"),
-        ([{"size": 1}], sgdcli.UsageError, "a dict of columns"),
+        ([{"size": 1}, 2], sgdcli.UsageError, "a list of records"),
         (pd.Series([1.0]), sgdcli.UsageError, "not this Series"),
         (pl.LazyFrame({"size": [1]}), sgdcli.UsageError, "not this LazyFrame"),
-        ({"city": "Oslo"}, sgdcli.UsageError, "'city' must be a list"),
+        ({"size": [1], "city": "Oslo"}, sgdcli.UsageError, "'city' must be a list"),
         ({"size": [1], "age": [1, 2]}, sgdcli.DataError, "'size' and 'age' differ in length"),
         (mixed(4).assign(city=["a", 1, None, "b"]), sgdcli.DataError, "'city' mixes values of types int, str"),
         (mixed(4).rename(columns={"age": "size"}), sgdcli.DataError, "more than one column named 'size'"),
@@ -85,6 +87,83 @@ def test_wrong_inputs_get_clear_exceptions(model, rows, error, message):
     for call in (sgdcli.train, model.predict):
         with pytest.raises(error, match=message):
             call(rows)
+
+
+def test_a_record_is_a_row_and_a_key_that_some_records_lack_is_a_gap(model):
+    table = mixed(40).drop(columns="label")
+    expected = model.scores(table)
+    for record in (table.to_dict("records")[3], table.iloc[3]):
+        np.testing.assert_array_equal(model.scores(record), expected[3:4])
+    ragged = [row.dropna().to_dict() for _, row in table.iterrows()]
+    np.testing.assert_array_equal(model.scores(ragged), expected)
+
+
+def test_a_table_validates_as_a_file_does_and_is_not_kept(sgd):
+    table, held = mixed(500), mixed(20_000, seed=1)
+    model, expected = (sgdcli.train(table, validation=rows) for rows in (held, sgd.save("held.parquet", held)))
+    assert [epoch.val_loss for epoch in model.history] == [epoch.val_loss for epoch in expected.history]
+    assert len(pickle.dumps(model)) < len(pickle.dumps(expected)) + 1000
+
+
+def test_tune_and_update_are_the_commands(sgd):
+    old, new = mixed(500), mixed(500, seed=1)
+    tuned = sgdcli.tune(old, {"alpha": np.array([1e-3, 1.0]), "scale": [True]}, folds=3)
+    said = sgd.json(
+        "tune", sgd.save("old.parquet", old), "--grid", "alpha=1e-3,1", "--grid", "scale=true", "--folds", 3
+    )
+    assert [vars(result) for result in tuned.results] == said["results"]
+    before = tuned.model.coef.copy()
+    sgd("train", sgd.save("new.parquet", new), "--update", "--forget", 0.3)
+    np.testing.assert_allclose(sgdcli.update(tuned.model, new, forget=0.3).coef, sgd.model().coef)
+    np.testing.assert_array_equal(tuned.model.coef, before)
+
+
+@pytest.mark.slow
+def test_figures_a_page_and_a_notebooks_summary():
+    table = mixed(300).rename(columns={"size": "<b>size"})
+    model = sgdcli.train(table)
+    assert len(sgdcli.figure(model, "weights", top=3).axes[0].patches) == 3
+    assert len(sgdcli.figure(model, "fit", table).axes) >= 2
+    for page in (model._repr_html_(), sgdcli.to_html(model)):
+        assert "&lt;b&gt;size" in page and "<b>size" not in page
+    assert f"AUC {model.outcome.held_out.auc:.3f}" in model.summary()
+
+
+def test_warnings_are_raised_at_the_callers_line(model):
+    drifted = mixed(300).assign(city="elsewhere")
+    calls = dict.fromkeys((model.predict, model.predict_table, model.evaluate), "'city' has drifted")
+    for call, message in (calls | {lambda rows: sgdcli.train(rows, max_epochs=1): "at max_epochs=1 while"}).items():
+        with pytest.warns(sgdcli.SgdWarning, match=message) as caught:
+            call(drifted)
+        assert {each.filename for each in caught} == {__file__}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"l1_ratio": 0.5}, "l1_ratio needs penalty='elasticnet'"),
+        ({"l1ratio": 0.5}, "there is no keyword l1ratio"),
+        ({"target": "--loss hinge"}, "target: there is no column '--loss hinge'."),
+        ({"tol": 0.1, "epochs": 3}, "tol needs a run that stops by itself: leave out epochs"),
+    ],
+)
+def test_errors_spell_keywords(flags, message):
+    with pytest.raises(sgdcli.UsageError) as caught:
+        sgdcli.train(mixed(50), **flags)
+    assert str(caught.value).startswith(message)
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords"),
+    [
+        ("the model's --ignore keeps it, as --no-scale doesn't", "the model's ignore keeps it, as scale=False doesn't"),
+        ("Add --folds 5. Or --on-bad-rows skip.", "Add folds=5. Or on_bad_rows='skip'."),
+        ("Use --na=1e+300 to take it", "Use na='1e+300' to take it"),
+        ("a/--b.csv: --alpha needs --cross auto", "a/--b.csv: alpha needs cross='auto'"),
+    ],
+)
+def test_the_spelling_of_keywords(flags, keywords):
+    assert with_keywords(flags) == keywords
 
 
 def test_a_forked_child_can_train_after_its_parent():

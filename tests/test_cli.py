@@ -12,6 +12,8 @@ import pytest
 from conftest import SGD, frame, mixed, numbers
 
 import sgdcli
+from sgdcli.fit.train import Trainer
+from sgdcli.settings.training import Settings
 
 GOOD = mixed(300).to_csv(index=False)
 LINES = GOOD.splitlines(keepends=True)
@@ -69,7 +71,7 @@ def test_bad_input_gets_one_message_and_the_old_model_survives(sgd, case):
 )
 def test_a_flag_that_cannot_apply_is_a_usage_error(flags, cause):
     with pytest.raises(sgdcli.UsageError, match=cause):
-        sgdcli.train(mixed(100), **flags)
+        Trainer().train(mixed(100), Settings.of(flags))
 
 
 def test_usage_errors_exit_with_two(sgd):
@@ -110,7 +112,7 @@ def test_the_target_is_found_or_asked_for(columns, target):
     if target:
         assert sgdcli.train(table).target.name == target
     else:
-        with pytest.raises(sgdcli.UsageError, match="--target"):
+        with pytest.raises(sgdcli.UsageError, match="with target"):
             sgdcli.train(table)
 
 

@@ -68,7 +68,7 @@ def test_it_is_exported(released, runtime):
     ):
         released.check(runtime.answer(model, table).filter(like="score"))
     else:
-        with pytest.raises(sgdcli.UsageError, match="Use --to json"):
+        with pytest.raises(sgdcli.UsageError, match="Use to='json'"):
             runtime.answer(model, table)
 
 

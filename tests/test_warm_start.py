@@ -51,7 +51,7 @@ def test_new_categories_first_gaps_and_a_column_that_was_constant_join(flags):
 def test_new_classes_need_their_flag(flags):
     table = mixed(6000, classes=3)
     start = sgdcli.train(table[table["label"] != "b"], **flags)
-    with pytest.raises(sgdcli.DataError, match=r"'b'.*--new-classes"):
+    with pytest.raises(sgdcli.DataError, match=r"'b'.*new_classes"):
         sgdcli.train(table, warm_start=start)
     model = sgdcli.train(table, warm_start=start, new_classes=True)
     assert model.classes == ["a", "b", "c"]

@@ -7,9 +7,10 @@ import click
 import numpy as np
 import plotext
 
-from sgdcli.cli.terminal import confusion_table, figure, table, width_of
+from sgdcli.cli.terminal import confusion_table
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.plot.panels import Bars, Chart, Heat, Panel, Series
+from sgdcli.wording import figure, table, width_of
 
 COLOURS = ("blue", "red", "green", "magenta", "cyan", "orange")
 MARKS = ("x", "o", "+", "*", "#")  # for the lines after the first

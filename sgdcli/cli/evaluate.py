@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from sgdcli.cli.options import inputs_argument, json_option, model_option, only, verb
-from sgdcli.cli.terminal import Terminal, confusion_table, figure, table
+from sgdcli.cli.terminal import Terminal, confusion_table
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.output import Deciding, Grouping
-from sgdcli.wording import amount, counted, quoted, shortened
+from sgdcli.wording import amount, counted, figure, quoted, shortened, table
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sgdcli.cli.options import json_option, model_option, output_option, verb
-from sgdcli.cli.summary import describe
-from sgdcli.cli.terminal import Terminal, figure, table
+from sgdcli.cli.terminal import Terminal
+from sgdcli.model.summary import describe
 from sgdcli.system import atomic
-from sgdcli.wording import counted, shortened
+from sgdcli.wording import counted, figure, shortened, table
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model

@@ -7,7 +7,6 @@ import math
 import os
 import signal
 import sys
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,7 +15,7 @@ import click
 
 from sgdcli.progress import Progress
 from sgdcli.system.signals import Stopped
-from sgdcli.wording import amount, printable
+from sgdcli.wording import amount, printable, table
 
 COLOURS = {"error": "red", "warning": "yellow"}
 
@@ -104,30 +103,6 @@ def _finite(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_finite(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def figure(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def width_of(text: str) -> int:
-    """On a terminal, where Chinese takes two places and a combining accent none."""
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") - bool(unicodedata.combining(each)) for each in text)
-
-
-def table(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
-    """Aligned lines: the first `left` columns to the left, the others to the right."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            (cell.ljust if place < left else cell.rjust)(width + len(cell) - width_of(cell))
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in cells
-    ]
 
 
 def confusion_table(names: Sequence[str], counts: Sequence[Sequence[float]]) -> list[str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sgdcli.cli.options import inputs_argument, json_option, only, output_option, verb
-from sgdcli.cli.summary import describe
 from sgdcli.cli.terminal import Terminal
+from sgdcli.model.summary import describe
 from sgdcli.settings.job import Job
 from sgdcli.settings.training import Settings
 

@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 from sgdcli.cli.options import inputs_argument, json_option, only, output_option, piped_input, verb
-from sgdcli.cli.summary import describe
-from sgdcli.cli.terminal import Terminal, table
+from sgdcli.cli.terminal import Terminal
 from sgdcli.errors import UsageError
+from sgdcli.model.summary import describe
 from sgdcli.settings.grid import candidates, parse_grid
 from sgdcli.settings.job import Writing
 from sgdcli.settings.training import Settings
+from sgdcli.wording import table
 
 
 @verb("tune", Settings, Writing)

@@ -19,7 +19,7 @@ from sgdcli.read.batch import Batch, Kind
 from sgdcli.read.inputs import Inputs
 from sgdcli.read.source import Source
 from sgdcli.settings.output import Answering, Predicting
-from sgdcli.wording import counted, quoted
+from sgdcli.wording import quoted
 from sgdcli.write import TableWriter, format_of
 
 Rendered = TypeVar("Rendered")
@@ -125,5 +125,4 @@ class Predictions:
 
     @property
     def warnings(self) -> list[str]:
-        skipped = [f"{counted(self.tally.skipped, 'bad row')} got an empty prediction"] if self.tally.skipped else []
-        return self.tally.warnings(self.model.design) + skipped
+        return self.tally.prediction_warnings(self.model.design)

@@ -7,7 +7,7 @@ from sgdcli.read.batch import doubts
 from sgdcli.terms.design import Design
 from sgdcli.terms.number import Number
 from sgdcli.terms.views import Numbers
-from sgdcli.wording import quoted
+from sgdcli.wording import counted, quoted
 
 
 class Tally:
@@ -40,3 +40,7 @@ class Tally:
                 found = f"{count / total:.0%} of its values are {what}, where training suggests {share:.0%}"
                 drifted.setdefault(term.name, found)
         return doubts(self.notes) + [f"column {quoted(name)} has drifted: {how}" for name, how in drifted.items()]
+
+    def prediction_warnings(self, design: Design) -> list[str]:
+        skipped = [f"{counted(self.skipped, 'bad row')} got an empty prediction"] if self.skipped else []
+        return self.warnings(design) + skipped

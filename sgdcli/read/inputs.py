@@ -22,7 +22,8 @@ class Table(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-PathsOrTable = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Mapping[str, Any]
+Record = Mapping[str, Any]  # one row; or a dict of columns, if its values are lists
+PathsOrTable = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Table | Record | Sequence[Record]
 Inputs = PathsOrTable | Sequence[Input] | Shard
 PLAIN = {*DTYPES.values(), np.dtype(bool)}
 UNFIT = (pa.ArrowException, TypeError, ValueError, OverflowError)  # how Arrow refuses Python's values
@@ -41,15 +42,20 @@ def open_source(inputs: Inputs, reading: Reading, expected: Sequence[str] = (), 
 def table_of(rows: Any, wanted: Sequence[str] = ()) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows
-    if isinstance(rows, Mapping):
-        return _from_columns(rows, wanted)
     kind = type(rows)
+    if hasattr(kind, "iloc") and rows.ndim == 1 and rows.index.inferred_type == "string":  # a frame's row
+        rows = rows.to_dict()
+    if isinstance(rows, Mapping):
+        is_record = all(map(_is_cell, rows.values()))
+        return _from_records([rows], wanted) if is_record else _from_columns(rows, wanted)
+    if isinstance(rows, list | tuple) and rows and all(isinstance(each, Mapping) for each in rows):
+        return _from_records(rows, wanted)
     if hasattr(kind, "iloc") and rows.ndim == 2:
         return _from_pandas(rows, wanted)
     if not hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "dtype"):  # a lone column has one type
         raise UsageError(
-            "the rows must be a path, a list of paths, a table (pandas, Polars, pyarrow) or a dict of columns,"
-            f" not this {kind.__name__}"
+            "the rows must be a path, a list of paths, a table (pandas, Polars, pyarrow), a dict of columns,"
+            f" or a record or a list of records, not this {kind.__name__}"
         )
     try:
         return pa.table(rows)
@@ -77,6 +83,16 @@ def _from_pandas(frame: Any, wanted: Sequence[str]) -> pa.Table:
     )
 
 
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
+def _from_records(records: Sequence[Mapping[Any, Any]], wanted: Sequence[str]) -> pa.Table:
+    """A key that only some records have is a gap in the others."""
+    names = dict.fromkeys(name for record in records for name in record)
+    return _from_columns({name: [record.get(name) for record in records] for name in names}, wanted)
+
+
 def _all_among(wanted: Sequence[str], names: Collection[Any]) -> bool:
     return bool(wanted) and set(wanted).issubset(names)
 
@@ -98,7 +114,7 @@ def _column(name: Any, values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
-        raise UsageError(f"column {quoted(name)} must be a list or an array of values, even for one row")
+        raise UsageError(f"column {quoted(name)} must be a list or an array of values")
     try:
         return pa.array(values, from_pandas=True)
     except UNFIT as error:

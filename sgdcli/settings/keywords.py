@@ -2,10 +2,12 @@
 
 import functools
 import re
-from collections.abc import Callable, Mapping
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from typing import ParamSpec, TypeVar
 
-from sgdcli.errors import SgdError
+from sgdcli.errors import SgdError, SgdWarning
 from sgdcli.settings.exporting import Exporting
 from sgdcli.settings.flag import Flag
 from sgdcli.settings.output import Predicting
@@ -63,3 +65,12 @@ def keyword_errors(function: Callable[Arguments, Result]) -> Callable[Arguments,
             raise
 
     return call
+
+
+def warn(messages: Iterable[str], renamed: Mapping[str, str] | None = None) -> None:
+    """Each is put down to the caller's own line."""
+    for message in messages:
+        level = 1
+        while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("sgdcli."):
+            level += 1
+        warnings.warn(with_keywords(message, renamed), SgdWarning, stacklevel=level)

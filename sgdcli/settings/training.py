@@ -173,6 +173,7 @@ class Settings(Reading):
 
     new_classes: bool = switch(False, "Let a warm start meet classes that its model does not know.")
 
+    validation_table: Any = None  # from Python: the rows that `validation` only names
     typed: frozenset[str] = frozenset()  # the flags that the user set
 
     @classmethod

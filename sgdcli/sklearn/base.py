@@ -11,14 +11,13 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import _check_sample_weight
 
-from sgdcli.errors import SgdWarning
 from sgdcli.fit.matrix.rows import MatrixRows, NotFiniteError, is_wide
 from sgdcli.fit.matrix.train import MatrixFit, can_fit
 from sgdcli.fit.train import Trainer
 from sgdcli.fit.update.start import AFRESH, Start
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.model.model import Model
-from sgdcli.settings.keywords import with_keywords
+from sgdcli.settings.keywords import warn
 from sgdcli.settings.training import Settings
 from sgdcli.sklearn.features import Features, is_number
 from sgdcli.sklearn.parameters import RENAMED, Parameters, as_value_errors
@@ -84,9 +83,7 @@ class Estimator(Parameters):
         if model.outcome.stop_reason == "max_epochs":
             message = f"stopped at max_iter={self.max_iter} while the loss was still falling"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        for message in model.outcome.warnings:
-            if "--max-epochs" not in message:
-                warnings.warn(with_keywords(message, RENAMED), SgdWarning, stacklevel=4)
+        warn((message for message in model.outcome.warnings if "--max-epochs" not in message), RENAMED)
 
     def _fitted(self) -> Model:
         if not self.__sklearn_is_fitted__():

@@ -59,8 +59,8 @@ def loaded(
     read: Callable[[Rows, Source, Callable[[int], None]], None] = Rows.read,
 ) -> Iterator[Data]:
     with ExitStack() as stores:
-        if settings.validation and settings.validation != "-":
-            paths.find([settings.validation])  # a mistyped name must not wait for the whole input
+        if settings.validation not in (None, "", "-") and settings.validation_table is None:
+            paths.find([str(settings.validation)])  # a mistyped name must not wait for the whole input
         with open_source(inputs, settings, start.columns if start else ()) as source:
 
             def load(surveys: dict[str, Survey]) -> Data:
@@ -84,7 +84,8 @@ def with_validation(data: Data) -> Iterator[None]:
     classify, target = data.settings.task == "classify", data.target
     numbers = [replace(number, dormant=data.rows.stays_dormant(number)) for number in data.design.numbers]
     design, weight = replace(data.design, numbers=numbers), data.settings.weight
-    with open_source(path, data.settings, [target.name, *dict(design.requests())]) as source:
+    inputs = path if data.settings.validation_table is None else data.settings.validation_table
+    with open_source(inputs, data.settings, [target.name, *dict(design.requests())]) as source:
         settings = replace(
             data.settings, weight=weight if weight in source.names else None, memory=data.settings.budget // 4
         )

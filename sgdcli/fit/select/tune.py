@@ -26,7 +26,8 @@ from sgdcli.read.inputs import Inputs
 from sgdcli.settings.grid import Candidate
 
 # What the choice of alpha depends on, besides the learner.
-OBJECTIVE = ("loss", "epsilon", "quantile", "penalty", "l1_ratio", "class_weight", "intercept", "scale", "seed")
+LOSS = ("loss", "epsilon", "quantile", "tweedie_power", "class_weight")
+OBJECTIVE = (*LOSS, "penalty", "l1_ratio", "intercept", "scale", "seed")
 TERMS = ("cross", "bins")
 
 
@@ -122,7 +123,7 @@ def _vary(problems: Sequence[Problem], *names: str) -> bool:
 def _metric(problems: Sequence[Problem]) -> tuple[str, Callable[[Tally], float]]:
     """The held-out loss, unless the candidates' losses cannot be compared."""
     by_errors = problems[0].settings.loss_info.judged_by_errors
-    if not (by_errors or _vary(problems, "loss", "epsilon", "quantile", "class_weight")):
+    if not (by_errors or _vary(problems, *LOSS)):
         return "loss", lambda tally: tally.loss * tally.problem.loss_unit
     if problems[0].target.classes:
         return "error rate", lambda tally: tally.summed_error / tally.weight

@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sgdcli.cli.terminal import figure, table
-from sgdcli.wording import counted, shortened
+from sgdcli.wording import counted, figure, shortened, table
 
 if TYPE_CHECKING:
     from sgdcli.model.model import Model
@@ -40,6 +39,8 @@ OVERRIDES = {
     "a row counter": "(a row counter); --numeric keeps it",
 }
 MOST_LISTED = 100
+SETTINGS = ["loss", "epsilon", "quantile", "tweedie_power", "penalty", "alpha", "l1_ratio"]
+SETTINGS += ["schedule", "eta0", "power_t"]
 
 
 def _listed(heading: str, items: Sequence[str], note: str | None = None) -> list[tuple[str, str]]:
@@ -73,19 +74,7 @@ def _classes(names: Sequence[str]) -> str:
 
 def _settings(model: "Model") -> str:
     settings = model.settings
-    names = [
-        "loss",
-        "epsilon",
-        "quantile",
-        "tweedie_power",
-        "penalty",
-        "alpha",
-        "l1_ratio",
-        "schedule",
-        "eta0",
-        "power_t",
-    ]
-    values = {name: getattr(settings, name) for name in names if settings.applies(name)}
+    values = {name: getattr(settings, name) for name in SETTINGS if settings.applies(name)}
     if settings.solver == "exact":
         values["solver"] = "exact"
     return ", ".join(
@@ -95,7 +84,7 @@ def _settings(model: "Model") -> str:
 
 
 def describe(model: "Model") -> list[str]:
-    from sgdcli.terms.task import may_be_counts
+    from sgdcli.terms.task import may_be_counts  # `sgd --help` imports this module, and needs no heavy library
 
     outcome, target = model.outcome, model.target
     task = f"classify, {len(target.classes):,} classes: {_classes(target.names)}" if target.classes else "regress"
