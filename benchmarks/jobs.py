@@ -1,13 +1,13 @@
 """What each benchmark compares. A job yields its tables as (title, entries)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import synthetic
 import tools
-from measure import Entry, race, score
+from measure import Entry, log_loss, poisson_loss, race, score
 from tools import Tool
 from workloads import TABLES, Workload
 
@@ -25,7 +25,7 @@ class Bench:
     def model(self, tool: Tool) -> Path:
         return self.scratch / f"{''.join(filter(str.isalnum, tool.name))}.model"
 
-    def train(self, workload: Workload, rivals: list[Tool]) -> list[Entry]:
+    def train(self, workload: Workload, rivals: list[Tool], loss: Callable = log_loss) -> list[Entry]:
         """Times training, then scores each model on the test file."""
         chosen = [tool for tool in rivals if tool.key in self.keys]
         entries = [Entry(tool, tool.train(tool.files(workload)[0], self.model(tool))) for tool in chosen]
@@ -33,7 +33,7 @@ class Bench:
         for entry in race(entries, self.repeats):
             tool = entry.tool
             if tool.predict and not entry.failed:
-                score(entry, tool.predict(tool.files(workload)[1], self.model(tool), output), output, labels)
+                score(entry, tool.predict(tool.files(workload)[1], self.model(tool), output), output, labels, loss)
         return entries
 
     def predict(self, workload: Workload, trained: list[Entry]) -> list[Entry]:
@@ -61,6 +61,11 @@ def curves(bench: Bench) -> Tables:
     yield f"predict, {workload.rows:,} rows", bench.predict(workload, trained)
 
 
+def counts(bench: Bench) -> Tables:
+    workload = Workload(synthetic.policies, 5_000_000, "parquet").scaled(bench.scale)
+    yield f"train, {workload.rows:,} rows", bench.train(workload, tools.for_counts(bench.sgd), poisson_loss)
+
+
 def memory(bench: Bench) -> Tables:
     if "sgd" not in bench.keys:
         return
@@ -86,6 +91,7 @@ def sparse(workload: Workload, reader: str, bench: Bench) -> Tables:
 
 JOBS = {name: partial(train_and_predict, workload) for name, workload in TABLES.items()} | {
     "curves": curves,
+    "counts": counts,
     "memory": memory,
     "tune": tune,
     "text": partial(sparse, Workload(synthetic.text, 500_000, "csv"), "HashingVectorizer"),

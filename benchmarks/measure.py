@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,11 +71,16 @@ def log_loss(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-7), dtype=np.float64).mean()
 
 
-def score(entry: Entry, predict: Command, output: Path, labels: np.ndarray) -> None:
-    """Sets the entry's loss from the probabilities that `predict` writes to `output`."""
+def poisson_loss(means: np.ndarray, counts: np.ndarray) -> float:
+    """Half the mean deviance."""
+    return (means - counts + counts * np.log(np.maximum(counts, 1) / means)).mean()
+
+
+def score(entry: Entry, predict: Command, output: Path, labels: np.ndarray, loss: Callable = log_loss) -> None:
+    """Sets the entry's loss from the predictions that `predict` writes to `output`."""
     output.unlink(missing_ok=True)
     try:
         execute(predict)
-        entry.loss = log_loss(entry.tool.probabilities(output), labels)
+        entry.loss = loss(entry.tool.predictions(output), labels)
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         entry.fail(error)

@@ -2,7 +2,7 @@
 
 from measure import Entry
 
-HEADER = ["Tool", "Time", "Peak memory", "Test log loss", "Speed-up", "Loss vs fastest peer", "Loss vs best peer"]
+HEADER = ["Tool", "Time", "Peak memory", "Test loss", "Speed-up", "Loss vs fastest peer", "Loss vs best peer"]
 
 
 def cells(entry: Entry, peers: list[Entry]) -> list[str]:

@@ -9,7 +9,7 @@ import report
 from jobs import JOBS, Bench
 from workloads import FOLDER
 
-TOOLS = ["sgd", "snapml", "snapml-primal", "sklearn", "vw", "lightgbm", "limit"]
+TOOLS = ["sgd", "snapml", "snapml-primal", "sklearn", "vw", "lightgbm", "glum", "limit"]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -46,6 +46,19 @@ def clicks(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
     return pl.DataFrame(columns).with_columns(noisy_labels(rng, logits))
 
 
+def policies(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
+    """Counts of claims, mostly 0, over some `years`: 8 correlated numbers, and 8 categories of 3 to 200 values."""
+    x = rng.standard_normal((8, rows))
+    x[4:] = 0.6 * x[:4] + 0.8 * x[4:]
+    years, scores = rng.uniform(0.05, 1, rows), truth.normal(0, 0.15, 8) @ x - 2.2
+    columns = {f"x{i}": column * 10 ** truth.uniform(0, 2) for i, column in enumerate(x)}
+    for i, values in enumerate(np.geomspace(3, 200, 8).round().astype(int)):
+        ranks = zipf(rng, values, rows)
+        columns[f"c{i}"] = pl.Series([f"v{rank}" for rank in range(values)]).gather(ranks)
+        scores += truth.normal(0, 0.2, values)[ranks]
+    return pl.DataFrame(columns | {"years": years, "label": rng.poisson(years * np.exp(scores))})
+
+
 def wide(truth: Generator, rng: Generator, rows: int) -> pl.DataFrame:
     """28 x 28 byte images, mostly zeros: blurred spots, whose strengths overlap between 10 classes."""
     pixels = np.indices((28, 28)).reshape(2, 784, 1)

@@ -28,7 +28,7 @@ class Tool:
     predict: Callable[[Path, Path, Path], Command] | None = None  # data, model, output
     role: str = "peer"  # or "sgd" or "limit"
     files: Callable[[Workload], tuple[Path, Path]] = Workload.files
-    probabilities: Callable[[Path], np.ndarray] = proba_columns
+    predictions: Callable[[Path], np.ndarray] = proba_columns
 
 
 def script(name: str, *arguments: str | Path) -> Command:
@@ -66,7 +66,7 @@ def vowpal_wabbit(classes: int) -> Tool:
         lambda data, model: [*fit, "-d", data, "-f", model, "--cache_file", model.with_suffix(".cache")],
         lambda data, model, output: [*vw, *link, "-t", "-d", data, "-i", model, "-p", output],
         files=vowpal.files,
-        probabilities=vowpal.probabilities,
+        predictions=vowpal.probabilities,
     )
 
 
@@ -91,6 +91,30 @@ def for_curves(program: Path) -> list[Tool]:
             "LightGBM",
             lambda data, model: script("trees", "train", data, model),
             lambda data, model, output: script("trees", "predict", data, model, output),
+        ),
+    ]
+
+
+def for_counts(program: Path) -> list[Tool]:
+    def means(path: Path) -> np.ndarray:
+        return pl.read_csv(path)["prediction"].to_numpy()
+
+    flags = ["--loss", "poisson", "--exposure", "years"]
+    return [
+        Tool(
+            "sgd",
+            " ".join(["sgd", *flags]),
+            lambda data, model: [program, "train", data, *flags, "-q", "-o", model],
+            lambda data, model, output: [program, "predict", data, "-m", model, "-o", output],
+            role="sgd",
+            predictions=means,
+        ),
+        Tool(
+            "glum",
+            "glum",
+            lambda data, model: script("counts", "train", data, model),
+            lambda data, model, output: script("counts", "predict", data, model, output),
+            predictions=means,
         ),
     ]
 
