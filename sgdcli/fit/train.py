@@ -19,6 +19,7 @@ from sgdcli.fit.select.alpha import FEWEST_SAMPLED, FOLDS, with_chosen_alpha
 from sgdcli.fit.select.columns import prepared
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
+from sgdcli.fit.select.shapes.look import curves_gain
 from sgdcli.fit.update.fold_in import folding_in
 from sgdcli.fit.update.refit import can_refit, refitted, remembering
 from sgdcli.fit.update.start import AFRESH, Start
@@ -77,6 +78,8 @@ class Trainer:
             trial = Trial(run.previewed, "rows just before they were first learned")
         fitted = run.kept if one_pass else polished(run.kept, run.stop_reason, split, self.engine)
         model = model_of(fitted, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
+        if not (problem.settings.searches or self.start.model or self.progressive):
+            model.outcome = replace(model.outcome, curves_gain=curves_gain(fitted))
         return remembering(model, run.problem, split)
 
     def _split(self, problem: Problem) -> Split:

@@ -51,6 +51,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     held_out: HeldOut | None = None
+    curves_gain: float = 0.0  # the share of the loss that curves and crosses would clearly save
 
     @classmethod
     def of(cls, saved: dict[str, Any]) -> "Outcome":

@@ -115,7 +115,10 @@ def describe(model: "Model") -> list[str]:
     kept = next((epoch for epoch in model.history if epoch.epoch == outcome.kept_epoch), None)
     if kept and kept.val_loss is not None:
         lines.append(("validation", f"loss {figure(kept.val_loss)} at epoch {kept.epoch}, which was kept"))
-    return table([*lines, *_probabilities(model)], left=2)
+    lines += _probabilities(model)
+    if gain := outcome.curves_gain:
+        lines.append(("try", f"--curves --cross auto would likely cut the loss by {gain:.0%} or more"))
+    return table(lines, left=2)
 
 
 def _probabilities(model: "Model") -> list[tuple[str, str]]:

@@ -97,6 +97,11 @@ class Backfit:
             ratio = np.square(self.slopes).sum(dtype=float) / self.curvatures.sum(dtype=float)
             self.dispersion = max(float(ratio) * rows / max(rows - freedom, rows / 5), 1e-8)
 
+    def is_small(self, key: Key) -> bool:
+        """A grid of more weights than this would be nearly empty."""
+        nodes = size_of([self.sample.columns[column].levels[level] for column, level in key])
+        return nodes * self.outputs <= max(4 * len(self.sample.targets), 20_000)
+
     def new_grid(self, key: Key) -> Grid:
         columns = self.sample.columns
         points = [columns[column].levels[level] for column, level in key]

@@ -16,7 +16,7 @@ from sgdcli.fit.select.alpha import with_chosen_alpha
 from sgdcli.fit.select.folds import NO_FOLD, Fold, Split
 from sgdcli.fit.select.keys import give_fold_keys
 from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Sample
-from sgdcli.fit.select.shapes.sample import Drawn, plain_terms
+from sgdcli.fit.select.shapes.sample import Drawn, keeps_its_loss, plain_terms
 from sgdcli.fit.select.shapes.search import Search, Wishes
 from sgdcli.metrics.losses import best_constant
 from sgdcli.progress import Progress
@@ -120,11 +120,8 @@ def _wishes(problem: Problem, terms: Sequence[Term]) -> Wishes:
 def _suits_alpha(problem: Problem) -> bool:
     """Whether alpha is ours to set, and the search minimised what training will."""
     settings = problem.settings
-    same_loss = (
-        not problem.target.classes or settings.loss == "softmax" or (settings.loss, problem.shape[0]) == ("log_loss", 1)
-    )
     free = settings.alpha == "auto" and settings.penalty == "l2" and not learner_class(settings).least_alpha(problem)
-    return same_loss and free
+    return free and keeps_its_loss(problem)
 
 
 def _with_alpha(problem: Problem) -> Problem:

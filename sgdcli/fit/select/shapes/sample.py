@@ -23,6 +23,12 @@ def plain_terms(problem: Problem) -> list[Term]:
     return [term for term in problem.design.terms if term.kind in ("number", "trend", "category", "code", "date_part")]
 
 
+def keeps_its_loss(problem: Problem) -> bool:
+    """Whether the search minimises the problem's own loss, rather than one that stands in for it."""
+    loss = problem.settings.loss
+    return not problem.target.classes or loss == "softmax" or (loss, problem.target.outputs) == ("log_loss", 1)
+
+
 class Drawn:
     """The rows of a sample that are in a subset and have some weight, in random order."""
 
@@ -31,7 +37,8 @@ class Drawn:
         keys = records[:, FOLD_KEY]
         order = permutation(len(records), problem.settings.seed)
         order = order[(((subset.low <= keys) & (keys < subset.high)) == subset.inside)[order]]
-        decoder = problem.sampler().decoder
+        self.sampler = problem.sampler()
+        decoder = self.sampler.decoder
         targets, weights = decoder.targets(records, order)
         self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], weights[weights > 0]
         starts = self.order * records.shape[1]

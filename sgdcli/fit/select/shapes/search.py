@@ -9,7 +9,6 @@ import numpy as np
 from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Key, Lines, usual_penalty
 from sgdcli.fit.select.shapes.columns import Numbers
 from sgdcli.system.threads import shared_out
-from sgdcli.terms.shape import size_of
 
 # These bound the work. On some fifty real tables, to raise any of them gained under 0.5% of the loss.
 MOST_ROUNDS, MOST_IN_A_ROUND = 10, 16
@@ -148,7 +147,7 @@ class Search:
     def _promising(self, keys: Iterable[Key]) -> list[tuple[float, Key]]:
         """Tries the grids on the first rows. Returns those that gain, the best for its cost first."""
         fit, wishes = self.fit, self._wishes
-        keys = [key for key in dict.fromkeys(keys) if key not in self.grids and self._is_small(key)]
+        keys = [key for key in dict.fromkeys(keys) if key not in self.grids and fit.is_small(key)]
         rows = int(max(TRIED_ROWS / (1 + wishes.price) / (len(keys) or 1) / fit.outputs, FEWEST_TRIED))
 
         def tried(part: int) -> list[tuple[float, float, Key]]:
@@ -157,11 +156,6 @@ class Search:
 
         ranked = sorted(chain.from_iterable(shared_out(tried, range(wishes.threads), wishes.threads)))
         return [(gain * max(self._rows / rows, 1), key) for _, gain, key in ranked]
-
-    def _is_small(self, key: Key) -> bool:
-        """A grid of more weights than this would be nearly empty."""
-        nodes = size_of([self._columns[at].levels[level] for at, level in key])
-        return nodes * self.fit.outputs <= max(4 * self._rows, 20_000)
 
     def _least_gain(self, grid: Grid) -> float:
         is_cross = len(grid.key) > 1
