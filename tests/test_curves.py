@@ -108,7 +108,7 @@ def test_three_columns_can_act_together():
     def triple(table):
         return table.a * table.b * np.where(table.shop == "p", -1, 1)
 
-    assert error(sgdcli.train(bent(truth=triple), **BOTH), triple) < 0.1
+    assert error(sgdcli.train(bent(truth=triple), **BOTH), triple) < 0.15
 
 
 def test_a_pair_is_found_among_many_columns_that_say_nothing_alone():

@@ -18,6 +18,7 @@ LONGEST_STEP = 2.0  # of a weight. Newton's step is far too long where a loss is
 SOFTMAX_STEP = 0.7  # all the classes step at once, each as if the others stood still
 FIRST_STEPS = 8  # towards a new grid's penalty, which starts weak
 USUAL_PENALTY = 10.0  # times the dispersion: weights of about 0.3, in log odds or in the target's deviations
+PRODUCT_ROWS, PRODUCT_OUTPUTS = 10_000, 10  # bound the cost of trying every product
 
 Key = tuple[tuple[int, int], ...]  # a grid's columns in order, each with its level
 
@@ -195,6 +196,17 @@ class Lines:
         squares, self.freedom = (self.weights**2).sum(axis=0)[1:] / fit.dispersion, freedoms.sum()
         usual = (freedoms[1:].sum() + 1) / (squares.sum() + 1 / (USUAL_PENALTY * fit.dispersion))
         self.penalties[1:] = (freedoms[1:] + 1) / (squares + 1 / usual)
+
+    def likeliest_products(self, count: int) -> list[tuple[int, int]]:
+        """The pairs of numbers whose products go most with the slopes. One product of matrices tries them all."""
+        features = self._features[list(self.places.values()), :PRODUCT_ROWS].clip(-2, 2)  # no far value may decide
+        slopes = self._fit.slopes[:, :PRODUCT_ROWS]
+        pulls = sum(((features * own) @ features.T) ** 2 for own in slopes[:PRODUCT_OUTPUTS])
+        noises = (features**2 * (slopes**2).sum(axis=0)) @ (features**2).T
+        ones, others = np.triu_indices(len(features), 1)
+        best = np.argsort(-(pulls / (noises + 1e-30))[ones, others], kind="stable")[:count]
+        columns = list(self.places)
+        return [(columns[ones[pair]], columns[others[pair]]) for pair in best]
 
 
 def usual_penalty(grids: Iterable[Grid], dispersion: float) -> float:

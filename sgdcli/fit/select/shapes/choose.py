@@ -35,8 +35,6 @@ PRIOR = (
 )
 ROWS_FOR_A_NODE = 2000  # with so many, a grid's own penalty does as well as a coarser grid beside it
 COSTLY_ROWS = 2_500_000  # among so many, a row's entry takes so long to learn that it must gain a nat on the sample
-# Shares of a grid's gain. The folds of --split-time or --split-group must confirm it. Others may only refute it.
-CONFIRMED, NOT_REFUTED = 0.1, -0.5
 
 
 def sample_size(problem: Problem) -> int:
@@ -113,8 +111,7 @@ def _wishes(problem: Problem, terms: Sequence[Term]) -> Wishes:
     if "auto" not in settings.cross:
         names = {f"{one.name}:{other.name}": (a, b) for a, one in enumerate(terms) for b, other in enumerate(terms)}
         pairs = [names[cross] for cross in settings.cross if cross in names]
-    confirmed = CONFIRMED if problem.data.rows.split else NOT_REFUTED
-    return Wishes(settings.curves, pairs, problem.data.rows.count / COSTLY_ROWS, confirmed, settings.cores)
+    return Wishes(settings.curves, pairs, problem.data.rows.count / COSTLY_ROWS, settings.cores)
 
 
 def _suits_alpha(problem: Problem) -> bool:

@@ -21,14 +21,13 @@ LAST_GAIN = 2e-4  # nats for a row: a round that gains less is the last
 
 # In nats. Many weak grids add up, so little is asked of one; but more of the first, lest pure noise get any.
 LEAST_GAIN, FIRST_GAIN = 1.0, 4.0  # of a cross. A curve has few rivals, and needs half
-HELD_OUT_SLACK = 1.0  # how far the folds may err
+HELD_OUT_SHARE, HELD_OUT_SLACK = 0.1, 1.0  # of its gain, that the folds must confirm; and how far they may err
 
 
 class Wishes(NamedTuple):
     curves: bool
     pairs: Sequence[tuple[int, int]] | None  # the columns that may be crossed; None for any
     price: float  # the gain that each entry in a row must bring
-    confirmed: float  # the share of its gain that a grid must show on the folds
     threads: int
 
 
@@ -119,7 +118,9 @@ class Search:
     def _crosses(self, leading: list[int]) -> Iterator[Key]:
         """Each pair, and each cross that the model has with finer knots or with one more column."""
         any_pair = self._wishes.pairs is None
-        pairs = combinations(leading, 2) if any_pair else self._wishes.pairs or ()
+        pairs: Iterable[tuple[int, int]] = combinations(leading, 2) if any_pair else self._wishes.pairs or ()
+        if any_pair and len(leading) < len(self._columns):
+            pairs = chain(pairs, self._lines.likeliest_products(MOST_IN_A_ROUND))
         offered = [dict.fromkeys(pair, level) for pair in pairs for level in range(PAIR_LEVELS)]
         crosses = [dict(grid.key) for grid in sorted(self.grids.values(), key=lambda grid: -grid.gain) if grid.key[1:]]
         for levels in crosses:
@@ -138,7 +139,7 @@ class Search:
             held_out, sums = fit.held_out_gain(grid := fit.new_grid(key))
             # If those before it took most of what it promised, it can wait for the next round.
             useful = grid.gain > max(self._least_gain(grid), promised / 3)
-            if useful and held_out > self._wishes.confirmed * grid.gain - HELD_OUT_SLACK:
+            if useful and held_out > HELD_OUT_SHARE * grid.gain - HELD_OUT_SLACK:
                 fit.step(grid, sums)
                 self.grids[key] = grid
                 gains.append(grid.gain)
