@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdcli.kernels.arrays import UNSEEN, Codes, Doubles, Doubles2, Floats, Ints
+from sgdcli.kernels.arrays import UNSEEN, Bytes, Codes, Doubles, Doubles2, Floats, Ints
 from sgdcli.terms.shape import Points, positions_of
 
 INTERVALS = (1, 3, 9, 27, 81, 243)  # of each level. By thirds did better on real tables than by halves or quarters
@@ -48,6 +48,11 @@ class Categories(Column):
         common = np.argsort(-counts, kind="stable")[:MOST_VALUES]
         common = np.sort(codes[common[(counts[common] >= FEWEST_ROWS) & (codes[common] != UNSEEN)]])
         self.levels = [common.tolist(), codes.tolist()] if len(codes) > 1 and len(common) else []
+
+    def is_within(self, folds: Bytes) -> bool:
+        """Whether nearly every row's value is in one fold only, as a patient's name is."""
+        spread = np.bincount(np.unique(self._places * 256 + folds) // 256)
+        return bool(np.mean(spread[self._places] == 1) > 0.9)
 
     def _placed(self, level: int) -> np.ndarray:
         return self._places + 1 if level else super()._placed(level)

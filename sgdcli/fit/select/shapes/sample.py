@@ -4,9 +4,9 @@ import numpy as np
 
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.select.keys import CYCLES
 from sgdcli.fit.select.shapes.backfit import Sample
 from sgdcli.fit.select.shapes.columns import Categories, Column, Numbers
+from sgdcli.kernels.arrays import Bytes, Floats
 from sgdcli.kernels.order import FOLD_KEY
 from sgdcli.store.sampler import EVERY_ROW, Subset, permutation
 from sgdcli.terms.base import Term
@@ -29,6 +29,15 @@ def keeps_its_loss(problem: Problem) -> bool:
     return not problem.target.classes or loss == "softmax" or (loss, problem.target.outputs) == ("log_loss", 1)
 
 
+def _folds(keys: Floats, by_key: bool) -> Bytes:
+    """Rows that share a fold key stay together. Unless the user named a split, the folds take runs of rows in turn."""
+    distinct, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    if by_key:
+        return (groups * FOLDS // len(distinct)).astype(np.uint8)
+    runs = np.unique(firsts // min(RUN, len(keys) // (4 * FOLDS) + 1), return_inverse=True)[1]
+    return (runs % FOLDS).astype(np.uint8)[groups]
+
+
 class Drawn:
     """The rows of a sample that are in a subset and have some weight, in random order."""
 
@@ -44,9 +53,7 @@ class Drawn:
         starts = self.order * records.shape[1]
         self._offsets = decoder.offsets(records.ravel(), starts) if decoder.offset else np.zeros(len(starts))
         self._rows, self._records = rows, records
-        distinct, places = np.unique(keys[self.order], return_inverse=True)
-        fifth = len(distinct) // FOLDS + 1
-        self._folds = (places // (fifth if rows.split else min(RUN * CYCLES, fifth)) % FOLDS).astype(np.uint8)
+        self._folds = _folds(keys, bool(rows.split))[self.order]
 
     def columns(self, terms: list[Term], rows: int | None = None) -> tuple[list[Term], Sample]:
         """Of the first rows. The terms that are constant there are left out."""

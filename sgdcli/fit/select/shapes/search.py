@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Key, Lines, usual_penalty
-from sgdcli.fit.select.shapes.columns import Numbers
+from sgdcli.fit.select.shapes.columns import Categories, Numbers
 from sgdcli.system.threads import shared_out
 
 # These bound the work. On some fifty real tables, to raise any of them gained under 0.5% of the loss.
@@ -39,6 +39,12 @@ class Search:
         self._numbers = {at: column for at, column in enumerate(self._columns) if isinstance(column, Numbers)}
         self._lines = Lines(fit, self._numbers)
         self._categories = {at: fit.new_grid(((at, 1),)) for at in range(len(self._columns)) if at not in self._numbers}
+        # The folds cannot test a cross with one of these. Nor need they: it does nothing to a new value's rows.
+        self._subjects = {
+            at
+            for at, own in enumerate(self._columns)
+            if isinstance(own, Categories) and own.is_within(fit.sample.folds)
+        }
         self.grids: dict[Key, Grid] = {}
 
     def run(self) -> None:
@@ -139,7 +145,7 @@ class Search:
             held_out, sums = fit.held_out_gain(grid := fit.new_grid(key))
             # If those before it took most of what it promised, it can wait for the next round.
             useful = grid.gain > max(self._least_gain(grid), promised / 3)
-            if useful and held_out > HELD_OUT_SHARE * grid.gain - HELD_OUT_SLACK:
+            if useful and (held_out > HELD_OUT_SHARE * grid.gain - HELD_OUT_SLACK or self._subjects & {*grid.columns}):
                 fit.step(grid, sums)
                 self.grids[key] = grid
                 gains.append(grid.gain)
