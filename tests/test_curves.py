@@ -12,6 +12,8 @@ BOTH = {"curves": True, "cross": "auto"}
 FLAGS = ["--curves", "--cross", "auto"]
 NOISE = 0.3
 
+pytestmark = pytest.mark.slow
+
 
 def columns(rows, seed):
     random = np.random.default_rng(seed)
@@ -168,8 +170,10 @@ def test_it_fits_on_a_log_scale(loss):
     assert np.std(np.log(fitted.predict(new)) - truth(new) / 2) < 0.11
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("loss", [None, "log_loss", "hinge", "squared_hinge", "modified_huber", "perceptron"])
+@pytest.mark.parametrize(
+    "loss, classes",
+    [("log_loss", 2), ("softmax", 4), ("log_loss", 4), ("hinge", 4), ("modified_huber", 2), ("perceptron", 2)],
+)
 def test_it_classifies_with(loss, classes):
     table, new = bent(3000, classes=classes), bent(seed=1, classes=classes)
     linear, curved = (

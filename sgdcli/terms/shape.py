@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from sgdcli.kernels import curves
-from sgdcli.kernels.arrays import Codes, Doubles, Doubles2, Ints, Ints2
+from sgdcli.kernels.arrays import Codes, Doubles, Doubles2, Floats, Ints, Ints2
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Request
 from sgdcli.terms.base import UNSAVED, Arrays, Entries, SparseTerm, Term
@@ -23,6 +23,7 @@ from sgdcli.terms.expression import Expression, Line, Table
 from sgdcli.terms.number import Number
 
 Points = list[Any]  # of one axis, in order: a number's knots or a category's codes. Point i is node i + 1
+Values = Sequence[Doubles | Codes]  # [axis][row]
 
 
 def node_table(codes: Points) -> Ints:
@@ -65,12 +66,16 @@ class Shape(SparseTerm):
     made_of: list[list[str]] = field(default_factory=list)  # the kind and name of each axis's term
     grids: list[list[Points]] = field(default_factory=list)  # [grid][axis]
     penalties: list[float] = field(default_factory=list)  # [grid], as multiples of the term's
+    means: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # of the features, on a sample of training
     sources: list[Term] = field(default_factory=list, metadata=UNSAVED, repr=False, compare=False)
 
     @classmethod
-    def over(cls, sources: list[Term], grids: list[list[Points]], penalties: list[float]) -> Self:
+    def over(cls, sources: list[Term], grids: list[list[Points]], penalties: list[float], sample: Values) -> Self:
         name, made_of = ":".join(source.name for source in sources), [[source.kind, source.name] for source in sources]
-        return cls(name, made_of, grids, penalties, sources)
+        shape = cls(name, made_of, grids, penalties, sources=sources)
+        entries = shape.entries(sample)
+        shape.means = (np.bincount(entries.codes, entries.values, shape.size) / len(sample[0])).astype(np.float32)
+        return shape
 
     def link(self, terms: Mapping[tuple[str, str], Term]) -> None:
         self.sources = [terms[kind, name] for kind, name in self.made_of]
@@ -103,7 +108,7 @@ class Shape(SparseTerm):
         values = [source.transform(source.encode(columns), False) for source in self.sources]
         return self.entries([own.codes if isinstance(own, Entries) else doubles_of(own) for own in values])
 
-    def entries(self, values: Sequence[Doubles | Codes]) -> Entries:
+    def entries(self, values: Values) -> Entries:
         """Of rows that have these numbers and codes on the axes."""
         positions = [positions_of(own, points) for grid in self.grids for own, points in zip(values, grid, strict=True)]
         axes = np.arange(len(positions)).reshape(len(self.grids), -1).tolist()
@@ -114,7 +119,7 @@ class Shape(SparseTerm):
         curves.fill_entries(np.array(positions), joined(tables, self.starts[:-1]), *scratch, codes, shares)
         return Entries(codes.ravel(), np.arange(rows + 1) * width, shares.ravel())
 
-    def at(self, coef: Doubles2, values: Sequence[Doubles | Codes]) -> Doubles2:
+    def at(self, coef: Doubles2, values: Values) -> Doubles2:
         """[output, row]: what it adds to the scores of rows that have these numbers and codes on the axes."""
         entries = self.entries(values)
         return np.array([self.contribution(entries, coef, np.array([output])) for output in range(len(coef))])
@@ -126,20 +131,19 @@ class Shape(SparseTerm):
     def training_rows(self) -> tuple[list[Doubles | Codes], Doubles]:
         """The nodes of the finest grid as values for `at`, and about what share of the training rows each has."""
         finest = int(np.diff(self.starts).argmax())
-        counts = self.counts[self.starts[finest] : self.starts[finest + 1]].astype(float)
+        shares = self.means[self.starts[finest] : self.starts[finest + 1]].astype(float)
         axes = [
             np.array([np.nan, *points]) if smooth else np.array([points[-1] + 1, *points], np.uint32)
             for points, smooth in zip(self.grids[finest], self.smooth, strict=True)
         ]
-        return [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")], counts / max(counts.sum(), 1)
+        return [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")], shares
 
     def usual_contribution(self, coef: Doubles2) -> Doubles:
-        values, shares = self.training_rows()
-        return self.at(coef, values) @ shares
+        return coef @ self.means
 
     def spreads(self) -> Doubles:
-        """A row that touches a node has on average a third of it, in the square, for each smooth axis."""
-        return super().spreads() / self.units() * 3 ** (-sum(self.smooth) / 2)
+        """The mean square of a node's share is about 2/3 of its mean, for each smooth axis."""
+        return np.sqrt(np.maximum(self.means * (2 / 3) ** sum(self.smooth) - self.means**2, 0), dtype=float)
 
     def feature_names(self, features: Ints) -> list[str]:
         names = []

@@ -4,7 +4,7 @@ import numpy as np
 
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.columns.table import Table
-from sgdcli.terms.base import Term
+from sgdcli.kernels.arrays import UNSEEN
 from sgdcli.terms.bins import Bins, bin_edges
 from sgdcli.terms.cross import halves
 from sgdcli.terms.design import Design
@@ -27,15 +27,17 @@ def with_named_terms(problem: Problem) -> Design:
         for number in design.numbers if settings.bins else ():
             if number.kind == "number" and (edges := bin_edges(table.ordered(number), settings.bins or 0)):
                 terms.append(Bins(number.name, edges, limits=number.limits))
-        grids = [[_points(table, term) for term in pair] for pair in dated]
-        terms += [Shape.over(pair, [grid], [1.0]) for pair, grid in zip(dated, grids, strict=True) if all(grid)]
+        for pair in dated:
+            values = [table.values(term) if isinstance(term, Number) else table.codes(term) for term in pair]  # type: ignore[arg-type]
+            if all(grid := list(map(_points, values))):
+                terms.append(Shape.over(pair, [grid], [1.0], values))
     return Design.of(terms, design.left_out)
 
 
-def _points(table: Table, term: Term) -> Points:
+def _points(values: np.ndarray) -> Points:
     """A number gets a straight line across its range, and a category each of its values."""
-    if isinstance(term, Number):
-        ordered = table.ordered(term)
-        return ordered[[0, -1]].tolist() if len(ordered) and ordered[0] < ordered[-1] else []
-    counts = np.bincount(table.codes(term), minlength=term.size)  # type: ignore[arg-type]
-    return np.sort(np.argsort(-counts, kind="stable")[:MOST_VALUES]).tolist()
+    is_number = values.dtype == float
+    distinct, counts = np.unique(values[~np.isnan(values) if is_number else values != UNSEEN], return_counts=True)
+    if is_number:
+        return distinct[[0, -1]].tolist() if len(distinct) > 1 else []
+    return np.sort(distinct[np.argsort(-counts, kind="stable")[:MOST_VALUES]]).tolist()

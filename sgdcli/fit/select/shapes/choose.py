@@ -24,17 +24,18 @@ from sgdcli.store.sampler import EVERY_ROW
 from sgdcli.terms.base import Term
 from sgdcli.terms.design import Design
 from sgdcli.terms.number import Number
-from sgdcli.terms.shape import Curve, Shape, size_of
+from sgdcli.terms.shape import Curve, Shape, Values, size_of
 
 MOST_COLUMNS = 100  # that the search takes. Its numbers' joint step costs their square
 SAMPLE = 250_000  # rows, over the root of the columns: 56,000 for 20 of them. It keeps the search under a second
 MOST_SCORES, MOST_SLOTS = 1 << 19, 1 << 23  # of a sample; these bound its memory
 FEWEST_ROWS = 4000  # whatever those bounds say. So many are also enough to rank the columns of a wide table
-PRIOR = (
-    16.0  # alpha x rows / dispersion. Features are scaled to suit it, and SGD was quickest with weights of this size
-)
+# alpha x rows / dispersion. Features are scaled to suit it, and SGD was quickest with weights of this size.
+PRIOR = 16.0
 ROWS_FOR_A_NODE = 2000  # with so many, a grid's own penalty does as well as a coarser grid beside it
 COSTLY_ROWS = 2_500_000  # among so many, a row's entry takes so long to learn that it must gain a nat on the sample
+MEANS_ROWS = 10_000  # they measure a term's mean to 1% of its spread
+CAUTION = 1.4  # a grid was picked for looking strong, so its penalty came out too weak. Best on 35 real tables
 
 
 def sample_size(problem: Problem) -> int:
@@ -45,6 +46,11 @@ def sample_size(problem: Problem) -> int:
 
 def with_shapes(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
     """And with its alpha. The rows of the fold have no say in the terms."""
+    return with_alpha(with_terms(problem, fold))
+
+
+def with_terms(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
+    """Alpha is still `auto` if the search's own penalties do not suit the loss, the penalty or the schedule."""
     rows, subset, count = problem.data.rows, EVERY_ROW, problem.data.rows.count
     if fold != NO_FOLD:
         split = Split(problem, fold)
@@ -55,29 +61,31 @@ def with_shapes(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
     drawn = Drawn(problem, sample, subset)
     terms, columns = drawn.columns(_narrowed(problem, drawn))
     if not terms:
-        return _with_alpha(problem)
+        return problem
     search = Search(_constant(problem, columns), _wishes(problem, terms))
     search.run()
+    return _with_findings(problem, terms, search, count)
 
+
+def _with_findings(problem: Problem, terms: Sequence[Term], search: Search, rows: int) -> Problem:
+    """`terms` are those of the search's columns. Its penalties become multiples of the one that alpha gives."""
     penalties = {_key(terms[at]): penalty for at, penalty in search.penalties().items()}
     if not problem.settings.scale:  # the penalty is to be on the numbers' raw weights
         penalties = {key: own for key, own in penalties.items() if key not in map(_key, problem.design.numbers)}
     unit = PRIOR * search.fit.dispersion
     if _suits_alpha(problem):
         if any(_key(term) not in penalties and term.factors().any() for term in problem.design.terms):
-            problem = _with_alpha(problem)  # for the terms that the search knows nothing of, such as words
+            problem = with_alpha(problem)  # for the terms that the search knows nothing of, such as words
         else:
-            problem = problem.with_alpha(float(f"{unit / count / problem.strengths(1.0)[1]:.2g}"))
-        unit = problem.l2 * count
-    shapes = _shapes(search.grids.values(), terms, unit, count / problem.target.outputs)
-    bent = {shape.name: shape.sources[0] for shape in shapes if shape.kind == "curve"}
-    ranges = {
-        _key(term): column.values for term, column in zip(terms, columns.columns, strict=True) if term.name in bent
-    }
+            problem = problem.with_alpha(float(f"{unit / rows / problem.strengths(1.0)[1]:.2g}"))
+        unit = problem.l2 * rows
+    values = [column.values for column in search.fit.sample.columns]
+    shapes = _shapes(search.grids.values(), terms, values, unit / CAUTION, rows / problem.target.outputs)
+    bent = {_key(terms[grid.columns[0]]): values[grid.columns[0]] for grid in search.grids.values() if not grid.key[1:]}
     own = [
-        _adjusted(term, penalties.get(_key(term), unit) / unit, ranges.get(_key(term))) for term in problem.design.terms
+        _adjusted(term, penalties.get(_key(term), unit) / unit, bent.get(_key(term))) for term in problem.design.terms
     ]
-    return _with_alpha(with_design(problem, Design.of([*own, *shapes], problem.design.left_out)))
+    return with_design(problem, Design.of([*own, *shapes], problem.design.left_out))
 
 
 def _key(term: Term) -> tuple[str, str]:
@@ -121,7 +129,7 @@ def _suits_alpha(problem: Problem) -> bool:
     return free and keeps_its_loss(problem)
 
 
-def _with_alpha(problem: Problem) -> Problem:
+def with_alpha(problem: Problem) -> Problem:
     if problem.settings.alpha != "auto":
         return problem
     return with_chosen_alpha(problem, Baseline.of(problem, eval_set_of(problem, problem.sampler())), Progress())[0]
@@ -140,7 +148,7 @@ def _rounded(penalty: float) -> float:
     return float(f"{penalty:.3g}")
 
 
-def _shapes(grids: Iterable[Grid], terms: Sequence[Term], unit: float, rows: float) -> list[Shape]:
+def _shapes(grids: Iterable[Grid], terms: Sequence[Term], values: Values, unit: float, rows: float) -> list[Shape]:
     """The curves, then the crosses, each with the most useful first."""
     by_columns = defaultdict(list)
     for grid in grids:
@@ -149,7 +157,8 @@ def _shapes(grids: Iterable[Grid], terms: Sequence[Term], unit: float, rows: flo
     for columns in sorted(by_columns, key=lambda own: (len(own) > 1, -sum(grid.gain for grid in by_columns[own]))):
         merged, kind = _merged(by_columns[columns], rows), Curve if len(columns) == 1 else Shape
         points, penalties = [grid.points for grid in merged], [_rounded(grid.penalty / unit) for grid in merged]
-        shapes.append(kind.over([terms[at] for at in columns], points, penalties))
+        sample = [values[at][:MEANS_ROWS] for at in columns]
+        shapes.append(kind.over([terms[at] for at in columns], points, penalties, sample))
     return shapes
 
 

@@ -88,24 +88,24 @@ class Numbers(Column):
     def use(self, levels: list[Points]) -> None:
         self.levels, self._positions = levels, {}
 
-    def with_steps(self, pulls: Doubles2, masses: Doubles2) -> list[Points]:
+    def with_steps(self, pulls: Doubles2, masses: Doubles2, noises: Doubles2) -> list[Points]:
         """Levels that have a knot on each side of each step, or none if there is no step.
 
         pulls[output, row] / masses[output, row] is what the row would have its score moved by, with a variance of
-        1 / mass. The difference across a point is measured in two widths of window: a slope shows twice as much in
-        the wider one, and a step the same.
+        1 / mass, or noise / mass^2 if that is more: so a few wild rows make no step. The difference across a point is
+        measured in two widths of window: a slope shows twice as much in the wider one, and a step the same.
         """
         rows = int(self._counts.sum())
         if len(self._distinct) <= INTERVALS[2]:  # each value soon has a knot anyway
             return []
         order, width = np.argsort(self.values)[:rows], max(int(rows * STEP_WINDOW), FEWEST_IN_WINDOW)
         cuts = np.cumsum(self._counts)[:-1]
-        pull, mass = (np.pad(each[:, order].cumsum(axis=1), [(0, 0), (1, 0)]) for each in (pulls, masses))
+        totals = np.pad(np.array([pulls, masses, noises])[..., order].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
 
         def window(reach: int) -> tuple[Doubles2, Doubles2]:
-            ends = np.clip(cuts + reach, 0, rows)
-            variance = 1 / (np.abs(mass[:, ends] - mass[:, cuts]) + 1e-3)
-            return (pull[:, ends] - pull[:, cuts]) * variance, variance
+            pull, mass, noise = totals.take(cuts + reach, axis=2, mode="clip") - totals.take(cuts, axis=2)
+            mass = np.abs(mass) + 1e-3
+            return pull / mass, np.maximum(mass, np.abs(noise)) / mass**2
 
         (left, left_variance), (right, right_variance) = window(-width), window(width)
         jumps = 2 * (right + left) - (window(2 * width)[0] + window(-2 * width)[0])  # a left window's sum is negated

@@ -20,7 +20,7 @@ TRIED_ROWS, FEWEST_TRIED = 1.2e7, 2000  # over all the grids of an offer, and fo
 LAST_GAIN = 2e-4  # nats for a row: a round that gains less is the last
 
 # In nats. Many weak grids add up, so little is asked of one; but more of the first, lest pure noise get any.
-LEAST_GAIN, FIRST_GAIN = 1.0, 4.0  # of a cross. A curve has few rivals, and needs half
+LEAST_GAIN, FIRST_GAIN = 0.5, 4.0  # of a cross. A curve has few rivals, and needs half
 HELD_OUT_SHARE, HELD_OUT_SLACK = 0.1, 1.0  # of its gain, that the folds must confirm; and how far they may err
 
 
@@ -99,8 +99,8 @@ class Search:
         fit, curve, column = self.fit, np.zeros_like(self.fit.scores), self._numbers[number]
         for grid in grids:
             fit.add_scores(grid, grid.weights, curve)
-        masses = fit.curvatures.astype(float) / fit.dispersion
-        if levels := column.with_steps(masses * curve - fit.slopes / fit.dispersion, masses):
+        slopes, masses = (each.astype(float) / fit.dispersion for each in (fit.slopes, fit.curvatures))
+        if levels := column.with_steps(masses * curve - slopes, masses, slopes**2):
             for grid in grids:
                 self._drop(grid)
             column.use(levels)

@@ -1,19 +1,16 @@
 """How well a model with curves will do on new rows. The search runs without each fold, lest it be flattered."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.select.alpha import FOLDS
-from sgdcli.fit.select.folds import Fold, Split
+from sgdcli.fit.select.alpha import FOLDS, for_more_rows
+from sgdcli.fit.select.folds import NO_FOLD, Fold, Split
 from sgdcli.fit.select.held_out import Trial, out_of_fold
 from sgdcli.fit.select.keys import give_fold_keys
-from sgdcli.fit.select.shapes.choose import sample_size, with_shapes
+from sgdcli.fit.select.shapes.choose import sample_size, with_alpha, with_terms
 from sgdcli.system.threads import shared_out
 
 ENOUGH_HELD_OUT = 1000  # rows. Each fold costs as much as the model itself, so there are few
@@ -27,12 +24,17 @@ def with_shapes_tried(problem: Problem) -> tuple[Problem, Trial | None]:
     count = min(math.ceil(ENOUGH_HELD_OUT * FOLDS / sample.store.rows), MOST_FOLDS)
     shared = replace(problem, settings=replace(settings, threads=max(settings.cores // (count + 1), 1)))
 
-    def fitted(fold: Fold) -> tuple[Split, np.ndarray] | None:
-        own = with_shapes(shared.on(sample), fold)
-        return (split, split.fit([own], rough=True)[0].weights) if (split := Split(own, fold)).rows else None
-
     folds = [Fold.of(FOLDS - 1 - number, FOLDS, settings) for number in range(count)]
-    jobs: list[Callable[[], Any]] = [partial(with_shapes, shared), *(partial(fitted, fold) for fold in folds)]
-    shaped, *fits = shared_out(lambda job: job(), jobs, settings.cores)
-    trial = out_of_fold(problem.on(sample), list(filter(None, fits)), FOLDS) if any(fits) else None
-    return replace(shaped, settings=replace(shaped.settings, threads=settings.threads)), trial
+    searches = [(shared, NO_FOLD), *((shared.on(sample), fold) for fold in folds)]
+    whole, *parts = shared_out(lambda search: with_terms(*search), searches, settings.cores)
+    whole = with_alpha(replace(whole, settings=replace(whole.settings, threads=settings.threads)))
+
+    def fitted(part: Problem, fold: Fold) -> tuple[Split, np.ndarray] | None:
+        if not (rows := (split := Split(part, fold)).rows):
+            return None
+        if part.settings.alpha == "auto":
+            split.problem = for_more_rows(part.with_alpha(float(whole.settings.alpha)), whole.data.rows.count, rows)
+        return split, split.fit([split.problem], rough=True)[0].weights
+
+    fits = list(filter(None, shared_out(lambda each: fitted(*each), zip(parts, folds, strict=True), settings.cores)))
+    return whole, out_of_fold(problem.on(sample), fits, FOLDS) if fits else None
