@@ -43,6 +43,15 @@ def test_weights_do_not_depend_on_threads_memory_or_how_rows_are_split(sgd, clas
         assert [epoch.loss for epoch in model.history] == [epoch.loss for epoch in expected.history]
 
 
+@pytest.mark.parametrize("flags", [{}, {"weight": "times"}])
+def test_many_threads_store_the_same_rows_as_one(flags):
+    table = mixed(200_000)
+    table = table.assign(street=table["city"] + " " + (table["size"] // 100).astype(str), times=table["flag"] + 0.5)
+    one, many = (sgdcli.train(table, threads=threads, epochs=1, alpha=1e-5, **flags) for threads in (1, 8))
+    assert one.features == many.features
+    assert (one.coef == many.coef).all()
+
+
 def test_the_seed_changes_the_shuffle():
     assert (sgdcli.train(mixed(), seed=1, alpha=1e-3).coef != sgdcli.train(mixed(), alpha=1e-3).coef).all()
 

@@ -69,17 +69,23 @@ def put_columns(columns: Floats2, count: int, rows: int, records: Floats2, at: i
 
 
 @helper
-def add_rows(records: Floats2, weight_at: int, moments: Doubles2) -> None:
-    """To the sums of the first slots, in order. If rows have weights, their sum is kept too."""
+def add_rows(records: Floats2, weight_at: int, first_slot: int, moments: Doubles2) -> None:
+    """To the sums of the slots from `first_slot` on, in order. If rows have weights, their sum is kept too."""
     weights, sums, squares = moments[WEIGHT], moments[SUM], moments[SQUARES]
     for row in range(len(records)):
-        weight = np.float64(records[row, weight_at]) if weight_at else 1.0
+        weight, slots = np.float64(records[row, weight_at]) if weight_at else 1.0, records[row, first_slot:]
         for j in range(len(sums)):
-            value = np.float64(np.float32(0) if math.isnan(records[row, j]) else records[row, j])
+            value = np.float64(np.float32(0) if math.isnan(slots[j]) else slots[j])
             sums[j] += weight * value
             squares[j] += weight * value * value
         for j in range(len(sums) if weight_at else 0):
-            weights[j] += 0.0 if math.isnan(records[row, j]) else weight
+            weights[j] += 0.0 if math.isnan(slots[j]) else weight
+
+
+@kernel
+def add_band(records: Floats2, weight_at: int, first_slot: int, moments: Doubles2) -> float:
+    add_rows(records, weight_at, first_slot, moments)
+    return 0.0
 
 
 @kernel
@@ -88,12 +94,13 @@ def pack_numbers(
     offsets: Doubles,
     factors: Doubles,
     records: Floats2,
+    counts: Doubles,
     weight_at: int,
     moments: Doubles2,
     tile: Doubles,
     narrow: Floats2,
 ) -> float:
-    """records[row, j] = (value - offsets[j]) * factors[j], and adds these to moments[4, j].
+    """records[row, j] = (value - offsets[j]) * factors[j], and adds these to counts[j], and to moments[4, j] if any.
 
     An offset that is NaN becomes the column's first value, so that float32 keeps the digits that vary.
     `tile` is scratch space for one column of a tile, and `narrow` for ABREAST of them.
@@ -116,9 +123,9 @@ def pack_numbers(
                 for row in range(len(values)):
                     narrow[k, row] = (values[row] - offset) * factor
                     count += not math.isnan(values[row])
-                moments[COUNT, j] += count
+                counts[j] += count
             put_columns(narrow, abreast, len(values), packed, lead)
-        add_rows(packed[: len(values)], weight_at, moments)
+        add_rows(packed[: len(values)], weight_at, 0, moments)
     return 0.0
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Floats2, Ints
-from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, WEIGHT, pack_numbers
+from sgdcli.kernels.arrays import Doubles, Doubles2, Floats, Floats2, Ints, Ints2
+from sgdcli.kernels.columns import ABREAST, COUNT, SQUARES, SUM, TILE, WEIGHT, add_band, pack_numbers
+from sgdcli.system.threads import parts, shared_out
 from sgdcli.terms.views import Numbers
 
 # A spread this small, as a share of the mean, is the rounding of float64 or of its 15 digits as text; or of float32.
@@ -57,10 +58,30 @@ class Sums:
             self.units[slot] = 2.0 ** math.frexp(size)[1] if 1e-300 < size < 1e300 else 1.0
             self._residues[slot] = sizes[-1] < LARGEST_RESIDUE and _have_few_digits(sizes)
 
-    def pack(self, numbers: Numbers, records: Floats2) -> None:
-        """Writes the first slots of the records, and adds them up."""
+    def pack(self, numbers: Numbers, records: Floats2, threads: int) -> None:
+        """Writes the first slots of the records, and adds them up.
+
+        Threads share out the writing by rows, but the adding by slots: each sum is then made in one order.
+        """
+        if threads == 1 or np.isnan(self.offsets).any():
+            self._write(numbers.table, records, self._sums[COUNT], self._sums)
+            return
+
+        def write(rows: slice) -> Doubles:
+            counts = np.zeros(len(self.offsets))
+            self._write(numbers.table_from(rows.start), records[rows], counts, np.empty((4, 0)))
+            return counts
+
+        def add(slots: slice) -> Doubles2:
+            add_band(records, self._weight_at, slots.start, sums := self._sums[:, slots].copy())
+            return sums
+
+        self._sums[COUNT] += sum(shared_out(write, parts(len(records), threads), threads))
+        self._sums[:] = np.hstack(list(shared_out(add, parts(len(self.offsets), threads), threads)))
+
+    def _write(self, columns: Ints2, records: Floats2, counts: Doubles, sums: Doubles2) -> None:
         scratch = np.empty(TILE), np.empty((ABREAST, TILE), np.float32)
-        pack_numbers(numbers.table, self.offsets, 1 / self.units, records, self._weight_at, self._sums, *scratch)
+        pack_numbers(columns, self.offsets, 1 / self.units, records, counts, self._weight_at, sums, *scratch)
 
     def overflowed(self) -> list[int]:
         return np.flatnonzero(~np.isfinite(self._sums[SQUARES]) | np.isinf(self.offsets)).tolist()

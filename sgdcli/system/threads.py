@@ -33,6 +33,12 @@ def shared_out(work: Callable[[Item], Result], items: Iterable[Item], threads: i
     return in_order(work, items, threads if threads > 1 else 0, spare)
 
 
+def parts(size: int, most: int) -> list[slice]:
+    """Of about equal length, and none empty."""
+    count = min(size, most)
+    return [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
+
+
 def relay(
     make: Callable[[Item], Result], stages: Sequence[Callable[[Result], None]], items: Iterable[Item], threads: int
 ) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sgdcli.kernels.arrays import Bytes, Ints, Ints2
-from sgdcli.kernels.columns import TYPES
+from sgdcli.kernels.columns import OFFSET, TYPES
 from sgdcli.kernels.hashing import join_text
 from sgdcli.read.arrays import doubles_of, from_numpy, nulls_of, places_of
 
@@ -26,6 +26,9 @@ class Numbers:
             validity_at = validity.address if array.null_count else 0
             rows.append((values.address if values else 0, validity_at, array.offset, TYPE_NUMBERS[array.type]))
         self.table: Ints2 = np.array(rows, np.int64).reshape(-1, 4)
+
+    def table_from(self, row: int) -> Ints2:
+        return self.table + row * (np.arange(4) == OFFSET)
 
 
 class Texts(NamedTuple):

@@ -12,6 +12,7 @@ from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Block
 from sgdcli.kernels.losses import SOFTMAX, Loss
 from sgdcli.store.sampler import Sampler
+from sgdcli.system.threads import parts
 
 Stage = Callable[[Block], None]
 
@@ -76,8 +77,7 @@ class Learner(ABC):
     def stages(self, threads: int = 1) -> list[Stage]:
         """Each must be given the same blocks in the same order. Outputs are independent, so one stage may run ahead."""
         outputs = len(self.state["weights"])
-        parts = min(outputs, threads) if self.separable else 1
-        return [self._stage(slice(outputs * part // parts, outputs * (part + 1) // parts)) for part in range(parts)]
+        return [self._stage(part) for part in parts(outputs, threads if self.separable else 1)]
 
     @abstractmethod
     def _stage(self, outputs: slice) -> Stage:

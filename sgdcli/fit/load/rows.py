@@ -1,6 +1,7 @@
 """Batches into records."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError
 from sgdcli.fit.load.labels import Labels
-from sgdcli.kernels.arrays import Codes, Doubles, Floats, Floats2, Keys
+from sgdcli.kernels.arrays import Codes, Doubles, Floats, Floats2, Ints, Keys
 from sgdcli.kernels.columns import ABREAST, TILE, pack_codes
 from sgdcli.kernels.compiler.native import address_of
 from sgdcli.kernels.order import GOLDEN
@@ -20,7 +21,7 @@ from sgdcli.settings.training import Settings
 from sgdcli.store.layout import Layout
 from sgdcli.store.store import CHUNK_SLOTS, Store
 from sgdcli.store.sums import Moments, Sums
-from sgdcli.system.threads import in_order
+from sgdcli.system.threads import in_order, parts, shared_out
 from sgdcli.terms.base import Entries
 from sgdcli.terms.date import days_of
 from sgdcli.terms.design import Design, encode, refuse_extremes
@@ -31,6 +32,7 @@ from sgdcli.terms.vocabulary import Hashed
 from sgdcli.wording import quoted
 
 SAMPLE_PAGES = 4096  # enough to be fair to a sorted input, and few enough to read from a disk at once
+CELLS_OF_A_THREAD = 1 << 18  # fewer are stored in less time than it takes to start one
 
 Result = TypeVar("Result")
 
@@ -191,10 +193,16 @@ class Rows:
         self.without_target += whole.rows - batch.rows - whole.bad_rows - weightless
         if not batch.rows:
             return whole.size
-        values = [term.transform(each, self.grow) for term, each in zip(self.terms, encoded, strict=True)]
+        # The other half of the cores is reading. Each term keeps its own vocabulary, so terms can go side by side.
+        threads = max(min(self.settings.cores // 2, batch.rows * len(self.terms) // CELLS_OF_A_THREAD), 1)
         dense = self.layout.numeric - self.layout.head
-        numbers = Numbers(self._head_columns(batch, labels) + values[:dense])
-        self._pack(batch.rows, numbers, values[dense:])
+
+        def transformed(place: int) -> Any:
+            return self.terms[place].transform(encoded[place], self.grow)
+
+        numbers = Numbers([*self._head_columns(batch, labels), *map(transformed, range(dense))])
+        entries = list(shared_out(transformed, range(dense, len(self.terms)), threads, len(self.terms)))
+        self._pack(batch.rows, numbers, entries, threads)
         if slots := self.sums.overflowed():
             raise refuse_extremes([self.names[slots[0]]], [numbers.arrays[slots[0]]], batch.locate)
         return whole.size
@@ -222,18 +230,23 @@ class Rows:
     def keys_from(self, hashes: Keys) -> Floats:
         return (hashes * np.uint64(2 * self.settings.seed + 1) >> np.uint64(40)).astype(np.float32) / np.float32(2**24)
 
-    def _pack(self, rows: int, numbers: Numbers, entries: list[Entries]) -> None:
+    def _pack(self, rows: int, numbers: Numbers, entries: list[Entries], threads: int) -> None:
         slots = [np.diff(each.starts).astype(np.uint32) if len(each.starts) else each.codes for each in entries]
         addresses = np.array([address_of(each) for each in slots], np.int64)
         paired = [each for each in entries if len(each.starts)]
         bounds = 2 * sum((each.starts for each in paired), start=np.zeros(1, np.int64))
         with self.store.appending(rows, np.diff(bounds) if paired else None) as (records, tails):
-            self.sums.pack(numbers, records)
-            pack_codes(addresses, records, self.layout.numeric, np.empty((ABREAST, TILE), np.float32))
+            self.sums.pack(numbers, records, threads)
+            list(shared_out(partial(self._pack_codes, addresses, records), parts(rows, threads), threads))
             for each in paired:
                 pack_pairs(*each, bounds[:-1], tails, tails.view(np.uint32))
             if self.layout.precise:
                 self.layout.copies(records)[:] = np.stack([doubles_of(array) for array in numbers.arrays], axis=1)
+
+    def _pack_codes(self, addresses: Ints, records: Floats2, rows: slice) -> None:
+        pack_codes(
+            addresses + 4 * rows.start, records[rows], self.layout.numeric, np.empty((ABREAST, TILE), np.float32)
+        )
 
     def check(self, where: str) -> None:
         if (self.count or self.weightless) and not self.mean_weight:
