@@ -95,6 +95,13 @@ def test_a_poisson_models_total_is_the_targets(flags):
     assert model.predict(table).sum() == pytest.approx(table["label"].sum(), rel=1e-5)
 
 
+def test_an_update_keeps_the_exposure():
+    old, new = policies("poisson"), policies("poisson", seed=1)
+    updated = sgdcli.update(sgdcli.train(old, loss="poisson", exposure="years"), new)
+    whole = sgdcli.train(pd.concat([old, new], ignore_index=True), loss="poisson", exposure="years")
+    np.testing.assert_allclose(updated.predict(new), whole.predict(new), rtol=0.02)
+
+
 def test_an_offset_of_log_odds():
     x, _ = numbers(20_000, 2)
     odds = x[:, 0] + 2 * x[:, 1] - 1

@@ -93,6 +93,19 @@ def test_the_default_rate_reaches_the_optimum_that_the_command_does(rows, interc
     np.testing.assert_allclose(quick.predict(x), model.predict(table), atol=0.03 * y.std())
 
 
+def test_hashed_columns_in_parts_of_which_the_first_is_empty():
+    x, signal = wide()
+    y = signal > np.median(signal)
+    spread = sparse.csr_matrix((x.data, x.indices * 1000, x.indptr), (len(y), 1 << 20))
+    ours, theirs = SGDClassifier(scale=False, **TEXTBOOK), linear_model.SGDClassifier("log_loss", **TEXTBOOK)
+    for estimator, rows in ((ours, spread), (theirs, x.toarray())):
+        empty = sparse.csr_matrix((len(y), rows.shape[1]))
+        estimator.partial_fit(empty if estimator is ours else empty.toarray(), y, classes=[False, True])
+        estimator.partial_fit(rows, y)
+    np.testing.assert_allclose(ours.coef_[:, :600_000:1000], theirs.coef_, atol=1e-6)
+    np.testing.assert_allclose(ours.decision_function(spread), theirs.decision_function(x), atol=1e-5)
+
+
 def test_threads_do_not_change_the_weights():
     x, y = numbers(60_000, 30)
     one, two = (SGDClassifier(n_jobs=jobs, max_iter=2, tol=None).fit(x, labels(y)) for jobs in (1, 2))

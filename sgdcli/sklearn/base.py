@@ -69,7 +69,8 @@ class Estimator(Parameters):
             target = Target(_unused("y", features.names), True, list(range(count)))
             start = Start(self._model, 0.0 if one_pass else None) if again else AFRESH
             rows = features, targets, weights, self._class_weights(targets, weights), target, settings
-            self._keep((None if again else _from_matrix(*rows)) or _from_table(*rows, start), features)
+            model = None if again or (one_pass and features.is_vast) else _from_matrix(*rows)
+            self._keep(model or _from_table(*rows, start), features)
         return self
 
     def _keep(self, model: Model, features: Features) -> None:

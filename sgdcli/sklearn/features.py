@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from sgdcli.fit.matrix.rows import SPARSE_COLUMN, is_wide
 from sgdcli.read.inputs import table_of
+from sgdcli.terms.indexed import DIRECT
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -41,6 +42,11 @@ class Features:
 
     def __len__(self) -> int:
         return self.matrix.shape[0] if self.mixed is None else len(self.mixed)
+
+    @property
+    def is_vast(self) -> bool:
+        """As hashed words are. As a table, only the columns that occur get weights, which keeps updates quick."""
+        return sparse.issparse(self.matrix) and self.matrix.shape[1] > DIRECT
 
     def table(self) -> pa.Table:
         if self.mixed is not None:

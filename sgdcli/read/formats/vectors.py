@@ -19,7 +19,7 @@ def dense_length(vectors: pa.Array) -> int:
     """How many columns these vectors become, or zero if they stay sparse."""
     sizes, _, _, _ = _entries(vectors)
     size = int(sizes.max(initial=0))
-    return size if size <= MOST_COLUMNS or not arrays.lengths_of(vectors.flatten()[2]).any() else 0
+    return size if size <= MOST_COLUMNS or arrays.nulls_of(vectors.flatten()[1]).all() else 0  # a dense one has no size
 
 
 def as_lists(vectors: pa.Array, length: int) -> pa.Array:
