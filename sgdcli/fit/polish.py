@@ -19,11 +19,21 @@ from sgdcli.fit.select.folds import Split
 from sgdcli.fit.update.newton import Newton
 from sgdcli.fit.update.past import Past
 from sgdcli.fit.update.refit import summed_losses
-from sgdcli.fit.update.sample import Sample
+from sgdcli.fit.update.sample import MOST_CORE, Sample
 from sgdcli.kernels.arrays import Block, Doubles, Doubles2
 from sgdcli.store.sampler import Sampler
 
 MOST_FEATURES = 5000  # more are mostly rare, and their curvature is known too poorly for the steps to be few
+
+
+def needs_only_a_start(problem: Problem) -> bool:
+    """Where the whole curvature is measured, Newton's steps do the late work far sooner than more epochs would."""
+    return _ends_by_newton(problem) and problem.shape[1] <= MOST_CORE
+
+
+def _ends_by_newton(problem: Problem) -> bool:
+    settings = problem.settings
+    return settings.loss_info.logarithmic and not settings.early_stopping and problem.shape[1] <= MOST_FEATURES
 
 
 def polished(fitted: Fitted, stop_reason: str, split: Split, engine: Engine) -> Fitted:
@@ -32,7 +42,7 @@ def polished(fitted: Fitted, stop_reason: str, split: Split, engine: Engine) -> 
     if not (settings.loss_info.logarithmic and learner_class(settings).self_tuning) or fitted.diverged:
         return fitted
     weights = fitted.weights.astype(float)
-    if stop_reason == "converged" and not settings.early_stopping and problem.shape[1] <= MOST_FEATURES:
+    if stop_reason == "converged" and _ends_by_newton(problem):
         weights = _optimum(problem, weights, split, engine)
     if settings.intercept:
         wanted, given = engine.summed(split, partial(_totals, settings.variance_power, weights.astype(np.float32)))

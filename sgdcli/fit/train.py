@@ -13,7 +13,7 @@ from sgdcli.fit.objective.measure import tallies
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.fit.outcome import model_of
-from sgdcli.fit.polish import polished
+from sgdcli.fit.polish import needs_only_a_start, polished
 from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.select.alpha import FEWEST_SAMPLED, FOLDS, with_chosen_alpha
 from sgdcli.fit.select.columns import prepared
@@ -67,7 +67,7 @@ class Trainer:
             if not searched:
                 problem, trial = self._tried(problem, split)
             learner = new_learner(problem, self.start.model)
-        run = Run(learner, split.rows, split.baseline(learner.problem))
+        run = Run(learner, split.rows, split.baseline(learner.problem), rough=needs_only_a_start(problem))
         run.rows_to_preview = PREVIEWED_ROWS * self._may_preview(problem)
         if self.progressive:
             (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(run.problem, learner.weights())])
