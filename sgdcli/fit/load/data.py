@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgdcli.errors import DataError, NoRowsError, NoUsableRowsError, UsageError
+from sgdcli.errors import DataError, NoRowsError, UsageError
 from sgdcli.fit.load.recurring import revive
 from sgdcli.fit.load.rows import Rows
 from sgdcli.kernels.compiler import native
@@ -107,8 +107,6 @@ def with_validation(data: Data) -> Iterator[None]:
 def empty_rows(source: Source, surveys: Mapping[str, Survey], settings: Settings, start: Model | None) -> Rows:
     """A place for the rows, planned from the first of them."""
     if not surveys or not any(len(survey.values) for survey in surveys.values()):
-        if source.names and any(source.batches([(source.names[0], Kind.RAW)], lambda batch: batch.rows)):
-            raise NoUsableRowsError(f"{source.label} has no rows but bad ones")
         raise NoRowsError(f"{source.label} has no rows")
     native.load()
     if start:
