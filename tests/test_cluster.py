@@ -18,7 +18,7 @@ from distributed import Client
 from moto.server import ThreadedMotoServer
 
 import sgdcli
-from sgdcli.cluster import load, score, workers
+from sgdcli.cluster import load, score, train, wire, workers
 from sgdcli.errors import DataError, SgdError, UsageError
 from sgdcli.jobs.train import train_into
 from sgdcli.model.evaluate import evaluate
@@ -267,9 +267,80 @@ def test_predict_writes_parts_in_order_whole_or_not_at_all(cluster, sgd):
     assert not list(sgd.folder.glob(".out*"))
 
 
-def test_a_shard_that_would_outgrow_the_memory_budget_is_refused(cluster, sgd):
-    with pytest.raises(DataError, match="do not fit in --memory"):
-        cluster.train(sgd.save("rows.csv.gz", mixed()), memory="10KB")
+@pytest.mark.parametrize("order", ["weight", "label"])
+def test_rows_that_outgrow_the_memory_budget_spill_and_give_the_same_weights(cluster, sgd, monkeypatch, order):
+    table = varied().sample(frac=1, random_state=0).sort_values(order, kind="stable").drop(columns="weight")
+    path, flags = sgd.save("rows.csv", table), {"target": "label", "epochs": 2, "alpha": 1e-3}
+    expected = cluster.train(path, **flags)
+    assert was_mixed(expected) == (order == "label")
+    monkeypatch.setattr(load, "PIECE_SLOTS", (1000, 1000))
+    assert np.array_equal(cluster.train(path, memory="10KB", **flags).weights, expected.weights)
+    with pytest.raises(DataError, match="nowhere"):  # so they do need a scratch file
+        cluster.train(path, memory="10KB", temp_dir=str(sgd.folder / "nowhere"), **flags)
+
+
+def was_mixed(model):
+    return any("Mixed the rows" in note for note in model.outcome.notes)
+
+
+@pytest.mark.parametrize("order", [None, "label", "size", "city", "rare class"])
+def test_rows_move_only_if_the_shards_differ(cluster, sgd, order):
+    table = mixed(20_000)
+    if order == "rare class":
+        table.loc[19_950:, "label"] = "c"
+    elif order:
+        table = table.sort_values(order, kind="stable")
+    assert was_mixed(cluster.train(sgd.save("rows.csv", table), epochs=1, alpha=1e-3)) == bool(order)
+
+
+def test_a_tiny_shard_beside_a_large_one_has_no_more_say_than_its_rows(cluster, sgd):
+    sgd.save("days/1.csv.gz", mixed(20_000))
+    sgd.save("days/2.csv.gz", mixed(1500, seed=2))
+    test, folder = mixed(20_000, seed=1), sgd.folder / "days"
+    model = cluster.train(folder, shards=16)
+    assert was_mixed(model) and log_loss_of(model, test) < 1.002 * log_loss_of(sgdcli.train(folder), test)
+
+
+def test_fair_shards_of_many_categories_stay_put_and_train_as_on_one_machine(cluster, sgd, monkeypatch):
+    monkeypatch.setattr(train, "CHEAP_WORK", 0)  # so that the first epoch is two rounds, as on a large input
+    table, test = clicks(200_000, 0).sample(frac=1, random_state=0), clicks(50_000, 1)
+    path, moved = sgd.save("clicks.parquet", table, row_group_size=25_000), []
+
+    def note_traffic():
+        moved.append(sum(cluster.client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()))
+
+    note_traffic()
+    model = cluster.train(path, progress=At(2, note_traffic))
+    assert not was_mixed(model) and moved[1] - moved[0] < 4 * table.size / 2  # the rows take 4 bytes a cell
+    assert log_loss_of(model, test) < 1.005 * log_loss_of(sgdcli.train(path), test)
+
+
+def test_an_update_of_curves_gives_one_machines_model(cluster, sgd):
+    days = [mixed(5000, seed, classes=0).assign(label=lambda table: table["label"] ** 2) for seed in range(3)]
+    start = cluster.train(sgd.save("old.csv", days[0]), curves=True, cross=["auto"])
+    start.save(alone := sgd.folder / "alone.sgd")
+    path = sgd.save("new.csv", days[1])
+    expected = train_into(alone, [str(path)], Settings.of({}), Job(update=True), Progress()).model
+    assert any(term.kind == "curve" for term in start.design.terms)
+    assert cluster.train(path, job={"update": True}).predict(days[2]) == pytest.approx(
+        expected.predict(days[2]), abs=0.1
+    )
+
+
+@pytest.mark.parametrize("shape", [(0,), (70_000,), (2, 50_000, 6), (3, 9000), (2000, 700)])
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.float32])
+def test_arrays_come_off_the_wire_as_they_went(shape, dtype):
+    array = (np.random.default_rng(0).normal(size=shape) * 3).astype(int).astype(dtype)
+    for each in (array, array.T, array * False):
+        back = wire.opened(wire.packed({"array": each}))["array"]
+        assert back.dtype == dtype and back.flags.writeable and np.array_equal(back, each)
+
+
+def test_coarse_values_are_near_and_unbiased_and_pack_small():
+    values = np.random.default_rng(0).normal(size=100_000).astype(np.float32)
+    rounded = wire.coarse(values, np.arange(len(values)) >= 10)
+    assert np.array_equal(rounded[:10], values[:10]) and rounded == pytest.approx(values, rel=1 / 16)
+    assert abs(np.mean(rounded / values) - 1) < 2e-3 and len(wire.packed(rounded)) < 1.1 * len(values)
 
 
 def test_a_cluster_that_cannot_work_is_an_error_and_the_old_model_stays(sgd, monkeypatch, caplog):
@@ -313,6 +384,24 @@ def test_a_local_cluster_stays_on_loopback_and_a_signal_ends_it_silently(sgd, en
     assert process.returncode == 128 + ending
     assert not any(each.is_running() for each in family)
     assert sorted(path.name for path in sgd.folder.rglob("*")) == ["rows.csv", "scratch"]
+
+
+def test_local_workers_end_when_the_command_is_killed_and_free_its_lock(sgd):
+    path, log = sgd.save("rows.csv", mixed()), sgd.folder / "model.log.csv.partial"
+    words = ["--cluster", "local", "--threads", 2, "--epochs", 100_000, "--temp-dir", sgd.folder]
+    with sgd.start("train", path, *words) as process:
+        wait_until(lambda: log.exists() and log.read_text().count("\n") > 1)
+        children = psutil.Process(process.pid).children()
+        process.kill()
+    wait_until(lambda: all(map(has_ended, children)), 5)
+    sgd("train", path)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @pytest.mark.parametrize(

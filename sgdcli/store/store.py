@@ -1,10 +1,10 @@
 """Records and their tails: in memory while they fit, and in a scratch file once they don't."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -33,13 +33,10 @@ class Tape:
         self.write(self.memory[: self.size], 0)
         self.memory = np.empty(0, np.float32)
 
-    def __getstate__(self) -> tuple[Floats, int]:
-        """Only a tape in memory travels."""
-        return self.memory[: self.size + self._slack], self.size
-
-    def __setstate__(self, state: tuple[Floats, int]) -> None:
-        Tape.__init__(self, 0, None, len(state[0]) - state[1])
-        self.memory, self.size = state
+    def whole(self) -> Floats:
+        if self.file and self.size:
+            return np.asarray(np.memmap(self.file, np.float32, "r", shape=self.size))
+        return self.memory[: self.size]
 
     @contextmanager
     def appending(self, size: int) -> Iterator[Floats]:
@@ -101,29 +98,35 @@ class Packed(NamedTuple):
     tails: Floats  # end to end, in the records' order
 
 
+def room_in(budget: int) -> int:
+    """The slots that rows may take of so many bytes. The rest is for reading and for the libraries."""
+    budget = min(budget, machine.memory())
+    return max(budget // 4, budget - (640 << 20)) // 4
+
+
 class Store:
-    def __init__(self, layout: Layout, budget: int, temp_dir: str | None) -> None:
-        self.layout, self.slots = layout, layout.slots
-        self.rows = 0
-        budget = min(budget, machine.memory())
-        self.room = max(budget // 4, budget - (640 << 20)) // 4  # the rest is for reading and for the libraries
+    def __init__(self, layout: Layout, budget: int, temp_dir: str | None, room: int | None = None) -> None:
+        """`room`, in slots, takes the place of the budget."""
+        self.layout, self.slots, self._temp_dir = layout, layout.slots, temp_dir
+        self.rows, self.room = 0, room_in(budget) if room is None else room
         self._records = Tape(self.room, temp_dir, self.slots + SLACK)
         self._tails = Tape(self.room if layout.tail else 0, temp_dir)
 
     @classmethod
-    def of(cls, parts: Sequence[Packed], layout: Layout) -> "Store":
-        """In memory, with no room to spare."""
-        store = cls(layout, 0, None)
-        sizes = sum(part.records.size for part in parts), sum(part.tails.size for part in parts)
-        store._records, store._tails = Tape(sizes[0], None, layout.slots + SLACK), Tape(sizes[1], None)
-        store.room = sum(sizes)
+    def with_room(cls, layout: Layout, room: int, temp_dir: str | None, parts: Sequence[Packed] = ()) -> "Store":
+        store = cls(layout, 0, temp_dir, room)
         for part in parts:
             store.append(part)
         return store
 
-    def __sizeof__(self) -> int:
-        """By which Dask weighs a worker's memory."""
-        return 4 * self.size
+    @classmethod
+    def of(cls, parts: Sequence[Packed], layout: Layout) -> "Store":
+        """In memory, with no room to spare."""
+        return cls.with_room(layout, sum(part.records.size + part.tails.size for part in parts), None, parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rows = Packed(self._records.whole().reshape(-1, self.slots), self._tails.whole())
+        return Store.with_room, (self.layout, self.room, self._temp_dir, [rows])
 
     @property
     def size(self) -> int:
@@ -161,6 +164,8 @@ class Store:
 
     def packed(self, first_rows: Ints, page_rows: int = 1) -> Packed:
         """A copy of the pages that start at these rows."""
+        if not len(first_rows):
+            return Packed(np.empty((0, self.slots), np.float32), np.empty(0, np.float32))
         memory, spans, tails = self.read(first_rows, page_rows)
         rows = _ranges(spans[:, 0] // self.slots, (spans[:, 1] - spans[:, 0]) // self.slots)
         records = memory[: len(memory) // self.slots * self.slots].reshape(-1, self.slots).take(rows, axis=0)
@@ -187,6 +192,17 @@ class Store:
             yield memory[start:end].reshape(-1, self.slots)
             if writing and self._records.file:
                 self._records.write(memory[start:end], first)
+
+    def rewrite(self, change: Callable[[Packed], None]) -> None:
+        """Like `chunks(writing=True)`, with the tails."""
+        first = 0
+        for records in self.chunks(writing=True):
+            size = int(self.layout.tails(records)[:, 2].sum()) if self.layout.tail else 0
+            memory, ((start, end),) = self._tails.read(np.array([[first, first + size]]))
+            change(Packed(records, memory[start:end]))
+            if self._tails.file:
+                self._tails.write(memory[start:end], first)
+            first += size
 
     def read(self, first_rows: Ints, page_rows: int) -> Pages:
         """The pages that start at these rows."""

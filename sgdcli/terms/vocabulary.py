@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sgdcli.kernels.arrays import UNSEEN, Codes, Keys, Keys2
+from sgdcli.kernels.arrays import UNSEEN, Bytes, Codes, Keys, Keys2
 from sgdcli.kernels.compiler.native import address_of
 from sgdcli.kernels.hashing import find_codes, hash_text
 from sgdcli.read.arrays import places_of
@@ -72,7 +72,8 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The hash table is several times the size of the values, so it does not travel."""
-        return Vocabulary, (self.values(),)
+        text, starts, ends = self.values()
+        return _vocabulary_of, (text, (ends - starts).astype(np.uint32))
 
     def table(self) -> Keys2:
         if self._table is None:
@@ -136,6 +137,10 @@ class Vocabulary:
 
     def hashed(self) -> Hashed:
         return Hashed.of_texts(self.values())
+
+
+def _vocabulary_of(text: Bytes, lengths: NDArray[Any]) -> Vocabulary:
+    return Vocabulary(Texts.joined(text, lengths))
 
 
 def _folded(joined: Texts) -> Hashed:
