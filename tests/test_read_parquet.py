@@ -335,3 +335,25 @@ def test_long_strings_that_repeat_are_not_spelled_out(save):
     path = save({"s": [letter * 4000 for letter in "abcde"] * 4000})
     with Source([path], Reading()) as source:
         assert sum(source.batches([("s", TEXT)], lambda batch: batch.columns[0].nbytes)) < 1e6
+
+
+@pytest.mark.parametrize("group_rows", [100, 40_000])
+def test_workers_decode_whole_row_groups_and_still_name_the_row(save, group_rows):
+    cells = [str(row % 7) for row in range(150_000)]
+    columns = {"n": list(range(150_000)), "s": cells, "inner": [{"a": 1, "b": 2.5}] * 150_000}
+    found = read([save(columns, row_group_size=group_rows)], threads=2)
+    assert found == {"n": columns["n"], "s": cells, "inner.a": [1] * 150_000, "inner.b": [2.5] * 150_000}
+    cells[140_123] = "oops"
+    with (
+        Source([save({"s": cells}, row_group_size=group_rows)], Reading(threads=2)) as source,
+        pytest.raises(DataError, match="row 140124, column 's'"),
+    ):
+        list(source.batches([("s", NUMBER)], lambda batch: None))
+
+
+@pytest.mark.parametrize("more", [{}, {"s": ["a", "b"] * 450}])
+def test_a_wide_first_group_that_fits_needs_no_scratch_file(save, monkeypatch, more):
+    monkeypatch.setattr(parquet, "MIN_OPEN_BYTES", 100_000)
+    columns = {f"c{place}": [None if row % 11 == 3 else row + place for row in range(900)] for place in range(100)}
+    path = save(columns | more, row_group_size=800)
+    assert read([path], memory="1400kB", threads=2, temp_dir=str(path / "nowhere")) == columns | more

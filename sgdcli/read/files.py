@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +57,7 @@ class Files:
         self._unopened = deque(inputs)
         self._pipes: dict[str, Pipe] = {}
         self._found_rows = False
+        self._latest: Reader | None = None
 
     def at(self, place: int) -> Reader | None:
         """Files are opened as late as can be: the writer of a named pipe may be waiting for the one before."""
@@ -76,7 +77,7 @@ class Files:
     def rewind(self) -> None:
         while self.opened:
             self.opened.pop().close()
-        self._unopened, self.like = deque(self.inputs), None
+        self._unopened, self.like, self._latest = deque(self.inputs), None, None
 
     def close(self) -> None:
         self.rewind()
@@ -87,10 +88,16 @@ class Files:
         if self.table is not None:
             return TableReader(self.table, source, self.reading, self.expected)
         named = self.reading.format
-        kinds = (resolve_name(f"sgdcli.read.formats.{FORMATS[name]}") for name in ([named] if named else FORMATS))
+        kinds = map(_reader_class, [named] if named else FORMATS)
         with read_errors(source.label):
             file = File(
-                source, partial(self._bytes, source), self.reading, self.expected, self.like, self.finds_columns
+                source,
+                partial(self._bytes, source),
+                self.reading,
+                self.expected,
+                self.like,
+                self.finds_columns,
+                self._latest,
             )
             try:
                 if not file.raw.peek():
@@ -99,7 +106,7 @@ class Files:
             except BaseException:
                 file.raw.close()
                 raise
-        self.like = reader.layout or self.like
+        self.like, self._latest = reader.layout or self.like, reader
         return reader
 
     def _bytes(self, source: Input, part: Part | None) -> Bytes:
@@ -155,6 +162,11 @@ class Files:
         """Those of the names that are for the reader to give."""
         available = {*reader.names, *reader.types}
         return [name for name in names if name in available or (reader.open_ended and name not in self.keys)]
+
+
+@cache
+def _reader_class(format_name: str) -> Any:
+    return resolve_name(f"sgdcli.read.formats.{FORMATS[format_name]}")
 
 
 def _checked_pieces(reader: Reader, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:

@@ -24,6 +24,10 @@ class Leaf(NamedTuple):
     element: int | None = None
     length: int = 0  # of the list that the element is in
 
+    @property
+    def is_root(self) -> bool:
+        return len(self.path) == 1 and self.element is None
+
 
 def leaves(schema: pa.Schema, first_rows: Callable[[str], pa.Array] | None) -> Iterator[tuple[str, Leaf]]:
     """Without `first_rows`, lists stay whole."""

@@ -1,11 +1,15 @@
-"""Parquet files, streamed in memory that depends on neither the rows in a group nor the number of columns."""
+"""Parquet files, streamed in memory that depends on neither the rows in a group nor the number of columns.
+
+Worker threads each decode whole row groups, if those are small or many. Other groups are decoded in turn, a batch at a
+time, with their columns shared out among Arrow's threads.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, groupby, repeat
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -21,11 +25,16 @@ from sgdcli.read.process import arrow_threads, keep_no_freed_memory
 OPEN_COLUMN_BYTES = 2 << 20  # a page and a dictionary
 DECODER_BYTES = 48 << 10  # of an open column, however small its pages
 VERY_MANY_COLUMNS = 20_000  # whose decoders and descriptions alone take hundreds of megabytes
-SURVEY_COLUMNS = 32  # open at once, which keeps a survey within MIN_OPEN_BYTES
+NARROW_BAND = 32  # columns open at once, which stay within MIN_OPEN_BYTES
 MIN_OPEN_BYTES = 80 << 20  # whatever the budget: narrower bands would cost more time than they save memory
 SMALL_TABLE_BYTES = 4 << 20  # decoded in one go, on a worker thread
 SMALL_GROUP_BYTES = 1 << 18  # decoded sooner than threads wake
-SMALL_DICTIONARY_BYTES = 1 << 18  # compressed; writers give up on a dictionary at 1 MB of plain text
+MOST_BATCHES = 4  # that a worker may decode in one go; DuckDB and Polars write groups of up to so many
+
+
+class Group(NamedTuple):
+    file: "ParquetReader"
+    number: int
 
 
 class ParquetReader(ColumnarReader):
@@ -35,69 +44,79 @@ class ParquetReader(ColumnarReader):
         return start == b"PAR1" or bool(start and file.source.path.lower().endswith((".parquet", ".pq")))
 
     def __init__(self, file: File) -> None:
+        from sgdcli.read.formats.row_groups import RowGroups  # an import that text files can do without
+
         self.source, self.reading, self.raw = file.source, file.reading, file.raw
-        self._threads, self.handle = arrow_threads(file.reading), file.raw.random_access()
-        self.file, self._in_memory = self._reader(), isinstance(self.handle, pa.BufferReader)
-        metadata, self.schema = self.file.metadata, self.file.schema_arrow
-        self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+        self._threads, self._is_first = arrow_threads(file.reading), file.before is None
+        self.stored = RowGroups(file.raw.random_access(), file.source.remote)
+        self.groups, self.schema = self.stored.groups, self.stored.schema
+        self._kept: Columns = {}  # see `_keep`
+        self._with_workers = False
         if len(self.schema) > VERY_MANY_COLUMNS:
             keep_no_freed_memory()
         sizes = [group.num_rows for group in self.groups]
-        super().__init__(file.source, self.schema, sizes, file.reading, file.expected)
+        super().__init__(file.source, self.schema, sizes, file.reading, file.expected, file.before)
 
     def close(self) -> None:
-        if not self._in_memory:  # a worker may have yet to decode it
-            self.handle.close()
+        self._kept = {}
+        if not self._with_workers:  # or it closes when the last of them lets go
+            self.stored.handle.close()
 
     def pieces(self, names: Sequence[str], numbers: Mapping[str, str | None]) -> Iterator[Piece | None]:
-        roots = self._roots(names)
-        size = self.rows * max(self._row_bytes(roots), 64)
-        if self._in_memory and not self.source.part and roots and 0 < size <= SMALL_TABLE_BYTES:
-            # The codes of two files' dictionaries might not fit one type.
-            plain = not any(stored.num_fields or pa.types.is_dictionary(stored) for stored in self.types.values())
-            yield Piece(partial(self._read_small, names), self, (self.schema, self.names) if plain else None, size)
-        else:
+        roots, strings, *_ = self._chosen(names)
+        own = [index for index in self.own_groups if self.groups[index].num_rows]
+        row_bytes, most_rows = max(self._row_bytes(names), 64), max(map(self._rows_in, own), default=0)
+        are_many = (
+            len(own) >= 2 * self.reading.cores > 2
+            and most_rows * row_bytes <= self.reading.batch_bytes
+            and most_rows <= MOST_BATCHES * self._batch_rows(names)
+        )
+        is_narrow = len(roots) * DECODER_BYTES <= MIN_OPEN_BYTES
+        if not (roots and is_narrow and (are_many or most_rows * row_bytes <= SMALL_TABLE_BYTES)) or self._kept:
             yield from super().pieces(names, numbers)
+            return
+        self._with_workers = True
+        for index in own:
+            size = self._rows_in(index) * row_bytes
+            # Spelled out, the strings of small groups that are joined could be any size.
+            coded = strings if size <= SMALL_TABLE_BYTES else self.stored.few_valued(index, strings)
+            kind = (
+                (self.schema, self.names, coded) if self.is_flat else None
+            )  # two dictionaries' codes might not fit one type
+            yield Piece(partial(self._read_whole, names, coded), Group(self, index), kind, size)
 
-    def _read_small(self, names: Sequence[str], files: Sequence["ParquetReader"]) -> Chunk:
-        """Whole files that have this one's columns. Strings stay dictionaries: spelled out, they could be any size."""
-        roots, tables = self._roots(names), []
-        strings = [name for name in roots if self.schema.field(name).type == pa.string()]
-        for file in files:
+    def _rows_in(self, group: int) -> int:
+        return self.tops[group + 1] - self.tops[group]
+
+    def _read_whole(self, names: Sequence[str], coded: Sequence[str], groups: Sequence[Group]) -> Chunk:
+        """Of files that have this one's columns."""
+        roots, tables = self._chosen(names).roots, []
+        for file, own in groupby(groups, lambda group: group.file):
             with read_errors(file.label):
-                reader = file._reader(metadata=file.file.metadata, read_dictionary=strings) if strings else file.file
-                tables.append(_checked(reader.read(roots, use_threads=False)))
-            file._check_rows(tables[-1].num_rows, file.rows)
+                numbers = [group.number for group in own]
+                try:
+                    tables.append(file.stored.table(numbers, roots, coded, self.is_flat))
+                finally:
+                    file.check_unchanged()
+            file._check_rows(tables[-1].num_rows, sum(map(file._rows_in, numbers)))
         table = pa.concat_tables(tables)
-        tops = [0, *accumulate(file.rows for file in files)]
+        tops = [0, *accumulate(file._rows_in(number) for file, number in groups)]
 
         def locate(row: int) -> str:
-            place = bisect_right(tops, row) - 1
-            return f"{files[place].label}, row {row - tops[place] + 1}"
+            file, number = groups[place := bisect_right(tops, row) - 1]
+            return f"{file.label}, row {file.tops[number] + row - tops[place] + 1}"
 
-        chunk = self._chunk({name: arrays.whole(table[name]) for name in roots}, names, 0, table.num_rows)
-        return replace(chunk, locate=locate, size=sum(file.source.bytes for file in files))
+        chunk = self._chunk(dict(zip(roots, map(arrays.whole, table.columns), strict=True)), names, 0, table.num_rows)
+        size = sum(file.starts[number + 1] - file.starts[number] for file, number in groups)
+        return replace(chunk, locate=locate, size=size)
 
     def _check_rows(self, found: int, promised: int) -> None:
         if found != promised:
             raise DataError(f"{self.label} is damaged: it has {found:,} rows where it promises {promised:,}")
 
-    def _reader(self, **options: object) -> Any:
-        from pyarrow.parquet import ParquetFile  # a slow import that text files can do without
-
-        return ParquetFile(
-            self.handle,
-            pre_buffer=False,  # or Arrow reads a whole row group ahead
-            buffer_size=1 << 20 if self.source.remote else 1 << 16,
-            coerce_int96_timestamp_unit="us",
-            page_checksum_verification=True,
-            **options,
-        )
-
-    def _batches(self, group: int, roots: list[str], rows: int) -> Iterator[pa.RecordBatch]:
-        """A row group can only be read from its start, so the threads share out its columns."""
+    def _batches(self, group: int, roots: list[str], rows: int, coded: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
         threads = self._threads and self.groups[group].total_byte_size > SMALL_GROUP_BYTES
-        return map(_checked, self.file.iter_batches(rows, [group], roots, use_threads=threads))
+        return self.stored.batches(group, roots, rows, threads, coded)
 
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
         """The columns: all together if the budget lets them all be open, and else in narrow sets."""
@@ -105,68 +124,69 @@ class ParquetReader(ColumnarReader):
         column_bytes = min(OPEN_COLUMN_BYTES, 2 * stored + DECODER_BYTES)
         if len(roots) * column_bytes <= max(MIN_OPEN_BYTES, self.reading.budget // 4):
             return [roots]
-        count = MIN_OPEN_BYTES // column_bytes
-        return [roots[start : start + count] for start in range(0, len(roots), count)]
+        return _in_sets(roots, MIN_OPEN_BYTES // column_bytes)
+
+    def _keep(self, roots: list[str]) -> None:
+        """The first group of the input has the budget nearly to itself. If it is wide, its numbers are decoded whole.
+
+        That spares a scratch file, and a survey would have to decompress most of their pages anyway.
+        """
+        if self._kept or not self._is_first or self.own_groups[:1] != [0] or len(self._bands(roots, 0)) == 1:
+            return
+        types = {name: self.schema.field(name).type for name in roots}
+        rows, numbers = self._rows_in(0), [name for name in roots if types[name] in arrays.DTYPES]
+        if 0 < rows * sum(types[name].byte_width for name in numbers) <= self.reading.budget // 2:
+            for band in _in_sets(numbers, NARROW_BAND):
+                batch = next(self._batches(0, band, rows), None)
+                self._check_rows(batch.num_rows if batch else 0, rows)
+                self._kept.update(_columns([batch]))
 
     def _first(self, roots: list[str], rows: int) -> Columns:
+        if len(roots) > NARROW_BAND:
+            self._keep(roots)
         pieces: dict[str, list[pa.Array]] = {name: [] for name in roots}
         for index, group in enumerate(self.groups):
             if rows <= 0 or not group.num_rows:
                 continue
-            for start in range(0, len(roots), SURVEY_COLUMNS):
-                band = roots[start : start + SURVEY_COLUMNS]
+            kept = {} if index else self._kept
+            for name in pieces.keys() & kept.keys():
+                pieces[name].append(pa.concat_arrays([kept[name][:rows]]))  # a copy, so that the rest can be freed
+            for band in _in_sets([name for name in roots if name not in kept], NARROW_BAND):
                 batch = next(self._batches(index, band, rows), None)
                 for name in band:
                     pieces[name] += [] if batch is None else [batch[name]]
             rows -= group.num_rows
         return {name: arrays.whole(pa.chunked_array(pieces[name], self.schema.field(name).type)) for name in roots}
 
-    def _row_bytes(self, roots: list[str]) -> int:
+    def _row_bytes(self, names: Sequence[str]) -> int:
         stored = max((group.total_byte_size // group.num_rows for group in self.groups if group.num_rows), default=0)
-        return max(super()._row_bytes(roots), stored)
+        return max(super()._row_bytes(names), stored)
 
     def _all(self, roots: list[str], batch_rows: int) -> Iterator[tuple[int, Columns]]:
-        strings = {name for name in roots if self.types[name] == pa.string()}
-        dictionaries: list[str] = []
-        for index in self.own_groups:
-            group, bands, rows = self.groups[index], self._bands(roots, index), 0
-            if not group.num_rows:
-                continue
-            if (few_valued := _few_valued(group, strings)) != dictionaries:
-                dictionaries = few_valued
-                self.file = self._reader(metadata=self.file.metadata, read_dictionary=dictionaries)
-            if len(bands) > 1:
-                pieces = across_bands((self._batches(index, band, batch_rows) for band in bands), self.reading)
+        self._keep(roots)
+        strings = [name for name in roots if self.schema.field(name).type == pa.string()]
+        for index in filter(self._rows_in, self.own_groups):
+            kept, self._kept = {name: self._kept[name] for name in roots if name in self._kept}, {}
+            others, done, total = [name for name in roots if name not in kept], 0, self._rows_in(index)
+            coded = self.stored.few_valued(index, strings) if total >= 10_000 else []
+            bands = self._bands(others, index)
+            decoded = (self._batches(index, band, batch_rows, coded) for band in bands)  # opened one at a time
+            pieces: Iterator[list[pa.RecordBatch]]
+            if kept and not others:
+                pieces = repeat([], -(-total // batch_rows))
             else:
-                pieces = ([batch] for batch in self._batches(index, roots, batch_rows))
+                pieces = across_bands(decoded, self.reading) if len(bands) > 1 else ([each] for each in next(decoded))
             for batches in pieces:
-                rows += batches[0].num_rows
-                columns = (zip(batch.schema.names, batch.columns, strict=True) for batch in batches)
-                yield batches[0].num_rows, {name: column for band in columns for name, column in band}
-            self._check_rows(rows, group.num_rows)
+                rows = batches[0].num_rows if batches else min(batch_rows, total - done)
+                self._check_rows(max(done + rows, total), total)
+                yield rows, _columns(batches) | {name: column.slice(done, rows) for name, column in kept.items()}
+                done += rows
+            self._check_rows(done, total)
 
 
-def _checked(rows: Any) -> Any:
-    """Arrow does not check that the codes of a dictionary lie within it."""
-    for place, stored in enumerate(rows.schema.types):
-        if pa.types.is_dictionary(stored):
-            rows.column(place).validate(full=True)
-    return rows
+def _in_sets(roots: list[str], count: int) -> list[list[str]]:
+    return [roots[start : start + count] for start in range(0, len(roots), count)]
 
 
-def _few_valued(group: Any, strings: set[str]) -> list[str]:
-    """Which of these columns are cheaper left as dictionaries.
-
-    A writer that gives up on its dictionary spells out the later values. Arrow would gather all of those, so the
-    column must be no larger than a dictionary and its codes can be.
-    """
-    if not strings or group.num_rows < 10_000:
-        return []
-    return [
-        chunk.path_in_schema
-        for chunk in map(group.column, range(group.num_columns))
-        if chunk.path_in_schema in strings
-        and chunk.has_dictionary_page
-        and chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY_BYTES
-        and chunk.total_uncompressed_size < 2 * (SMALL_DICTIONARY_BYTES + group.num_rows)
-    ]
+def _columns(bands: Sequence[pa.RecordBatch]) -> Columns:
+    return {name: column for band in bands for name, column in zip(band.schema.names, band.columns, strict=True)}

@@ -36,6 +36,7 @@ class File:
     expected: Sequence[str]  # columns
     like: Any  # the layout of the file before it, which it may well share
     finds_columns: bool  # more columns than those expected are welcome
+    before: "Reader | None"  # the reader of the file before it
 
     def __post_init__(self) -> None:
         self.raw = self.reopen(None)  # from the top, even if only a part is to be read

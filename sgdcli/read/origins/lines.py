@@ -3,6 +3,7 @@
 import codecs
 import re
 import sys
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
@@ -46,6 +47,23 @@ def line_end_after(data: bytes, start: int, end: int) -> int:
     return line.end() if line else end
 
 
+def _unpacking(raw: Bytes, codec: str) -> Callable[[int], bytes]:
+    """What reads so many bytes of the text. It runs on one thread, so gzip gets a library twice as fast as Arrow's."""
+    if codec != "gzip":
+        return pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec).read
+    from zlib_ng import gzip_ng, zlib_ng
+
+    file = gzip_ng.GzipNGFile(fileobj=raw, mode="rb")
+
+    def read(size: int) -> bytes:
+        try:
+            return file.read(size)
+        except (EOFError, zlib_ng.error) as error:  # type: ignore[misc]  # its stub is wrong
+            raise OSError(error) from None
+
+    return read
+
+
 class Lines:
     """`pending` is the text that has been read and not yet dropped, and `line` is the number of its first line."""
 
@@ -59,7 +77,7 @@ class Lines:
         # Only plain text is cut, and a row may start like anything.
         codec = next((name for magic, name in COMPRESSIONS.items() if not start and raw.peek().startswith(magic)), None)
         self.plain = not codec and (not encoding or "\n".encode(encoding) == b"\n")  # so it can be read from the middle
-        self._unpacked = pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec) if codec else None
+        self._unpacked = _unpacking(raw, codec) if codec else None
         self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)() if encoding else None
         if span and span.start:
             self._go_to(span.start)
@@ -78,7 +96,7 @@ class Lines:
     def read(self, size: int = FIRST_READ) -> None:
         kept = b"" if self._unpacked or self._decoder else self.pending
         size = max(min(size, self._limit - self.offset), 0)
-        data = self._unpacked.read(size) if self._unpacked else self.raw.extended(kept, size) if size else kept
+        data = self._unpacked(size) if self._unpacked else self.raw.extended(kept, size) if size else kept
         if self.raw.source.tap:
             self.raw.source.tap(self.offset, data[len(kept) :])
         self.offset += len(data) - len(kept)

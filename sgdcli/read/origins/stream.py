@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 
@@ -65,6 +66,11 @@ class Bytes(io.RawIOBase):
         if self.ended and self.position < self.source.bytes:
             raise DataError(f"{self.source.label} was cut short while it was being read")
         return b"".join(pieces)
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def extended(self, latest: bytes, size: int) -> bytes:
         """`latest`, and up to `size` more bytes. It must be the unchanged end of what has been read."""
