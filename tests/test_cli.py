@@ -79,7 +79,7 @@ def test_usage_errors_exit_with_two(sgd):
     for command, message in {
         "train --nonsense": "No such option",
         "train data.csv --l1-ratio 1": "--l1-ratio needs --penalty elasticnet",
-        "predict data.csv --proba": "Train it again with --folds 5",
+        "predict data.csv --interval 0.9": "For classes, use --proba",
         "train data.csv -o data.csv": "also an input",
         "predict data.csv -o model.sgd": "also an input",
     }.items():

@@ -9,6 +9,7 @@ import pytest
 from conftest import frame, log_loss_of, mixed
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
 
 import sgdcli
 
@@ -200,13 +201,68 @@ def test_intervals_cover_new_rows_whether_predictions_are_low_or_high(kind):
     assert kind != "counts" or lower.min() >= 0
 
 
-def test_intervals_need_a_regression_with_held_out_rows(sgd):
+def test_the_command_writes_the_intervals(sgd):
     sgd("train", sgd.save("a.csv", mixed(300, classes=0)))
     out = pd.read_csv(io.StringIO(sgd("predict", "a.csv", "--interval", 0.9).stdout))
     assert list(out) == ["prediction", "lower", "upper"]
     np.testing.assert_allclose(out[["lower", "upper"]], sgd.model().predict_interval(sgd.folder / "a.csv"))
-    sgd("train", "a.csv", "--epochs", 2)
-    sgd("predict", "a.csv", "--interval", 0.9, code=2, says="--folds 5")
+
+
+def coverage(model, new, share=0.9):
+    lower, upper = model.predict_interval(new, share).T
+    return ((lower <= new["label"]) & (new["label"] <= upper)).mean()
+
+
+def with_ids(table, ids, seed):
+    """Enough of them can be learned by heart."""
+    return table.assign(id=[f"u{each}" for each in np.random.default_rng(seed).integers(ids, size=len(table))])
+
+
+FIXED = [{"alpha": 1e-4}, {"epochs": 5}, {"schedule": "invscaling", "eta0": 0.03}]
+
+
+@pytest.mark.parametrize("flags", [*FIXED, {"solver": "exact", "alpha": 1e-4}], ids=str)
+@pytest.mark.parametrize("columns", [3, 100])
+def test_intervals_cover_new_rows_whatever_the_flags(flags, columns):
+    def table(rows, seed):
+        x = np.random.default_rng(seed).normal(size=(rows, columns + 1))
+        return frame(x[:, 1:], x[:, :3].sum(axis=1))
+
+    flags = flags | {"eta0": 0.003} if "eta0" in flags else flags
+    assert coverage(sgdcli.train(table(1000, 0), **flags), table(5000, 1)) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("flags", FIXED, ids=str)
+@pytest.mark.parametrize(
+    ("rows", "ids"), [(4000, 5), (4000, 1000), pytest.param(150_000, 30_000, marks=pytest.mark.slow)]
+)
+def test_hinge_has_nearly_the_best_probabilities_of_its_scores_whatever_the_flags(flags, rows, ids):
+    table, new = with_ids(logistic(rows, 0), ids, 0), with_ids(logistic(20_000, 1), ids, 1)
+    model = sgdcli.train(table, loss="hinge", categorical="id", **flags)
+    scores = model.scores(new)
+    best = metrics.log_loss(new["label"], LogisticRegression().fit(scores, new["label"]).predict_proba(scores))
+    assert log_loss_of(model, new) < 1.01 * best
+    assert model.outcome.held_out is None or rows > 100_000
+
+
+def test_a_new_class_in_an_update_gets_a_probability():
+    table = mixed(3000, classes=3)
+    model = sgdcli.train(table[table["label"] != table["label"].max()], loss="hinge")
+    chances = sgdcli.update(model, table, new_classes=True).predict_proba(table)
+    np.testing.assert_allclose(
+        chances.mean(axis=0), table["label"].value_counts(normalize=True).sort_index(), atol=0.03
+    )
+
+
+def test_a_fit_with_almost_no_error_is_not_judged_by_the_searchs_rough_fits():
+    def table(rows, seed):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(rows, 6)) + 5 * random.normal(size=(rows, 1))
+        return frame(x, x @ [3, -2, 1, 0.5, 0, 1] + 0.05 * random.normal(size=rows))
+
+    model, new = sgdcli.train(table(400, 0)), table(5000, 1)
+    assert coverage(model, new) == pytest.approx(0.9, abs=0.04)
+    assert model.outcome.held_out.loss == pytest.approx(model.evaluate(new)["loss"], rel=0.2)
 
 
 def test_words_are_reasons_of_their_own():

@@ -146,3 +146,31 @@ def test_likely_targets_come_first():
     table = policies("gamma", 100).rename(columns={"power": "SalePrice", "label": "depth"}).assign(id=range(100))
     with pytest.raises(sgdcli.UsageError, match=r"Likely ones: 'SalePrice', .*'id'\.$"):
         sgdcli.train(table)
+
+
+@pytest.mark.parametrize("loss", POWERS)
+def test_the_constant_is_the_best_rate(loss):
+    table, power = policies(loss), POWERS[loss]
+
+    def best(rows):
+        rate = (rows["label"] * rows["years"] ** (1 - power)).sum() / (rows["years"] ** (2 - power)).sum()
+        return rate, mean_tweedie_deviance(rows["label"], rate * rows["years"], power=power) / 2
+
+    model = sgdcli.train(table, loss=loss, exposure="years")
+    report = model.evaluate(table, by="region")
+    for own, rows in ((report, table), (report["groups"][0], table[table["region"] == "r0"])):
+        assert (own["constant"], own["baseline"]["loss"]) == pytest.approx(best(rows))
+    trained = model.appraisal.metrics["constant"], model.outcome.held_out.constant_loss, model.outcome.constant_loss
+    assert trained == pytest.approx((*best(table), best(table)[1]), rel=1e-3)
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_a_model_that_adds_nothing_to_its_offset_is_no_better_than_the_constant(classify):
+    random = np.random.default_rng(0)
+    noise, known = random.normal(size=(2, 5000))
+    label = 3 * known + 1 + random.logistic(size=5000)
+    table = pd.DataFrame({"noise": noise, "known": 3 * known, "label": (label > 0) * 1 if classify else label})
+    with pytest.warns(UserWarning, match="no better than a constant"):
+        model = sgdcli.train(table, offset="known")
+    report = model.evaluate(table)
+    assert (report["baseline"]["loss"], model.outcome.constant_loss) == pytest.approx((report["loss"],) * 2, rel=2e-3)

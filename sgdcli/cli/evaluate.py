@@ -80,23 +80,35 @@ def _suited(report: Report, model: "Model") -> dict[str, str]:
 
 def _remarks(report: Report, model: "Model") -> list[str]:
     """What the constant is, and how the mean prediction compares."""
-    names = model.target.names
+    names, given = model.target.names, _given(model)
     if names:
         commonest = quoted(names[model.classes.index(report["constant"])])
         lines = [f"The constant always answers {commonest}, with the classes' shares of these rows as probabilities."]
+        lines += [f"For the loss, it is the best constant score{given}."] * bool(given)
         if report.get("mean_prediction") is not None:
             means = f"{report['mean_prediction']:.2%}, and its actual share is {report['mean_target']:.2%}"
             lines.append(f"The mean probability of {quoted(names[1])} is {means}.")
         if report.get("threshold") is not None:
             lines.append(f"{quoted(names[1])} is chosen when its probability is above {report['threshold']:.4g}.")
         return lines
-    constant = f"The constant is {figure(report['constant'])}, the best for this loss on these rows"
+    constant = f"The constant is {figure(report['constant'])}{given}, the best for this loss on these rows"
     predicted, actual = figure(report["mean_prediction"]), figure(report["mean_target"])
     means = f"The mean prediction is {predicted}, and the mean target {actual}."
     if "coverage" in report:
         covered = f"{report['coverage']:.1%} of the targets are at or below their prediction"
         return [f"{constant}.", means, f"{covered}; the aim is {100 * model.settings.quantile:g}%."]
     return [f"{constant}; for rmse it is their mean, and for mae their median.", means]
+
+
+def _given(model: "Model") -> str:
+    """How a constant goes with the offset and the exposure."""
+    settings, words = model.settings, ""
+    if settings.exposure:
+        words += f" for each unit of {quoted(settings.exposure)}"
+    if settings.offset:
+        offset = quoted(settings.offset)
+        words += f" times exp({offset})" if model.link.name == "log" else f" plus {offset}"
+    return words
 
 
 def _class_tables(report: Report) -> list[list[str]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sgdcli.errors import UsageError
-from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.metrics.errors import ErrorTable, bands
 from sgdcli.metrics.platt import platt
@@ -20,63 +20,77 @@ Threshold = float | str | None  # a probability, or "f1"
 MOST_CONFUSED = 100  # classes whose confusion matrix is kept
 
 
-def appraised(
-    model: LinearModel, scores: Doubles2, targets: Doubles, weights: Doubles, threshold: Threshold = None
-) -> Appraisal:
-    """scores[output, row] are from models that had not seen the row. `weights` are the rows' own, not the classes'."""
-    rows = weights > 0
-    scores, targets, weights = (np.ascontiguousarray(each[..., rows], float) for each in (scores, targets, weights))
-    appraisal, link = Appraisal(), link_of(model.settings, model.target)
-    extras = {}
-    if not model.classes:
-        predicted = link.inverse(scores[0])
-        appraisal = Appraisal(errors=ErrorTable.of(predicted, targets, weights)._asdict())
-        extras = {"bands": bands(predicted, targets, weights)}
-    elif not link.gives_probabilities:
-        numbers = range(len(scores)) if len(scores) > 1 else [1]
-        pairs = [platt(own, targets == number, weights) for own, number in zip(scores, numbers, strict=True)]
-        appraisal = Appraisal(calibration=pairs)
-
-    def scorecard() -> Scorecard:
-        card = Scorecard(replace(model, appraisal=appraisal))
-        card.add(card.marks(scores, targets, None if (weights == 1).all() else weights))
-        return card
-
-    if threshold == "f1":
-        model.need_two_classes("--threshold")
-        metrics, link = scorecard().metrics, replace(model, appraisal=appraisal).link
-        assert isinstance(metrics, ClassificationMetrics)
-        threshold = float(link.probabilities(np.array([[metrics.ranking(1).best_cut()]]))[1, 0])
-    appraisal = _with_threshold(model, appraisal, threshold)
-    report = scorecard().report() | extras
-    if len(model.classes) > MOST_CONFUSED:
-        del report["confusion"]
-    return replace(appraisal, metrics=_without_nan(report))
-
-
-def carried(model: LinearModel, old: LinearModel | None, folded_in: bool, threshold: Threshold = None) -> Appraisal:
-    """For a run that held no rows out. It went on from `old`, if any, and may only have `folded_in` more rows.
+def carried(model: LinearModel, old: LinearModel | None, folded_in: bool) -> Appraisal:
+    """What stays of `old`, if the run went on from one. It may only have `folded_in` more rows.
 
     A threshold is a decision, so it stays. The calibration and the errors stay if the scores still mean the same.
     The metrics were another model's.
     """
-    appraisal = Appraisal()
     if old and folded_in and _meaning(old) == _meaning(model):
-        appraisal = replace(old.appraisal, metrics={})
-    kept = old.appraisal.threshold if old else None
-    if threshold == "f1" and kept is None:
-        raise UsageError("--threshold f1 is chosen on held-out rows, and this run holds none out. Add --folds 5.")
-    return _with_threshold(model, appraisal, kept if threshold in (None, "f1") else threshold)
+        return replace(old.appraisal, metrics={})
+    return Appraisal(threshold=old.threshold if old else None)
 
 
 def _meaning(model: LinearModel) -> tuple[Any, ...]:
     return model.settings.loss, model.settings.quantile, model.target.name, model.classes
 
 
-def _with_threshold(model: LinearModel, appraisal: Appraisal, threshold: Threshold) -> Appraisal:
-    appraisal = replace(appraisal, threshold=None if threshold is None else float(threshold))
-    replace(model, appraisal=appraisal).cut(None)  # which refuses a threshold that the model cannot use
-    return appraisal
+def lacks_calibration(model: LinearModel) -> bool:
+    """For its probabilities, or its intervals."""
+    return not (model.link.gives_probabilities if model.classes else model.appraisal.errors)
+
+
+def appraised(model: LinearModel, rows: ScoredRows | None, threshold: Threshold, measured: bool) -> Appraisal:
+    """Its appraisal, renewed from any `rows` that stand for new ones. Only held-out rows are `measured`."""
+    if rows:
+        rows = ScoredRows(*(_where(each, rows.weights > 0) for each in rows))
+        model = replace(model, appraisal=_calibrated(model, rows))
+    if threshold == "f1" and rows:
+        threshold = _best_threshold(model, rows)
+    elif threshold == "f1" and model.threshold is None:
+        raise UsageError("--threshold f1 needs more new rows than these. Give a probability, or train afresh.")
+    if isinstance(threshold, float | int):
+        model = replace(model, appraisal=replace(model.appraisal, threshold=float(threshold)))
+    model.cut(None)  # which refuses a threshold that the model cannot use
+    return replace(model.appraisal, metrics=_metrics(model, rows)) if rows and measured else model.appraisal
+
+
+def _where(column: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(column[..., chosen], float) if column.size else column
+
+
+def _calibrated(model: LinearModel, rows: ScoredRows) -> Appraisal:
+    scores, targets, weights, _ = rows
+    link = link_of(model.settings, model.target)
+    if not model.classes:
+        return Appraisal(errors=ErrorTable.of(link.inverse(scores[0]), targets, weights)._asdict())
+    if link.gives_probabilities:
+        return Appraisal(model.threshold)
+    numbers = range(len(scores)) if len(scores) > 1 else [1]
+    pairs = [platt(own, targets == number, weights) for own, number in zip(scores, numbers, strict=True)]
+    return Appraisal(model.threshold, calibration=pairs)
+
+
+def _scorecard(model: LinearModel, rows: ScoredRows) -> Scorecard:
+    card, weights = Scorecard(model), None if (rows.weights == 1).all() else rows.weights
+    card.add(card.marks(rows.scores, rows.targets, weights, rows.offsets))
+    return card
+
+
+def _best_threshold(model: LinearModel, rows: ScoredRows) -> float:
+    model.need_two_classes("--threshold")
+    metrics = _scorecard(model, rows).metrics
+    assert isinstance(metrics, ClassificationMetrics)
+    return model.link.probability(metrics.ranking(1).best_cut())
+
+
+def _metrics(model: LinearModel, rows: ScoredRows) -> dict[str, Any]:
+    report = _scorecard(model, rows).report()
+    if not model.classes:
+        report["bands"] = bands(model.link.inverse(rows.scores[0]), rows.targets, rows.weights)
+    if len(model.classes) > MOST_CONFUSED:
+        del report["confusion"]
+    return _without_nan(report)
 
 
 def _without_nan(report: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """From fitted weights to a model, with the account of how its run went."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from sgdcli.errors import DivergedError
-from sgdcli.fit.appraise import appraised, carried
+from sgdcli.fit.appraise import appraised, carried, lacks_calibration
 from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.run import Fitted
 from sgdcli.fit.loop.stopping import sampling_error
+from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.fit.select.columns.leaks import leak_warnings
 from sgdcli.fit.select.held_out import Trial, on_scale_of, share_of_constant
 from sgdcli.fit.update.start import Start
@@ -30,7 +32,15 @@ def refuse_diverged(fitted: Fitted, stop_reason: str, epochs: int) -> None:
         )
 
 
-def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str, trial: Trial | None = None) -> Model:
+def model_of(
+    fitted: Fitted,
+    start: Start,
+    epochs: list[Epoch],
+    stop_reason: str,
+    trial: Trial | None = None,
+    stand_in: Callable[[], ScoredRows | None] = lambda: None,
+) -> Model:
+    """`stand_in` is asked for scores only if there is no trial, and the model needs some."""
     problem, rows = fitted.problem, fitted.problem.data.rows
     refuse_diverged(fitted, stop_reason, len(epochs))
     outcome = Outcome(
@@ -59,12 +69,14 @@ def model_of(fitted: Fitted, start: Start, epochs: list[Epoch], stop_reason: str
         start.history + epochs,
         outcome,
     )
-    threshold = problem.settings.threshold
+    model.appraisal, threshold = carried(model, start.model, start.folds_in), problem.settings.threshold
+    choosing = threshold == "f1" and (model.threshold is None or not start.folds_in)
+    scored = trial.rows if trial else stand_in() if choosing or lacks_calibration(model) else None
+    appraisal = appraised(
+        model, scored and on_scale_of(problem, fitted.weights, scored), threshold, measured=bool(trial)
+    )
     if not trial:
-        return replace(model, appraisal=carried(model, start.model, start.folds_in, threshold))
-    if threshold is None and start.model:
-        threshold = start.model.threshold
-    appraisal = appraised(model, *on_scale_of(problem, fitted.weights, trial.rows), threshold)
+        return replace(model, appraisal=appraisal)
     return replace(model, appraisal=appraisal, outcome=replace(outcome, held_out=_held_out(appraisal.metrics, trial)))
 
 

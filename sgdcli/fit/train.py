@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.exact import solve_exactly
 from sgdcli.fit.learners import learner_class, new_learner
 from sgdcli.fit.loop.checkpoint import Checkpoint
-from sgdcli.fit.loop.run import Run
+from sgdcli.fit.loop.run import Fitted, Run
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.measure import tallies
 from sgdcli.fit.objective.problem import Problem
@@ -20,6 +21,7 @@ from sgdcli.fit.select.columns import prepared
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
 from sgdcli.fit.select.shapes.look import curves_gain
+from sgdcli.fit.select.stand_in import are_needed, own_will_do, sampled_trial, stand_in, was_too_rough
 from sgdcli.fit.update.fold_in import folding_in
 from sgdcli.fit.update.refit import can_refit, refitted, remembering
 from sgdcli.fit.update.start import AFRESH, Start
@@ -41,6 +43,7 @@ class Trainer:
     checkpoint: Checkpoint | None = None
     engine: Engine = THIS_MACHINE
     progressive: bool = False  # log the loss that the rows had before they were learned
+    appraising: bool = True  # do extra work, if need be, for calibrated probabilities and intervals
 
     def train(self, inputs: Inputs, settings: Settings) -> Model:
         start = self.start
@@ -50,7 +53,8 @@ class Trainer:
 
     def fit(self, problem: Problem) -> Model:
         if self.start.folds_in and can_refit(problem):
-            model = refitted(problem, self.start, self.engine, self.progressive)
+            fitted = refitted(problem, self.start, self.engine, self.progressive)
+            model = self._model(fitted, [fitted.record], "one_pass", None)
             for epoch in model.history:
                 self.on_epoch(epoch)
             return model
@@ -68,19 +72,33 @@ class Trainer:
                 problem, trial = self._tried(problem, split)
             learner = new_learner(problem, self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem), rough=needs_only_a_start(problem))
-        run.rows_to_preview = PREVIEWED_ROWS * self._may_preview(problem)
+        run.rows_to_preview = PREVIEWED_ROWS * (self._may_preview(problem) or self._must_preview(problem))
         if self.progressive:
             (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(run.problem, learner.weights())])
             run.loss_before = before.loss
         epochs = self._run(run, split)
         one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
-        if run.previewed and not (trial and _is_far_better(problem, trial.rows, run.previewed)):
+        if (
+            run.previewed
+            and self._may_preview(problem)
+            and not (trial and _is_far_better(problem, trial.rows, run.previewed))
+        ):
             trial = Trial(run.previewed, "rows just before they were first learned")
         fitted = run.kept if one_pass else polished(run.kept, run.stop_reason, split, self.engine)
-        model = model_of(fitted, self.start, epochs, "one_pass" if one_pass else run.stop_reason, trial)
+        model = self._model(fitted, epochs, "one_pass" if one_pass else run.stop_reason, trial, run.previewed)
         if not (problem.settings.searches or self.start.model or self.progressive):
             model.outcome = replace(model.outcome, curves_gain=curves_gain(fitted))
         return remembering(model, run.problem, split)
+
+    def _model(
+        self, fitted: Fitted, epochs: list[Epoch], reason: str, trial: Trial | None, previewed: ScoredRows | None = None
+    ) -> Model:
+        if not self.appraising:
+            return model_of(fitted, self.start, epochs, reason, trial)
+        if trial and was_too_rough(trial, fitted):
+            trial = sampled_trial(fitted.problem, self.progress) or trial
+        find_rows = partial(stand_in, fitted, self.start, previewed, self.progress)
+        return model_of(fitted, self.start, epochs, reason, trial, find_rows)
 
     def _split(self, problem: Problem) -> Split:
         split = self.engine.split(problem)
@@ -112,10 +130,9 @@ class Trainer:
         return with_shapes_tried(problem)
 
     def _folds(self, problem: Problem) -> int:
-        """Those that the user asked for, by number, by naming a split that nothing else uses, or for a threshold."""
+        """Those that the user asked for, by number, or by naming a split that nothing else uses."""
         settings = problem.settings
-        needed = settings.threshold_needs_folds or (problem.data.rows.split and not settings.early_stopping)
-        return settings.folds or FOLDS * bool(needed)
+        return settings.folds or FOLDS * bool(problem.data.rows.split and not settings.early_stopping)
 
     def _may_preview(self, problem: Problem) -> bool:
         """On many rows, those that come last in the first epoch tell more than a sample's folds can, for less work."""
@@ -125,13 +142,18 @@ class Trainer:
         )
         return plain and rows.count > FEWEST_SAMPLED and not (settings.folds or rows.split or rows.has_copies)
 
+    def _must_preview(self, problem: Problem) -> bool:
+        """On many rows of many features, no other stand-in for new rows is both cheap and fair."""
+        many = problem.data.rows.count > FEWEST_SAMPLED and not own_will_do(problem, self.start)
+        return many and self.appraising and are_needed(problem) and not (self.start.model or self.checkpoint)
+
     def _solve(self, problem: Problem, trial: Trial | None) -> Model:
         self.progress.stage("solving", None, "rows")
         fitted = solve_exactly(problem, self._split(problem).sampler)
         self.on_epoch(fitted.record)
         if not trial and (folds := self._folds(problem)):
             trial = cross_validated(fitted.problem, folds, self.progress)
-        return model_of(fitted, self.start, [fitted.record], "solved", trial)
+        return self._model(fitted, [fitted.record], "solved", trial)
 
     def _run(self, run: Run, split: Split) -> list[Epoch]:
         """Returns the run's epochs, with those that it had finished before a kill."""

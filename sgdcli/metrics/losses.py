@@ -3,10 +3,12 @@
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Doubles2
-from sgdcli.kernels.losses import LOG_LOSS, SOFTMAX, SQUARED_ERROR, Loss, add_losses, level_constant
+from sgdcli.kernels.losses import GAMMA, LOG_LOSS, POISSON, SOFTMAX, SQUARED_ERROR, Loss, add_losses, level_constant
 from sgdcli.settings.losses import LOSSES
 from sgdcli.settings.training import Settings
 from sgdcli.terms.target import Target
+
+NO_OFFSETS = np.empty(0)
 
 
 def kernel_loss(settings: Settings, target: Target, unit: float = 1.0) -> Loss:
@@ -29,8 +31,15 @@ def predicted_classes(scores: Doubles2, cut: float = 0.0) -> np.ndarray:
     return (scores[0] > cut).view(np.int8) if len(scores) == 1 else scores.argmax(axis=0)
 
 
-def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubles, float]:
-    """The score for each output that is best for all rows at once, and its mean loss."""
+def best_constant(
+    loss: Loss, targets: Doubles, weights: Doubles, offsets: Doubles = NO_OFFSETS
+) -> tuple[Doubles, float]:
+    """The score for each output that is best for all rows at once, on top of any offsets; and its mean loss."""
+    if len(offsets) and loss.first_class >= 0:
+        return _best_shift(loss, targets, weights, offsets)
+    total = weights.sum()
+    if len(offsets):
+        targets, weights = without_offsets(loss, targets, weights, offsets)
     if loss.first_class >= 0:  # one row for each class will do
         weights = np.bincount(targets.astype(int), weights, max(len(loss.positive_weight), 2)).astype(float)
         targets = np.arange(len(weights), dtype=float)
@@ -44,11 +53,34 @@ def best_constant(loss: Loss, targets: Doubles, weights: Doubles) -> tuple[Doubl
         )
     elif loss.number == SQUARED_ERROR and loss.first_class < 0:
         constants = np.array([(targets * weights).sum() / weights.sum()])
-    elif list(LOSSES.values())[loss.number].logarithmic:
+    elif _is_logarithmic(loss):
         constants = np.log([max((targets * weights).sum() / weights.sum(), 1e-300)])
     else:
         bounds = (-64.0, 64.0) if loss.first_class >= 0 else (targets.min(), targets.max())
         outputs = range(len(loss.positive_weight))
         constants = np.array([level_constant(loss, output, targets, weights, *bounds) for output in outputs])
     scores = np.repeat(constants[:, None], len(targets), axis=1)
-    return constants, summed_loss(loss, scores, targets, weights)[0] / weights.sum()
+    return constants, summed_loss(loss, scores, targets, weights)[0] / total
+
+
+def without_offsets(loss: Loss, targets: Doubles, weights: Doubles, offsets: Doubles) -> tuple[Doubles, Doubles]:
+    """A regression's targets and weights that give each row the same weighted loss with no offset."""
+    if not _is_logarithmic(loss):
+        return targets - offsets, weights
+    power = {POISSON: 1.0, GAMMA: 2.0}.get(loss.number, loss.parameter)
+    amounts = np.exp(offsets.clip(-300, 300))  # a deviance grows as its unit to the power of 2 - p
+    return targets / amounts, weights * amounts ** (2 - power)
+
+
+def _is_logarithmic(loss: Loss) -> bool:
+    return list(LOSSES.values())[loss.number].logarithmic
+
+
+def _best_shift(loss: Loss, targets: Doubles, weights: Doubles, offsets: Doubles) -> tuple[Doubles, float]:
+    """For two classes. The losses are convex, so it bisects."""
+    low, high = -64 - offsets.max(), 64 - offsets.min()
+    for _ in range(30):
+        shift = (low + high) / 2
+        total, slopes = summed_loss(loss, offsets[None] + shift, targets, weights)
+        low, high = (low, shift) if slopes.sum() > 0 else (shift, high)
+    return np.array([shift]), total / weights.sum()

@@ -41,7 +41,7 @@ class Evaluation:
 
         def work(batch: Labelled) -> tuple[Any, ...]:
             names = groups and groups.names_of(batch.more[-1])
-            return batch, card.marks(batch.scores, batch.targets, batch.weights), names
+            return batch, card.marks(batch.scores, batch.targets, batch.weights, batch.offsets), names
 
         for batch, marks, names in self.rows.batches(work, progress, [*more, groups.request] if groups else more):
             card.add(marks)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.kernels.arrays import Doubles2
+from sgdcli.metrics.losses import NO_OFFSETS
 from sgdcli.metrics.sketch import run_starts
 from sgdcli.model.labelled import Labelled
 from sgdcli.model.scorecard import Scorecard
@@ -34,7 +35,7 @@ class Groups:
             raise UsageError(f"--period needs a column of dates, and {quoted(self.column)} is not one")
         self._cards: dict[str, Scorecard] = {}
         self._names = Vocabulary()
-        self._waiting: list[Doubles2] = []  # each is [code, target, weight, scores...][row]
+        self._waiting: list[Doubles2] = []  # each is [code, target, weight, any offset, scores...][row]
         self._most = min(MOST_GROUPS, MOST_CELLS // max(len(blank.classes), 1) ** 2)
 
     @property
@@ -55,7 +56,9 @@ class Groups:
         codes = self._names.learn(names, self._most + 1)
         self._check(self._names.size)
         weights = np.ones(len(codes)) if rows.weights is None else rows.weights
-        self._waiting.append(np.vstack([codes, rows.targets, weights, rows.scores]))
+        self._waiting.append(
+            np.vstack([codes, rows.targets, weights, *[rows.offsets] * self._blank.has_offsets, rows.scores])
+        )
         if sum(each.size for each in self._waiting) > MOST_WAITING:  # cut by count, so the batches make no difference
             table, step = np.hstack(self._waiting), MOST_WAITING // len(self._waiting[0])
             whole = table.shape[1] // step * step
@@ -73,7 +76,9 @@ class Groups:
         starts = run_starts(table[0])
         for first, end in zip(starts, [*starts[1:], None], strict=False):
             own, card = table[:, first:end].copy(), self._card(self._cards, names[int(table[0, first])])
-            card.add(card.marks(own[3:], own[1], own[2]))
+            card.add(
+                card.marks(own[3 + card.has_offsets :], own[1], own[2], own[3] if card.has_offsets else NO_OFFSETS)
+            )
         self._shrink()
 
     def _card(self, cards: dict[str, Scorecard], name: str) -> Scorecard:
@@ -82,7 +87,7 @@ class Groups:
         return cards[name]
 
     def _shrink(self) -> None:
-        sketches = [sketch for card in self._cards.values() for sketch in card.metrics.sketches]
+        sketches = [sketch for card in self._cards.values() for sketch in card.sketches]
         for sketch in sketches:
             sketch.shrink(max(MOST_SKETCHED // len(sketches), 32))
 

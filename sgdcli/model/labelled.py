@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, NoRowsError
 from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.metrics.losses import NO_OFFSETS
 from sgdcli.metrics.sketch import Weights
 from sgdcli.model.linear import LinearModel
 from sgdcli.model.tally import Tally
@@ -26,6 +27,7 @@ class Labelled(NamedTuple):
     scores: Doubles2  # [output, row]
     targets: Doubles  # values, or class numbers
     weights: Weights  # above 0: a row of weight 0 is no row
+    offsets: Doubles  # which the scores include; empty if there are none
     more: list[pa.Array]  # the other columns that were asked for
 
 
@@ -52,10 +54,12 @@ class LabelledInput:
             skipped = whole.rows - batch.rows
             batch, weights = self._weighted(batch)
             targets = model.target.read(batch.columns[0], batch)
-            scores, tally, _ = model.scorer.score(batch, len(first))
+            scores, tally, values = model.scorer.score(batch, len(first))
             tally.skipped = skipped
             others = batch.columns[len(first) - len(more) : len(first)]
-            return whole.size, tally, work(Labelled(scores, targets, weights, others))
+            given = [doubles_of(values[feature - 1]) for feature in model.design.offsets]
+            offsets = np.sum(given, axis=0) if given else NO_OFFSETS
+            return whole.size, tally, work(Labelled(scores, targets, weights, offsets, others))
 
         progress.stage("evaluating", self.source.size, "B")
         for size, tally, result in self.source.batches([*first, *model.design.requests()], score):

@@ -10,7 +10,7 @@ import numpy as np
 from sgdcli.errors import UsageError
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.errors import ErrorTable
-from sgdcli.model.appraisal import NO_HELD_OUT_ROWS, Appraisal
+from sgdcli.model.appraisal import Appraisal
 from sgdcli.model.link import Link, Logistic, link_of
 from sgdcli.model.scoring import Scorer
 from sgdcli.read.inputs import Inputs, open_source
@@ -87,8 +87,8 @@ class LinearModel:
         if not self.classes:
             raise UsageError(f"{flag} needs a model of classes, and this one predicts a number")
         if not self.link.gives_probabilities:
-            source = f"--loss {self.settings.loss} gets its probabilities from held-out rows"
-            raise UsageError(f"{flag}: {source}, and {NO_HELD_OUT_ROWS}" + " Or use --scores." * (flag == "--proba"))
+            lack = f"this model of --loss {self.settings.loss} was saved without a calibration"
+            raise UsageError(f"{flag}: {lack}. Train it again" + ", or use --scores" * (flag == "--proba") + ".")
 
     def need_two_classes(self, flag: str) -> None:
         if len(self.classes) != 2:
@@ -102,11 +102,18 @@ class LinearModel:
         self.need_probabilities("--threshold")
         return self.link.cut(threshold)
 
+    def deciding_probability(self, threshold: float | None = None) -> float | None:
+        """The threshold in force, unless it is a half. Left alone, a calibrated model goes by its score's sign."""
+        threshold = self.threshold if threshold is None else threshold
+        if threshold is None and self.appraisal.calibration and len(self.classes) == 2:
+            return self.link.probability(0.0)
+        return threshold
+
     def error_table(self, flag: str) -> ErrorTable:
         if self.classes:
             raise UsageError(f"{flag} needs a model that predicts a number. For classes, use --proba.")
         if not self.appraisal.errors:
-            raise UsageError(f"{flag} comes from the errors on held-out rows, and {NO_HELD_OUT_ROWS}")
+            raise UsageError(f"{flag}: this model was saved without a table of its errors. Train it again.")
         return ErrorTable(**self.appraisal.errors)
 
     def open(

@@ -35,6 +35,10 @@ class Link:
         slope, shift = self.calibration[0] if self.calibration else (1, 0)
         return math.inf if threshold == 1 else (self.score(threshold) - shift) / slope
 
+    def probability(self, score: float) -> float:
+        """That of the second of two classes."""
+        return float(self.probabilities(np.array([[score]]))[1, 0])
+
     def inverse(self, scores: Any) -> Any:
         return scores
 

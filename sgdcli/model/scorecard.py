@@ -8,6 +8,7 @@ import numpy as np
 from sgdcli.kernels.arrays import Doubles, Doubles2
 from sgdcli.metrics.classification import ClassificationMetrics
 from sgdcli.metrics.losses import best_constant, kernel_loss, predicted_classes, summed_loss
+from sgdcli.metrics.offsets import OffsetRows
 from sgdcli.metrics.ranking import Ranking
 from sgdcli.metrics.regression import RegressionMetrics
 from sgdcli.metrics.sketch import Weights, as_count
@@ -22,6 +23,7 @@ class Marks(NamedTuple):
     rows: int
     loss: float
     answers: tuple[Any, ...]  # as the metrics take them
+    offset_rows: tuple[Doubles, Weights, Doubles]
 
 
 class Scorecard:
@@ -31,14 +33,15 @@ class Scorecard:
         self.classes, self._names = model.classes, model.target.names
         self._link, self._cut = model.link, model.cut(threshold)
         self._loss, self._is_quantile = kernel_loss(model.settings, model.target), model.settings.loss == "quantile"
-        self._threshold = model.threshold if threshold is None else threshold
-        if self._threshold is None and self._link.calibration and len(self.classes) == 2:
-            self._threshold = float(self._link.probabilities(np.zeros((1, 1)))[1, 0])  # the score's sign still decides
+        self._threshold = model.deciding_probability(threshold)
+        self.has_offsets = bool(model.design.offsets)
         self._clear()
 
     def _clear(self) -> None:
         self.metrics = ClassificationMetrics(self._names) if self.classes else RegressionMetrics()
         self.rows, self._summed_loss = 0, 0.0
+        self._offset_rows = OffsetRows(self._loss) if self.has_offsets else None
+        self.sketches = self.metrics.sketches + (self._offset_rows.sketches if self._offset_rows else [])
 
     def like(self) -> "Scorecard":
         """Another for the same model, with no rows yet."""
@@ -46,30 +49,38 @@ class Scorecard:
         other._clear()
         return other
 
-    def marks(self, scores: Doubles2, targets: Doubles, weights: Weights) -> Marks:
+    def marks(self, scores: Doubles2, targets: Doubles, weights: Weights, offsets: Doubles) -> Marks:
         """Changes nothing, so it runs on the reading threads. The weights are above 0."""
         rows, link = len(targets), self._link
         loss = summed_loss(self._loss, scores, targets, np.ones(rows) if weights is None else weights)[0]
         if not self.classes:
-            return Marks(rows, loss, (targets, weights, link.inverse(scores[0])))
+            return Marks(rows, loss, (targets, weights, link.inverse(scores[0])), (targets, weights, offsets))
         shares = link.probabilities(scores) if link.gives_probabilities else None
-        return Marks(rows, loss, (targets.astype(int), weights, predicted_classes(scores, self._cut), scores, shares))
+        answers = targets.astype(int), weights, predicted_classes(scores, self._cut), scores, shares
+        return Marks(rows, loss, answers, (targets, weights, offsets))
 
     def add(self, marks: Marks) -> None:
         if marks.rows:
             self.metrics.add(*marks.answers)
             self.rows += marks.rows
             self._summed_loss += marks.loss
+            if self._offset_rows:
+                self._offset_rows.add(*marks.offset_rows)
 
     def merge(self, other: "Scorecard") -> None:
         self.metrics.merge(other.metrics)  # type: ignore[arg-type]
         self.rows += other.rows
         self._summed_loss += other._summed_loss
+        if self._offset_rows and other._offset_rows:
+            self._offset_rows.merge(other._offset_rows)
 
     def report(self, tables: bool = True) -> dict[str, Any]:
         metrics = self.metrics
         targets, weights = metrics.targets()
-        constants, constant_loss = best_constant(self._loss, targets, weights)
+        if self._offset_rows:
+            constants, constant_loss = self._offset_rows.best_constant(metrics.weight)
+        else:
+            constants, constant_loss = best_constant(self._loss, targets, weights)
         if isinstance(metrics, ClassificationMetrics):
             second = metrics.ranking(1) if len(self.classes) == 2 else None
             own, baseline = metrics.report(second)

@@ -124,7 +124,10 @@ def describe(model: "Model") -> list[str]:
 def _probabilities(model: "Model") -> list[tuple[str, str]]:
     lines, held = [], model.appraisal.metrics
     if model.appraisal.calibration:
-        lines.append(("probability", "calibrated on the held-out rows, for --proba and --threshold"))
+        note = "calibrated, for --proba"
+        if model.threshold is None and (cut := model.deciding_probability()) is not None:
+            note += f"; {shortened(model.target.names[1], 24)} is predicted above {cut:.3g} (--threshold sets this)"
+        lines.append(("probability", note))
     elif model.settings.class_weight and model.link.gives_probabilities:
         moved = "moved by --class-weight"
         if held:

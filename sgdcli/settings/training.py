@@ -277,15 +277,9 @@ class Settings(Reading):
         return self.schedule == "auto" and self.solver == "sgd"
 
     @property
-    def threshold_needs_folds(self) -> bool:
-        """To choose it, or for the probabilities of a loss that gives none."""
-        has_none = self.loss is not None and self.loss_info.link == "identity"
-        return self.threshold == "f1" or (self.threshold is not None and has_none)
-
-    @property
     def holds_out_all_over(self) -> bool:
         """Whether every row needs a fold, rather than a sample's."""
-        return bool(self.folds or self.threshold_needs_folds or (self.early_stopping and not self.validation))
+        return bool(self.folds or (self.early_stopping and not self.validation))
 
     @property
     def searches(self) -> bool:

@@ -139,12 +139,14 @@ def _from_table(
     class_weight = dict(enumerate(by_class.tolist())) if (by_class != 1).any() else None
     own: dict[str, Any] = {"weight": None if weights is None else weight, "class_weight": class_weight}
     if not start.model:
-        return Trainer().train(table, replace(settings, **own, target=target.name, numeric=tuple(numeric)))
+        return Trainer(appraising=False).train(
+            table, replace(settings, **own, target=target.name, numeric=tuple(numeric))
+        )
     # These may change between calls, as in scikit-learn. The others are the model's.
     own |= {"alpha": settings.alpha} if settings.alpha != "auto" else {}
     model = replace(start.model, settings=replace(start.model.settings, **own, target=target.name))
     typed = settings.typed - {"epsilon", "power_t"}
-    return Trainer(replace(start, model=model)).train(table, replace(settings, typed=typed))
+    return Trainer(replace(start, model=model), appraising=False).train(table, replace(settings, typed=typed))
 
 
 def _unused(name: str, names: list[str]) -> str:

@@ -11,7 +11,7 @@ from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Floats2
 from sgdcli.kernels.products import score_block
-from sgdcli.metrics.losses import best_constant, predicted_classes, summed_loss
+from sgdcli.metrics.losses import NO_OFFSETS, best_constant, predicted_classes, summed_loss
 
 
 def scores_of(block: Block, weights: Floats2) -> Doubles2:
@@ -100,16 +100,16 @@ class Baseline(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, eval_set: EvalSet) -> "Baseline":
-        parts = list(eval_set.each(lambda block: (block.targets, block.weights)))
+        parts = list(eval_set.each(lambda block: (block.targets, block.weights, block.offsets)))
         return (
             cls.of_rows(problem, *map(np.concatenate, zip(*parts, strict=True))) if parts else cls(math.nan, math.nan)
         )
 
     @classmethod
-    def of_rows(cls, problem: Problem, targets: Doubles, weights: Doubles) -> "Baseline":
+    def of_rows(cls, problem: Problem, targets: Doubles, weights: Doubles, offsets: Doubles = NO_OFFSETS) -> "Baseline":
         if not weights.any():
             return cls(math.nan, math.nan)
-        loss = best_constant(problem.loss, targets, weights)[1]
+        loss = best_constant(problem.loss, targets, weights, offsets)[1]
         if not problem.settings.loss_info.judged_by_errors:
             return cls(loss, loss)
         return cls(loss, 1 - np.bincount(targets.astype(int), weights).max() / weights.sum())

@@ -1,4 +1,4 @@
-"""Rows that a model had not learned from, with the scores that it gave them."""
+"""Rows with the scores that a model gave them. Mostly it had not learned from them."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,13 +16,15 @@ class ScoredRows(NamedTuple):
     scores: Doubles2  # [output, row]
     targets: Doubles
     weights: Doubles
+    offsets: Doubles  # which the scores include; empty if there are none
 
     @classmethod
     def of(cls, problem: Problem, weights: np.ndarray, block: Block) -> "ScoredRows":
         """The block must have no class weights."""
         scores = scores_of(block, np.ascontiguousarray(weights, np.float32))[:, : len(block.targets)]
         targets = block.targets * problem.target.scale + problem.target.centre
-        return cls(scores * problem.weight_unit + problem.score_origin, targets, block.weights)
+        offsets = block.offsets * problem.weight_unit + sum(term.centre for term in problem.design.offsets.values())
+        return cls(scores * problem.weight_unit + problem.score_origin, targets, block.weights, offsets)
 
     @property
     def spread(self) -> float:

@@ -68,9 +68,14 @@ def on_scale_of(problem: Problem, weights: np.ndarray, rows: ScoredRows) -> Scor
     """A perceptron's weights have no natural size, so other fits' scores must be stretched to stand for these ones'."""
     if not problem.settings.loss_info.judged_by_errors:
         return rows
-    sampler = replace(problem.sampler_of(problem.data.rows, False), shuffled=False, most_rows=most_rows(problem))
-    own = ScoredRows.joined(sampler.each(partial(ScoredRows.of, problem, weights), problem.settings.cores))
+    own = own_scores(problem, weights, most_rows(problem))
     return rows.with_spread(own.spread) if own else rows
+
+
+def own_scores(problem: Problem, weights: np.ndarray, count: int) -> ScoredRows | None:
+    """Of about so many of the training rows."""
+    sampler = replace(problem.sampler_of(problem.data.rows, False), shuffled=False, most_rows=count)
+    return ScoredRows.joined(sampler.each(partial(ScoredRows.of, problem, weights), problem.settings.cores))
 
 
 def too_few(problem: Problem, folds: int) -> DataError:
@@ -92,6 +97,5 @@ def share_of_constant(problem: Problem, rows: ScoredRows) -> float:
 
 def _losses(problem: Problem, rows: ScoredRows) -> tuple[float, float]:
     loss = kernel_loss(problem.settings, problem.target)
-    return summed_loss(loss, *rows)[0] / float(rows.weights.sum()), float(
-        best_constant(loss, rows.targets, rows.weights)[1]
-    )
+    ours = summed_loss(loss, rows.scores, rows.targets, rows.weights)[0] / rows.weights.sum()
+    return ours, best_constant(loss, rows.targets, rows.weights, rows.offsets)[1]

@@ -14,7 +14,6 @@ from sgdcli.fit.load.recurring import hashes_of_ids
 from sgdcli.fit.loop.run import Fitted, logged
 from sgdcli.fit.objective.measure import scores_of, tallies
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.outcome import model_of
 from sgdcli.fit.select.alpha import for_more_rows
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.update.columns import fade_counts, with_merged_numbers
@@ -53,7 +52,7 @@ def remembering(model: Model, problem: Problem, split: Split) -> Model:
     return model
 
 
-def refitted(problem: Problem, start: Start, engine: Engine, progressive: bool) -> Model:
+def refitted(problem: Problem, start: Start, engine: Engine, progressive: bool) -> Fitted:
     """If `progressive`, the log gets the loss that the rows had before they were learned."""
     model, started = start.model, time.perf_counter()
     assert model
@@ -77,8 +76,7 @@ def refitted(problem: Problem, start: Start, engine: Engine, progressive: bool) 
         (held_out,) = tallies(split.validation, [(problem, past.weights)])
         record = replace(record, val_loss=held_out.loss * problem.loss_unit, val_score=held_out.score)
     state = _learners_state(problem, past) | past.saved() | hashes_of_ids(problem.design, problem.data.surveys)
-    fitted = Fitted(problem, past.weights, tally, split.baseline(problem), record, state, model.updates + split.rows)
-    return model_of(fitted, start, [record], "one_pass")
+    return Fitted(problem, past.weights, tally, split.baseline(problem), record, state, model.updates + split.rows)
 
 
 def summed_losses(problem: Problem, split: Split, engine: Engine, weights: Doubles2) -> tuple[float, Doubles2]:
