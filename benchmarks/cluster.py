@@ -1,139 +1,109 @@
 """Measures `--cluster`, and prints the tables of docs/cluster.md. Run it on a quiet Linux machine with two cores.
 
-    python benchmarks/cluster.py .bench/dense-8000000.parquet .bench/clicks-2000000.parquet
-
-Each file needs its NAME-test twin beside it. The first is also the one that the long job trains on.
+python benchmarks/cluster.py [--scale 0.05]
 """
 
+import argparse
 import json
 import math
+import resource
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import pyarrow.parquet as pq
+import synthetic
+from workloads import Workload
 
-from sgdcli.cluster.load import MOST_MIXED
-from sgdcli.cluster.workers import SHARD_BYTES
+from sgdcli.cluster.workers import piles_for
 
 SGD = [sys.executable, "-m", "sgdcli"]
-LONG_JOB = 55  # seconds, on one worker
-TERABYTE = 1e12
-NETWORK = 1.25e8  # bytes a second that each worker is taken to receive: 1 Gbit/s
+INPUTS = {"dense": synthetic.dense, "clicks": synthetic.clicks}
+ROWS = 8_000_000
+TERABYTE = 10**12
+NETWORK = 1.25e8  # bytes a second that each machine is taken to receive: 1 Gbit/s
+FULLER = 2  # how many more features a shard of a terabyte is taken to have than a measured one
 
 
-@dataclass
-class Run:
+class Run(NamedTuple):
     seconds: float
-    first_round_ended: float
-    epochs: int
-    round_seconds: float
-    round_bytes: float
-    load_bytes: float
-
-    @property
-    def load_seconds(self) -> float:
-        return self.first_round_ended - self.round_seconds
+    command_cpu: float  # seconds, with the scheduler's
+    workers_cpu: float
+    sent: int
+    loss: float
 
 
-def sent() -> int:
-    """Every byte between the processes of a local cluster crosses the loopback interface, Dask's own included."""
-    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+def counters() -> tuple[float, float, int]:
+    """The time, our children's processor time, and the bytes that have crossed the loopback interface."""
+    usage, sent = resource.getrusage(resource.RUSAGE_CHILDREN), psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+    return time.perf_counter(), usage.ru_utime + usage.ru_stime, sent
 
 
-def train(folder: Path, path: Path, workers: int, *flags: object) -> Run:
-    """Watches the log, to see the time and the traffic at the end of each round."""
-    command = [*SGD, "train", path, "-q", "--cluster", "local", "--threads", workers, *flags]
-    started, before, log, ends = time.perf_counter(), sent(), folder / "model.log.csv.partial", []
-    with subprocess.Popen(list(map(str, command)), cwd=folder) as process:
-        while process.poll() is None:
+def train(folder: Path, path: Path, test: Path, workers: int = 0) -> Run:
+    """With no workers, on one machine."""
+    flags = ["--cluster", "local", "--threads", str(workers)] if workers else []
+    before = counters()
+    with psutil.Popen([*SGD, "train", str(path), "-q", *flags], cwd=folder) as process:
+        while process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.02)
-            try:
-                rounds = log.read_text().count("\n") - 1
-            except FileNotFoundError:
-                continue
-            ends += [(time.perf_counter() - started, sent() - before)] * (rounds - len(ends))
-    seconds = time.perf_counter() - started
-    if process.returncode:
-        sys.exit(f"sgd failed on {path}")
-    (first, first_bytes), (last, last_bytes) = ends[0], ends[-1]
-    round_seconds, round_bytes = (last - first) / (len(ends) - 1), (last_bytes - first_bytes) / (len(ends) - 1)
-    return Run(seconds, first, len(ends), round_seconds, round_bytes, first_bytes - round_bytes)
+        own = sum(process.cpu_times()[:2])
+        if process.wait():
+            sys.exit(f"sgd failed on {path}")
+    seconds, cpu, sent = (after - first for after, first in zip(counters(), before, strict=True))
+    report = subprocess.run([*SGD, "evaluate", str(test), "--json", "-q"], cwd=folder, check=True, capture_output=True)
+    return Run(seconds, own, cpu - own, int(sent), json.loads(report.stdout)["loss"])
 
 
-def test_loss(folder: Path, path: Path) -> float:
-    command = [*SGD, "evaluate", str(path.with_stem(path.stem + "-test")), "--json", "-q"]
-    return json.loads(subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout)["loss"]
+def estimate(size: int, run: Run, fair: Run, workers: int) -> float:
+    """Seconds for a terabyte, from runs with two workers on `size` bytes.
 
-
-def tasks(shards: int, rounds: int) -> float:
-    return shards * (min(shards, MOST_MIXED) + 6 + rounds * 8 / 7)
-
-
-def fixed_costs(folder: Path, path: Path) -> tuple[float, float]:
-    """The seconds to start, and those that a task costs: from an input so small that it is all overhead."""
-    tiny = folder / "tiny.parquet"
-    with pq.ParquetFile(path) as file, pq.ParquetWriter(tiny, file.schema_arrow) as writer:
-        writer.write_batch(next(file.iter_batches(3200)), row_group_size=100)
-    few, many = (train(folder, tiny, 1, "--shards", shards, "--epochs", 3, "--alpha", 1) for shards in (1, 32))
-    return few.load_seconds, (many.seconds - few.seconds) / (tasks(32, 3) - tasks(1, 3))
-
-
-def estimate(path: Path, one: Run, two: Run, workers: int, start: float, per_task: float) -> float:
-    """Seconds for a terabyte. Between two workers, half of the rows and of the changes stay where they are."""
-    scale = TERABYTE / path.stat().st_size
-    work = one.load_seconds - start + one.epochs * one.round_seconds
-    traffic = 2 * (two.load_bytes + two.epochs * two.round_bytes)
-    scheduling = tasks(math.ceil(TERABYTE / SHARD_BYTES), one.epochs) * per_task
-    return start + scale * (work + traffic / NETWORK) / workers + scheduling
+    The workers' time grows with the bytes, and is shared out in whole shards. The command's time and traffic grow with
+    the shards, and are not shared. Rows that are mixed cross the network; between two workers, only half of them did.
+    """
+    scale, shards = TERABYTE / size, piles_for(TERABYTE)
+    work = scale * (run.workers_cpu + 2 * max(run.sent - fair.sent, 0) / NETWORK)
+    each_shard = FULLER * (fair.command_cpu + fair.sent / NETWORK) / piles_for(size)
+    return work * math.ceil(shards / workers) / shards + each_shard * shards
 
 
 def table(*rows: str) -> None:
     print(rows[0], "|" + "---|" * (rows[0].count("|") - 1), *rows[1:], "", sep="\n", flush=True)
 
 
-def main(folder: Path, paths: list[Path]) -> None:
-    quality, costs, estimates, runs = [], [], [], {}
-    subprocess.run([*SGD, "train", str(paths[0]), "-q"], cwd=folder, check=True)  # compiles, and fills the file cache
-    start, per_task = fixed_costs(folder, paths[0])
-    for path in paths:
-        started = time.perf_counter()
-        subprocess.run([*SGD, "train", str(path), "-q"], cwd=folder, check=True)
-        alone_seconds, alone_loss = time.perf_counter() - started, test_loss(folder, path)
-        one, two = runs[path] = train(folder, path, 1), train(folder, path, 2)
-        loss = test_loss(folder, path)
-        quality.append(
-            f"| {path.name} | {alone_loss:.5f} | {loss:.5f} | {loss / alone_loss - 1:+.2%}"
-            f" | {alone_seconds:.1f} s | {one.seconds:.1f} s | {two.seconds:.1f} s |"
-        )
-        costs.append(
-            f"| {path.name} | {one.load_seconds - start:.1f} s | {two.load_bytes / 1e6:,.0f} MB | {one.epochs}"
-            f" | {one.round_seconds:.2f} s | {two.round_seconds:.2f} s | {two.round_bytes / 1e6:,.2f} MB |"
-        )
-        minutes = [estimate(path, one, two, workers, start, per_task) / 60 for workers in (10, 100)]
-        estimates.append(f"| {path.name} | {minutes[0]:,.0f} min | {minutes[1]:,.0f} min |")
-    table("| Input | Test loss, one machine | Cluster | Change | One machine | 1 worker | 2 workers |", *quality)
+def main(folder: Path, scale: float) -> None:
+    times, costs, estimates = [], [], []
+    for name, draw in INPUTS.items():
+        path, test = Workload(draw, ROWS, "parquet").scaled(scale).files()
+        pq.write_table(pq.read_table(path).sort_by("label"), by_class := folder / "sorted.parquet")
+        train(folder, test, test)  # compiles
+        runs: list[Run] = []
+        for label, file in [(name, path), (f"{name}, sorted by class", by_class)]:
+            alone, one, two = (train(folder, file, test, workers) for workers in (0, 1, 2))
+            runs.append(two)
+            size = path.stat().st_size
+            times.append(
+                f"| {label} | {alone.loss:.5f} | {two.loss / alone.loss - 1:+.2%} | {alone.seconds:.1f} s"
+                f" | {one.seconds:.1f} s | {two.seconds:.1f} s | {two.seconds / alone.seconds:.2f}x |"
+            )
+            costs.append(
+                f"| {label} | {size / 1e6:,.0f} MB | {piles_for(size)} | {two.sent / 1e6:,.0f} MB"
+                f" | {two.workers_cpu:.1f} s | {two.command_cpu:.1f} s |"
+            )
+            seconds = [TERABYTE / size * alone.seconds, *(estimate(size, two, runs[0], each) for each in (10, 100))]
+            estimates.append(f"| {label} | " + " | ".join(f"{each / 60:,.0f} min" for each in seconds) + " |")
     table(
-        "| Input | Load, 1 worker | Sent in the load | Rounds | Round, 1 worker | 2 workers | Sent in a round |", *costs
+        "| Input | Test loss, one machine | Cluster | One machine | 1 worker | 2 workers | Over one machine |", *times
     )
-    print(f"Starting takes {start:.1f} s, and a task costs {per_task * 1000:.1f} ms.\n")
-    table("| 1 TB like (an estimate) | 10 workers | 100 workers |", *estimates)
-
-    brief = runs[paths[0]][0]
-    epochs = max(round((LONG_JOB - brief.load_seconds) / brief.round_seconds), 2)
-    one, two = (train(folder, paths[0], workers, "--epochs", epochs).seconds for workers in (1, 2))
-    table(
-        "| Long job | 1 worker | 2 workers | Speed-up |",
-        f"| {paths[0].name}, `--epochs {epochs}` | {one:.1f} s | {two:.1f} s | {one / two:.2f}x |",
-    )
+    table("| Input | Size | Shards | Sent | Workers' CPU | Command's CPU |", *costs)
+    table("| 1 TB like (an estimate) | One 2-core machine | 10 workers | 100 workers |", *estimates)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="a share of the rows")
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), [Path(name).resolve() for name in sys.argv[1:]])
+        main(Path(scratch), parser.parse_args().scale)
