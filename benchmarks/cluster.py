@@ -17,7 +17,7 @@ from typing import NamedTuple
 import psutil
 import pyarrow.parquet as pq
 import synthetic
-from workloads import Workload
+from workloads import FOLDER, Workload
 
 from sgdcli.cluster.workers import piles_for
 
@@ -75,6 +75,7 @@ def table(*rows: str) -> None:
 
 
 def main(folder: Path, scale: float) -> None:
+    FOLDER.mkdir(exist_ok=True)
     times, costs, estimates = [], [], []
     for name, draw in INPUTS.items():
         path, test = Workload(draw, ROWS, "parquet").scaled(scale).files()

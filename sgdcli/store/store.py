@@ -219,9 +219,6 @@ class Store:
         pointers[:, 0], pointers[:, 1] = starts + np.repeat(places[:, 0] - starts[first], last + 1 - first), 0
         return Pages(records, spans, tails)
 
-    def clear(self) -> None:
-        self.rows = self._records.size = self._tails.size = 0
-
     def close(self) -> None:
         self._records.close()
         self._tails.close()

@@ -130,6 +130,3 @@ class Sums:
         (count, weight, total, squares), shift = later._sums, later.shifts_to(self.offsets)
         size = weight if self._weight_at else count
         self._sums += count, weight, total + size * shift, squares + shift * (2 * total + size * shift)
-
-    def clear(self) -> None:
-        self._sums[:] = 0

@@ -61,7 +61,3 @@ class Labels:
         np.add.at(self.counts, codes, later.counts)
         np.add.at(self.weights, codes, later.weights)
         return codes
-
-    def clear(self) -> None:
-        """The codes stay."""
-        self.counts[:] = self.weights[:] = 0

@@ -264,12 +264,6 @@ class Rows:
         self.weightless += later.weightless
         return self.labels.merge(later.labels)
 
-    def clear(self) -> None:
-        """Drops the rows, and what was added up over them."""
-        for part in (self.store, self.sums, self.labels):
-            part.clear()
-        self._root_weights[:] = self.weightless = 0
-
 
 def numbers_in(column: pa.Array) -> Doubles:
     """Dates are numbers of days."""
