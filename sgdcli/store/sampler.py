@@ -26,6 +26,7 @@ WINDOW_SLOTS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_SLOTS = (1 << 8, 1 << 13)
 FEWEST_STRATA = 64
+GRID_ROWS = 500_000  # the nodes of curves and crosses are counted on so many: a full count costs a third of an epoch
 MOST_WINDOW_SLOTS = 1 << 22  # so rows as long as books have fewer strata, and still fit in memory
 
 Result = TypeVar("Result")
@@ -154,10 +155,22 @@ class Sampler:
         features = len(self.decoder.rarity)
         if not self.decoder.has_sparse and self.subset == EVERY_ROW and self.most_rows is None:
             return np.pad([self.store.rows], (0, features - 1))
+        if not self.decoder.sparse.gridded.corners or (self.most_rows or self.store.rows) < 2 * GRID_ROWS:
+            return self._counts(threads)
+        sparse = self.decoder.sparse
+        gridless = replace(self.decoder, sparse=sparse._replace(gridded=sparse.gridded._replace(corners=0)))
+        counts = replace(self, decoder=gridless)._counts(threads)
+        sampled = replace(self, most_rows=GRID_ROWS)._counts(threads)
+        nodes = (counts == 0) & (np.arange(features) >= sparse.gridded.grids.first_features[0])
+        # A node that the sample missed may yet have a few rows, and they must pay its penalty.
+        counts[nodes] = np.maximum(sampled[nodes], 0.5) * (counts[0] / max(sampled[0], 1))
+        return counts
+
+    def _counts(self, threads: int) -> Ints:
         parts = self._helpers(threads)
 
         def count(part: int) -> Ints:
-            counts = np.zeros(features, np.int64)
+            counts = np.zeros(len(self.decoder.rarity), np.int64)
             for window in islice(replace(self, shuffled=False).windows(0), part, None, parts):
                 chosen = self.choose(window)
                 counts[0] += len(chosen.starts)

@@ -8,6 +8,7 @@ from typing import ClassVar
 from sgdcli.fit.objective.problem import Problem
 
 TOL = 1e-3  # scikit-learn's
+SEARCHED_TOL = 3e-3  # curves make a costly epoch, and the choice of them errs by more than this
 CHEAP_WORK = 3e8  # products of a feature and a weight: well under a second
 EPOCH_OVERHEAD = 5e5  # what an epoch costs however few its rows, in the same unit
 
@@ -62,7 +63,8 @@ class Convergence(Stopping):
         if self.fixed:
             tol, patience = self.fixed
         elif self.rough or epochs * (problem.epoch_work(self.rows) + EPOCH_OVERHEAD) > CHEAP_WORK:
-            tol, patience = min(max(sampling_error(problem, self.rows, value), TOL), 20 * TOL), 1
+            least = SEARCHED_TOL if settings.searches else TOL
+            tol, patience = min(max(sampling_error(problem, self.rows, value), least), 20 * TOL), 1
         else:
             tol, patience = TOL / 4, 3
         tol = tol if settings.tol is None else settings.tol

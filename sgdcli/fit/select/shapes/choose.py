@@ -119,7 +119,8 @@ def _wishes(problem: Problem, terms: Sequence[Term]) -> Wishes:
     if "auto" not in settings.cross:
         names = {f"{one.name}:{other.name}": (a, b) for a, one in enumerate(terms) for b, other in enumerate(terms)}
         pairs = [names[cross] for cross in settings.cross if cross in names]
-    return Wishes(settings.curves, pairs, problem.data.rows.count / COSTLY_ROWS, settings.cores)
+    luck = math.log(max(len(plain_terms(problem)) / MOST_COLUMNS, 1))  # of columns that were picked from many more
+    return Wishes(settings.curves, pairs, problem.data.rows.count / COSTLY_ROWS + luck, settings.cores)
 
 
 def _suits_alpha(problem: Problem) -> bool:

@@ -74,13 +74,13 @@ class Numbers(Column):
         ranks = np.cumsum(masses) - masses / 2
         low, high = np.searchsorted(totals, np.array([TAIL, 1 - TAIL]) * totals[-1])
         start, end = ranks[[low, high] if low < high else [0, last]]
+        spaced = np.interp(np.linspace(start, end, INTERVALS[-1] + 1), ranks, np.arange(last + 1.0))
+        finest = np.rint(spaced).astype(int).tolist()
         levels: list[Points] = []
         for intervals in INTERVALS:
-            places = np.rint(np.interp(np.linspace(start, end, intervals + 1), ranks, np.arange(last + 1.0))).astype(
-                int
-            )
+            places = finest[:: INTERVALS[-1] // intervals]
             extra = [*steps, *[0, last] * (intervals >= FIRST_WITH_TAILS)] if levels else []
-            knots = self._distinct if intervals >= last else self._distinct[sorted({*places.tolist(), *extra})]
+            knots = self._distinct if intervals >= last else self._distinct[sorted({*places, *extra})]
             if not levels or len(knots) > len(levels[-1]):
                 levels.append(knots.tolist())
         return levels

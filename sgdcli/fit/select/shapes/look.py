@@ -13,17 +13,24 @@ from sgdcli.fit.select.shapes.sample import Drawn, keeps_its_loss, plain_terms
 from sgdcli.metrics.losses import summed_loss
 
 # These keep it to a few milliseconds.
-MOST_ROWS, MOST_SLOTS, MOST_SCORES = 4096, 1 << 17, 1 << 14
-MOST_COLUMNS, MOST_CROSSED = 12, 5
+USUAL_ROWS, MOST_ROWS, SHARE_OF_ROWS = 3000, 16_000, 1 / 64
+MOST_SLOTS, MOST_SCORES = 1 << 18, 1 << 14
+MOST_COLUMNS, MOST_LEADING = 12, 5  # that may bend; and that may also be crossed, or bend finely
 FEWEST_ROWS = 200
-CLEAR_GAIN, CLEAR_SHARE = 10.0, 0.03  # in nats, which chance does not give; and as a share of the loss
+CLEAR_GAIN, CLEAR_SHARE = 8.0, 0.02  # in nats, which chance does not give; and as a share of the loss
 
 
 def curves_gain(fitted: Fitted) -> float:
     """The share of the loss that one step on a few coarse grids saves on held-out rows; or 0, unless that is clear."""
     problem, rows = fitted.problem, fitted.problem.data.rows
     slots = rows.store.size // rows.store.rows
-    size = min(MOST_ROWS, MOST_SLOTS // slots, MOST_SCORES // problem.target.outputs, rows.store.rows)
+    size = min(
+        max(USUAL_ROWS, int(SHARE_OF_ROWS * rows.count)),
+        MOST_ROWS,
+        MOST_SLOTS // slots,
+        MOST_SCORES // problem.target.outputs,
+        rows.store.rows,
+    )
     if size < FEWEST_ROWS or not plain_terms(problem) or not keeps_its_loss(problem):
         return 0.0
     fit = _on_sample(fitted, size)
@@ -33,8 +40,9 @@ def curves_gain(fitted: Fitted) -> float:
     def key(*places: int, level: int) -> Key:
         return tuple((at, min(level, len(columns[at].levels) - 1) * columns[at].smooth) for at in places)
 
-    curves = [key(at, level=2) for at, column in enumerate(columns) if column.smooth and column.levels[1:]]
-    pairs = [key(*pair, level=1) for pair in combinations(range(len(columns))[:MOST_CROSSED], 2)]
+    bendable = [at for at, column in enumerate(columns) if column.smooth and column.levels[1:]]
+    curves = [key(at, level=2) for at in bendable] + [key(at, level=3) for at in bendable[:MOST_LEADING]]
+    pairs = [key(*pair, level=1) for pair in combinations(range(len(columns))[:MOST_LEADING], 2)]
     gain = sum(_stepped(fit, each) for each in curves + pairs)
     return round(min(gain / loss, 0.99), 2) if gain > max(CLEAR_GAIN, CLEAR_SHARE * loss) and loss else 0.0
 
@@ -43,7 +51,8 @@ def _on_sample(fitted: Fitted, size: int) -> Backfit:
     """The model on some rows, with the columns that it leans on most, in that order."""
     problem, weights = fitted.problem, np.ascontiguousarray(fitted.weights, np.float32)
     sample = problem.data.rows.sample(size)
-    give_fold_keys(sample)
+    if sample.has_copies:
+        give_fold_keys(sample)
     drawn = Drawn(problem, sample)
     in_order = replace(drawn.sampler, store=sample.store, shuffled=False)
     scores = np.hstack(list(in_order.each(lambda block: scores_of(block, weights)[:, : len(block.targets)], 1)))

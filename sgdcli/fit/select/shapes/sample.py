@@ -6,7 +6,7 @@ from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.shapes.backfit import Sample
 from sgdcli.fit.select.shapes.columns import Categories, Column, Numbers
-from sgdcli.kernels.arrays import Bytes, Floats
+from sgdcli.kernels.arrays import Bytes
 from sgdcli.kernels.order import FOLD_KEY
 from sgdcli.store.sampler import EVERY_ROW, Subset, permutation
 from sgdcli.terms.base import Term
@@ -29,7 +29,7 @@ def keeps_its_loss(problem: Problem) -> bool:
     return not problem.target.classes or loss == "softmax" or (loss, problem.target.outputs) == ("log_loss", 1)
 
 
-def _folds(keys: Floats, by_key: bool) -> Bytes:
+def _folds(keys: np.ndarray, by_key: bool) -> Bytes:
     """Rows that share a fold key stay together. Unless the user named a split, the folds take runs of rows in turn."""
     distinct, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     if by_key:
@@ -53,7 +53,7 @@ class Drawn:
         starts = self.order * records.shape[1]
         self._offsets = decoder.offsets(records.ravel(), starts) if decoder.offset else np.zeros(len(starts))
         self._rows, self._records = rows, records
-        self._folds = _folds(keys, bool(rows.split))[self.order]
+        self._folds = _folds(keys if rows.keyed else np.arange(len(keys)), bool(rows.split))[self.order]
 
     def columns(self, terms: list[Term], rows: int | None = None) -> tuple[list[Term], Sample]:
         """Of the first rows. The terms that are constant there are left out."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.select.alpha import FOLDS, for_more_rows
+from sgdcli.fit.select.alpha import FOLDS, QUICK_SAMPLE, for_more_rows
 from sgdcli.fit.select.folds import NO_FOLD, Fold, Split
 from sgdcli.fit.select.held_out import Trial, out_of_fold
 from sgdcli.fit.select.keys import give_fold_keys
@@ -19,7 +19,7 @@ MOST_FOLDS = 3
 
 def with_shapes_tried(problem: Problem) -> tuple[Problem, Trial | None]:
     """`with_shapes`, and side by side with it the same for some folds of a sample."""
-    settings, sample = problem.settings, problem.data.rows.sample(sample_size(problem))
+    settings, sample = problem.settings, problem.data.rows.sample(max(sample_size(problem), QUICK_SAMPLE))
     give_fold_keys(sample)
     count = min(math.ceil(ENOUGH_HELD_OUT * FOLDS / sample.store.rows), MOST_FOLDS)
     shared = replace(problem, settings=replace(settings, threads=max(settings.cores // (count + 1), 1)))
