@@ -64,6 +64,8 @@ def with_terms(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
         return problem
     search = Search(_constant(problem, columns), _wishes(problem, terms))
     search.run()
+    for grid in search.grids.values():
+        grid.points = [drawn.as_written(terms[at], own) for at, own in zip(grid.columns, grid.points, strict=True)]
     return _with_findings(problem, terms, search, count)
 
 

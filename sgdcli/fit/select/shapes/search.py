@@ -9,6 +9,7 @@ import numpy as np
 from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Key, Lines, usual_penalty
 from sgdcli.fit.select.shapes.columns import Categories, Numbers
 from sgdcli.system.threads import shared_out
+from sgdcli.terms.shape import size_of
 
 # These bound the work. On some fifty real tables, to raise any of them gained under 0.5% of the loss.
 MOST_ROUNDS, MOST_IN_A_ROUND = 10, 16
@@ -21,6 +22,7 @@ LAST_GAIN = 2e-4  # nats for a row: a round that gains less is the last
 
 # In nats. Many weak grids add up, so little is asked of one; but more of the first, lest pure noise get any.
 LEAST_GAIN, FIRST_GAIN = 0.5, 4.0  # of a cross. A curve has few rivals, and needs half
+FINE_NODES, FINE_GAIN = 20, 1.5e-4  # a curve of more nodes may be jagged, so it must gain this for each row
 HELD_OUT_SHARE, HELD_OUT_SLACK = 0.1, 1.0  # of its gain, that the folds must confirm; and how far they may err
 
 
@@ -168,4 +170,6 @@ class Search:
         is_cross = len(grid.key) > 1
         rivals = {other.columns for other in self.grids.values() if (len(other.key) > 1) == is_cross}
         least = LEAST_GAIN if grid.columns in rivals else max(LEAST_GAIN, FIRST_GAIN / (1 + len(rivals)))
-        return least / (1 if is_cross else 2) + self._wishes.price * grid.entries
+        if not is_cross:
+            least = max(least / 2, FINE_GAIN * self._rows * (size_of(grid.points) > FINE_NODES))
+        return least + self._wishes.price * grid.entries
