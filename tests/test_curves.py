@@ -228,6 +228,15 @@ def test_a_part_of_a_date_can_be_crossed(cross):
     assert np.std(sgdcli.train(table, cross=cross).predict(table) - signal) < 0.06
 
 
+def test_the_last_odd_day_does_not_set_the_future():
+    table = trips(20_000)[0]
+    days = (table["at"] - table["at"].min()).dt.days
+    table["label"] += np.where(days == days.max(), -3, 0) + 3 * days.between(100, 110)
+    fitted = sgdcli.train(table, curves=True, ignore="at.month")
+    rows = pd.DataFrame({"at": pd.to_datetime(["2024-04-15", "2025-03-03"]), "origin": "north"})
+    assert fitted.predict(rows) == pytest.approx([3, 0], abs=0.8)
+
+
 def test_a_part_of_a_date_can_be_ignored():
     assert names(sgdcli.train(trips()[0], ignore="at.hour"), "date_part") == {"at.month", "at.weekday"}
     with pytest.raises(UsageError, match="part of a date"):
@@ -257,7 +266,7 @@ def test_a_warm_start_keeps_the_terms(model):
     warm = sgdcli.train(bent(seed=1), warm_start=model)
     assert names(warm, "cross") == names(model, "cross")
     assert error(warm) < 0.09
-    with pytest.raises(UsageError, match="--curves"):
+    with pytest.raises(UsageError, match="curves"):
         sgdcli.train(bent(), warm_start=sgdcli.train(bent()), curves=True)
 
 
@@ -292,3 +301,16 @@ def test_a_linear_run_says_when_curves_would_help(sgd, classes):
     assert "--curves --cross auto" in last and "%" in last
     straight = bent(classes=min(classes, 2), truth=lambda table: table.line - table.a)
     assert "--curves" not in sgd("train", sgd.save("straight.csv", straight)).stderr
+
+
+def test_a_cluster_finds_and_learns_the_same_shapes(sgd):
+    sgd("train", sgd.save("rows.csv", bent(30_000)), *FLAGS, "--cluster", "local", "--shards", 3)
+    assert error(sgd.model()) < 0.06
+
+
+def test_nodes_that_are_counted_on_a_sample_give_the_same_model(monkeypatch):
+    table = bent(60_000).sort_values(["shop", "wave"])
+    counted = sgdcli.train(table, **BOTH)
+    monkeypatch.setattr("sgdcli.store.sampler.GRID_ROWS", 10_000)
+    differences = sgdcli.train(table, **BOTH).predict(table) - counted.predict(table)
+    assert 0 < np.std(differences) < 0.005

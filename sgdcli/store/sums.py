@@ -115,6 +115,13 @@ class Sums:
     def values(self, stored: Floats, slot: int) -> Doubles:
         return stored.astype(float) * self.units[slot] + self.offsets[slot]
 
+    def as_written(self, values: Any, slot: int) -> list[float]:
+        """With the fewest decimals that are stored alike: 0.1, where float32 gave back 0.099999994."""
+        values = np.asarray(values, float)
+        rounded = np.array([*(values.round(decimals) + 0.0 for decimals in range(9)), values])
+        stored = self.stored(rounded, slot).astype(np.float32)
+        return rounded[(stored == stored[-1]).argmax(axis=0), np.arange(len(values))].tolist()
+
     @property
     def fingerprint(self) -> float:
         """Other rows would give another number."""

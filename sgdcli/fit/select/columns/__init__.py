@@ -54,4 +54,5 @@ def settle_columns(data: Data) -> None:
     data.check()
     for number in data.design.numbers:
         if len(ordered := table.ordered(number)):
-            number.quantiles = ordered[np.rint(np.multiply(LEVELS, len(ordered) - 1)).astype(int)].tolist()
+            quantiles = ordered[np.rint(np.multiply(LEVELS, len(ordered) - 1)).astype(int)]
+            number.quantiles = data.rows.sums.as_written(quantiles, data.rows.layout.slot(number))

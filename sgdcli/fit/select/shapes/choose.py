@@ -65,7 +65,9 @@ def with_terms(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
     search = Search(_constant(problem, columns), _wishes(problem, terms))
     search.run()
     for grid in search.grids.values():
-        grid.points = [drawn.as_written(terms[at], own) for at, own in zip(grid.columns, grid.points, strict=True)]
+        for axis, term in enumerate(terms[at] for at in grid.columns):
+            if isinstance(term, Number):
+                grid.points[axis] = rows.sums.as_written(grid.points[axis], rows.layout.slot(term))
     return _with_findings(problem, terms, search, count)
 
 

@@ -8,6 +8,7 @@ from sgdcli.terms.shape import Points, positions_of
 INTERVALS = (1, 3, 9, 27, 81, 243)  # of each level. By thirds did better on real tables than by halves or quarters
 TAIL = 0.01  # of the rows, at each end: coarse levels are flat there, so that a few far values cannot stretch them
 FIRST_WITH_TAILS = 27
+LATEST = 0.04  # of the rows share a date's last knot. It stands for the future, which a few odd days must not set
 MOST_MASS = 1 / 32  # that one value counts for in spacing the knots, so that a column of mostly zeros gets detail too
 MOST_VALUES = 255  # of a category in a cross. Rarer ones share a node
 FEWEST_ROWS = 3  # for a value to have a node in a cross
@@ -63,9 +64,12 @@ class Numbers(Column):
 
     smooth = True
 
-    def __init__(self, values: Doubles) -> None:
+    def __init__(self, values: Doubles, is_time: bool = False) -> None:
         super().__init__(values)
-        self._distinct, self._counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        present = values[~np.isnan(values)]
+        if is_time and len(present):
+            present = present.clip(max=np.quantile(present, 1 - LATEST, method="higher"))
+        self._distinct, self._counts = np.unique(present, return_counts=True)
         self.levels = self._levels(np.empty(0, np.int64)) if len(self._distinct) > 1 else []
 
     def _levels(self, steps: Ints) -> list[Points]:

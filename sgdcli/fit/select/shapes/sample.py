@@ -11,13 +11,11 @@ from sgdcli.kernels.order import FOLD_KEY
 from sgdcli.store.sampler import EVERY_ROW, Subset, permutation
 from sgdcli.terms.base import Term
 from sgdcli.terms.number import Number
-from sgdcli.terms.shape import Points
 
 FOLDS = 5
 # Neighbours that stay in one fold: enough for the visits of a patient. Alpha's far longer runs would hold out whole
 # regions of a sorted file, of which a fine grid can know nothing. That cost up to 15% of the loss on real tables.
 RUN = 16
-MOST_DECIMALS = 8
 
 
 def plain_terms(problem: Problem) -> list[Term]:
@@ -64,20 +62,9 @@ class Drawn:
         sample = Sample([column for _, column in varying], *by_row)
         return [term for term, _ in varying], sample
 
-    def as_written(self, term: Term, points: Points) -> Points:
-        """A number's knots with the fewest digits that are stored alike: 0.1, where float32 gave 0.099999994."""
-        if not isinstance(term, Number):
-            return points
-        slot, sums, knots = self._rows.layout.slot(term), self._rows.sums, np.array(points)
-        stored = sums.stored(knots, slot).astype(np.float32)
-        for decimals in range(MOST_DECIMALS, -1, -1):
-            rounded = knots.round(decimals) + 0.0
-            knots = np.where(sums.stored(rounded, slot).astype(np.float32) == stored, rounded, knots)
-        return knots.tolist()
-
     def _column(self, term: Term, rows: int | None) -> Column:
         slot = self._rows.layout.slot(term)
         stored = self._records[self.order[:rows], slot]
         if isinstance(term, Number):
-            return Numbers(self._rows.sums.values(stored, slot))
+            return Numbers(self._rows.sums.values(stored, slot), is_time=term.kind == "trend")
         return Categories(stored.view(np.uint32))

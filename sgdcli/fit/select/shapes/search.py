@@ -77,7 +77,7 @@ class Search:
                 fit.step(grid, fit.weigh(grid, usual))
             for grid in list(self.grids.values()):
                 sums = fit.weigh(grid)
-                if grid.gain > 0:
+                if grid.gain > self._price_of_detail(grid) / 2:
                     fit.step(grid, sums)
                 else:
                     self._drop(grid)
@@ -166,10 +166,13 @@ class Search:
         ranked = sorted(chain.from_iterable(shared_out(tried, range(wishes.threads), wishes.threads)))
         return [(gain * max(self._rows / rows, 1), key) for _, gain, key in ranked]
 
+    def _price_of_detail(self, grid: Grid) -> float:
+        return FINE_GAIN * self._rows * (len(grid.key) == 1 and size_of(grid.points) > FINE_NODES)
+
     def _least_gain(self, grid: Grid) -> float:
         is_cross = len(grid.key) > 1
         rivals = {other.columns for other in self.grids.values() if (len(other.key) > 1) == is_cross}
         least = LEAST_GAIN if grid.columns in rivals else max(LEAST_GAIN, FIRST_GAIN / (1 + len(rivals)))
         if not is_cross:
-            least = max(least / 2, FINE_GAIN * self._rows * (size_of(grid.points) > FINE_NODES))
+            least = max(least / 2, self._price_of_detail(grid))
         return least + self._wishes.price * grid.entries
