@@ -266,6 +266,7 @@ def test_a_warm_start_keeps_the_terms(model):
     warm = sgdcli.train(bent(seed=1), warm_start=model)
     assert names(warm, "cross") == names(model, "cross")
     assert error(warm) < 0.09
+    assert sgdcli.train(bent(seed=1), warm_start=model, folds=2).outcome.held_out.score > 0.9
     with pytest.raises(UsageError, match="curves"):
         sgdcli.train(bent(), warm_start=sgdcli.train(bent()), curves=True)
 

@@ -138,7 +138,9 @@ def _repeat_by_chance(rows: Rows, features: Keys, whole: Keys, weights: Doubles)
 def _slots(rows: Rows) -> Ints:
     """The target's, then the terms'."""
     layout = rows.layout
-    return np.array([layout.value or layout.label, *dict.fromkeys(map(layout.slot, rows.design.terms))])
+    return np.array(
+        [layout.value or layout.label, *map(layout.slot, [*rows.design.numbers, *rows.design.stored_sparse])]
+    )
 
 
 def _hashes(rows: Rows) -> Iterator[tuple[Keys, Keys]]:
