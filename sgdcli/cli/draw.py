@@ -77,7 +77,8 @@ def _ticks(values: Doubles, most: int, holds: str) -> tuple[list[float], list[st
     ticks = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
     if holds == "days":
         return ticks, [str(np.datetime64(round(tick), "D")) for tick in ticks]
-    return ticks, [f"{100 * tick:.10g}%" if holds == "shares" else f"{tick:,.12g}" for tick in ticks]
+    commas = "," * (max(-low, high) >= 10_000)  # so a year has none
+    return ticks, [f"{100 * tick:.10g}%" if holds == "shares" else f"{tick:{commas}.12g}" for tick in ticks]
 
 
 def _bars(bars: Bars, width: int) -> list[str]:

@@ -131,7 +131,7 @@ def _class_tables(report: Report) -> list[list[str]]:
         rows = [
             [f"{own['threshold']:.4g}", f"{own['chosen']:.1%}", *_fixed(own, *keys), f"{own['lift']:.2f}"]
             for own in report["thresholds"]
-            if own["chosen"]
+            if own["recall"]
         ]
         tables += [table([["threshold", "chosen", *keys, "lift"], *rows])] if rows else []
     return tables

@@ -1,6 +1,5 @@
 """`sgd inspect`"""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +55,8 @@ def _terms(model: "Model", top: int) -> list[str]:
 
 
 def _features(model: "Model", top: int) -> list[str]:
+    import numpy as np
+
     from sgdcli.model.influence import score_meaning, top_features, top_heading
 
     if not top:
@@ -63,7 +64,7 @@ def _features(model: "Model", top: int) -> list[str]:
     features, many, as_factors = top_features(model, top), model.target.outputs > 1, model.factors is not None
 
     def sizes(weight: float | None) -> list[str]:
-        factor = "-" if weight is None else f"{math.exp(min(weight, 700)):.6g}"
+        factor = "-" if weight is None else f"{model.link.inverse(np.float64(weight)):.6g}"
         return [figure(weight), *[factor] * as_factors]
 
     rows = [["feature", *["class"] * many, "weight", *["factor"] * as_factors, "influence"]]

@@ -3,7 +3,6 @@
 import gc
 import json
 import logging
-import math
 import os
 import signal
 import sys
@@ -15,7 +14,7 @@ import click
 
 from sgdcli.progress import Progress
 from sgdcli.system.signals import Stopped
-from sgdcli.wording import amount, printable, table
+from sgdcli.wording import amount, printable, table, without_nan
 
 COLOURS = {"error": "red", "warning": "yellow"}
 
@@ -80,7 +79,7 @@ class Terminal(Progress, logging.Handler):
 
     def json(self, result: Any) -> None:
         self.clear()
-        click.echo(json.dumps(_finite(result)))
+        click.echo(json.dumps(without_nan(result)))
 
 
 @contextmanager
@@ -94,15 +93,7 @@ def reporting(quiet: bool) -> Iterator[Terminal]:
         raise Stopped(signal.SIGPIPE) from None
     finally:
         terminal.clear()
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        logging.getLogger("sgdcli").removeHandler(terminal)
 
 
 def confusion_table(names: Sequence[str], counts: Sequence[Sequence[float]]) -> list[str]:

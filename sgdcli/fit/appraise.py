@@ -1,6 +1,5 @@
-"""From scores on held-out rows to what a model keeps of them: a threshold, a calibration, errors and metrics."""
+"""From scores on rows like new ones to what a model keeps of them: a threshold, a calibration, errors and metrics."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from sgdcli.model.appraisal import Appraisal
 from sgdcli.model.linear import LinearModel
 from sgdcli.model.link import link_of
 from sgdcli.model.scorecard import Scorecard
+from sgdcli.wording import without_nan
 
 Threshold = float | str | None  # a probability, or "f1"
 MOST_CONFUSED = 100  # classes whose confusion matrix is kept
@@ -90,9 +90,4 @@ def _metrics(model: LinearModel, rows: ScoredRows) -> dict[str, Any]:
         report["bands"] = bands(model.link.inverse(rows.scores[0]), rows.targets, rows.weights)
     if len(model.classes) > MOST_CONFUSED:
         del report["confusion"]
-    return _without_nan(report)
-
-
-def _without_nan(report: dict[str, Any]) -> dict[str, Any]:
-    """As it will be when the model is loaded again. JSON has no NaN."""
-    return json.loads(json.dumps(report), parse_constant=lambda _: None)
+    return without_nan(report)  # as it will be when the model is loaded again

@@ -81,7 +81,7 @@ class ClassificationMetrics:
         always = np.zeros_like(self.confusion)
         always[:, counts.argmax()] = counts
         constant, _ = _summary(always, ((0.5, share) if 0 < share < 1 else (math.nan, math.nan) for share in shares))
-        constant["log_loss"] = float(-(shares * np.log(np.where(counts, shares, 1))).sum())
+        constant["log_loss"] = float(shares @ np.log(1 / np.where(counts, shares, 1)))
         if two:
             model["brier"], constant["brier"] = (
                 self._brier / weight if has_probabilities else None,

@@ -61,7 +61,9 @@ def bands(predicted: Doubles, targets: Doubles, weights: Doubles) -> list[dict[s
     table = []
     for rows in map(slice, starts, [*starts[1:], None]):
         own = weights[rows]
-        low, high = _quantiles(targets[rows], own, np.array([0.1, 0.9])).tolist()
+        order = targets[rows].argsort()
+        ranks = np.cumsum(own[order]) / own.sum()
+        low, high = targets[rows][order[np.searchsorted(ranks, [0.1, 0.9])]].tolist()  # so those of counts are whole
         expected, actual = (float(np.average(each[rows], weights=own)) for each in (predicted, targets))
         table.append({"rows": as_count(own.sum()), "predicted": expected, "actual": actual, "low": low, "high": high})
     return table

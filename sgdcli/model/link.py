@@ -23,13 +23,6 @@ class Link:
     def __init__(self, calibration: Sequence[Sequence[float]] = ()) -> None:
         self.calibration = calibration  # each output's slope and shift, if the scores are not yet on the link's scale
 
-    def adjusted(self, score: Any, output: int) -> Any:
-        """The first step from a score to a probability."""
-        if not self.calibration:
-            return score
-        slope, shift = self.calibration[output]
-        return score * slope + shift
-
     def cut(self, threshold: float) -> float:
         """The score at which the second of two classes has this probability."""
         slope, shift = self.calibration[0] if self.calibration else (1, 0)
@@ -48,7 +41,8 @@ class Link:
     def probabilities(self, scores: Doubles2) -> Doubles2:
         """[class, row]. They are made to add up to 1."""
         if self.calibration:
-            scores = np.array([self.adjusted(own, output) for output, own in enumerate(scores)])
+            slopes, shifts = np.transpose(self.calibration)[..., None]
+            scores = scores * slopes + shifts
         if len(scores) == 1:
             scores = np.concatenate([-scores, scores])
         shares = self.inverse(scores - scores.max(axis=0) if self.relative else scores)

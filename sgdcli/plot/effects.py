@@ -1,6 +1,7 @@
 """A picture of each term: a number as a line, categories and words as bars, and a cross as a heat map."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,13 +21,14 @@ from sgdcli.terms.cross import JOINT, Pair, Product, Slopes
 from sgdcli.terms.date import CALENDAR, DatePart, Trend
 from sgdcli.terms.number import LEVELS, Number
 from sgdcli.terms.shape import Curve, Shape
-from sgdcli.wording import shortened
+from sgdcli.wording import counted, shortened
 
 MOST_BARS = 12
 MOST_LINES = 4  # one for each class
 MOST_CELLS = 24  # along a number's side of a heat map
 POINTS = 120  # of a line, besides its knots
 HISTOGRAM_BINS = 40
+FEW_ROWS = 10  # a bar that rests on fewer says so, for it may be chance
 
 
 class Scale(NamedTuple):
@@ -93,7 +95,11 @@ class EffectPanels:
         else:
             codes = _largest(np.abs(added).max(axis=0) * term.spreads(), MOST_BARS)
             codes = codes[np.argsort(-added[effect.spreads.argmax(), codes], kind="stable")]
-        return self._bars(effect, _values(term, codes), added[:, codes], term.size)
+        names = _values(term, codes)
+        for place, code in enumerate(codes):
+            if code < len(term.counts) and 0 < (rows := round(float(term.counts[code]))) < FEW_ROWS:
+                names[place] += f" ({counted(rows, 'row')})"
+        return self._bars(effect, names, added[:, codes], term.size)
 
     def _bars(self, effect: Effect, names: list[str], added: Doubles2, among: int = 0) -> Panel:
         title, heights = _title(effect, len(names), among), self._scale.of(added)
@@ -111,6 +117,8 @@ class EffectPanels:
         top = _largest(np.abs(signed), MOST_BARS + MOST_BARS // 2)
         top = top[np.argsort(-signed[top], kind="stable")]
         names = _values(effect.term, top)
+        if effect.term.kind == "text":  # which knows a long number only by its length
+            names = [re.sub(r"\b0{5,}\b", lambda zeros: f"({len(zeros[0])} digits)", name) for name in names]
         if self._classes:
             names = [f"{name} → {self._classes[output]}" for name, output in zip(names, outputs[top], strict=True)]
         return Bars(_title(effect, len(top), effect.term.size), self._influence, names, signed[top].tolist())

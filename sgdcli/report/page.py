@@ -105,7 +105,7 @@ def _template() -> Any:
     environment.filters |= {
         "svg": drawn,
         "name": lambda text: shortened(str(text), 60),
-        "column": lambda name: f"column {name}" if name.isdigit() else shortened(name, 60),
+        "column": lambda name: shortened(_column(name), 60),
         "printable": printable,
         "amount": amount,
         "counted": counted,
@@ -114,6 +114,11 @@ def _template() -> Any:
         "kind": _kind,
     }
     return environment.get_template("page.html")
+
+
+def _column(title: str) -> str:
+    """A file with no header has numbers for names. A picture's title may go on in brackets."""
+    return f"column {title}" if title.partition(" (")[0].isdigit() else title
 
 
 def _percent(share: float | None) -> str:
