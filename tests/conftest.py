@@ -4,12 +4,17 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import chdir
+from unittest import mock
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import sgdcli
+from sgdcli.cli import main
 
 SGD = [sys.executable, "-m", "sgdcli"]
 
@@ -35,15 +40,18 @@ class Command:
 
     def __call__(self, *words, code=0, says="", **options):
         """`says` is a part of the message on stderr. Give it for a usage error, as every one of them exits with 2."""
-        options.setdefault("text", not isinstance(options.get("input"), bytes))
-        if "input" not in options:
-            options.setdefault("stdin", subprocess.DEVNULL)
-        done = subprocess.run([*SGD, *map(str, words)], cwd=self.folder, capture_output=True, timeout=120, **options)
+        done = self._run(list(map(str, words)), **options)
         assert "Traceback" not in str(done.stderr), done.stderr
         assert done.returncode == code, done.stderr
         assert says in os.fsdecode(done.stderr)
         assert says or "No such option" not in str(done.stderr), done.stderr
         return done
+
+    def _run(self, words, **options):
+        options.setdefault("text", not isinstance(options.get("input"), bytes))
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        return subprocess.run([*SGD, *words], cwd=self.folder, capture_output=True, timeout=120, **options)
 
     def start(self, *words, **options):
         """It is killed after two minutes, so that a test that waits for it fails rather than hangs."""
@@ -72,9 +80,25 @@ class Command:
         return path
 
 
+class InProcess(Command):
+    """Spares a test the start of a process, if it has no use for a pipe, a terminal or a signal."""
+
+    def _run(self, words):
+        with chdir(self.folder), mock.patch("sys.argv", ["sgd", *words]):
+            done = CliRunner().invoke(
+                click.Command("sgd", callback=lambda: sys.exit(main._run())), catch_exceptions=False
+            )
+        return subprocess.CompletedProcess(words, done.exit_code, done.stdout, done.stderr)
+
+
 @pytest.fixture
 def sgd(tmp_path):
     return Command(tmp_path)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return InProcess(tmp_path)
 
 
 def numbers(rows=300, columns=5, seed=0):

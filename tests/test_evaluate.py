@@ -8,10 +8,10 @@ from sgdcli.metrics.sketch import Sketch
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_classification_metrics_are_scikit_learns(sgd, classes):
-    sgd("train", sgd.save("train.csv", mixed(classes=classes)))
+def test_classification_metrics_are_scikit_learns(cli, classes):
+    cli("train", cli.save("train.csv", mixed(classes=classes)))
     test = mixed(seed=1, classes=classes)
-    report, model = sgd.json("evaluate", sgd.save("test.csv", test)), sgd.model()
+    report, model = cli.json("evaluate", cli.save("test.csv", test)), cli.model()
     actual, predicted, proba = test["label"], model.predict(test), model.predict_proba(test)
     how = {"pos_label": "b"} if classes == 2 else {"average": "macro"}
     is_class = actual.to_numpy()[:, None] == np.array(model.classes)
@@ -46,10 +46,10 @@ def test_classification_metrics_are_scikit_learns(sgd, classes):
         (["--loss", "poisson"], lambda y, p: metrics.mean_poisson_deviance(y, p) / 2),
     ],
 )
-def test_regression_metrics_are_scikit_learns(sgd, flags, loss):
+def test_regression_metrics_are_scikit_learns(cli, flags, loss):
     table = mixed(classes=0).assign(label=lambda t: 1e6 + 1e5 * t["label"])
-    sgd("train", sgd.save("data.parquet", table), *flags)
-    report, y, predicted = sgd.json("evaluate", "data.parquet"), table["label"], sgd.model().predict(table)
+    cli("train", cli.save("data.parquet", table), *flags)
+    report, y, predicted = cli.json("evaluate", "data.parquet"), table["label"], cli.model().predict(table)
     expected = [metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score, loss]
     assert [report[name] for name in ("rmse", "mae", "r2", "loss")] == pytest.approx(
         [f(y, predicted) for f in expected]
@@ -74,15 +74,15 @@ def test_ranking_metrics_hold_past_the_rows_that_are_kept(shape):
     assert report["average_precision"] == pytest.approx(metrics.average_precision_score(actual, scores), abs=1e-4)
 
 
-def test_an_unknown_label_is_an_error_that_shows_both_sets(sgd):
-    sgd("train", sgd.save("train.csv", mixed(100)))
-    message = sgd("evaluate", sgd.save("test.csv", mixed(100).replace({"label": {"b": "b."}})), code=1).stderr
+def test_an_unknown_label_is_an_error_that_shows_both_sets(cli):
+    cli("train", cli.save("train.csv", mixed(100)))
+    message = cli("evaluate", cli.save("test.csv", mixed(100).replace({"label": {"b": "b."}})), code=1).stderr
     assert "has 'b.'" in message and "classes are 'a', 'b'" in message
 
 
-def test_rows_without_a_target_are_skipped_and_counted(sgd):
-    sgd.save("data.csv", mixed(100).assign(label=lambda t: t["label"].where(t.index >= 7)))
-    trained, report = sgd.json("train", "data.csv"), sgd.json("evaluate", "data.csv")
+def test_rows_without_a_target_are_skipped_and_counted(cli):
+    cli.save("data.csv", mixed(100).assign(label=lambda t: t["label"].where(t.index >= 7)))
+    trained, report = cli.json("train", "data.csv"), cli.json("evaluate", "data.csv")
     assert (trained["rows"], trained["rows_without_target"], report["rows"], report["rows_skipped"]) == (93, 7, 93, 7)
 
 

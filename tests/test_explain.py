@@ -60,7 +60,7 @@ def test_explaining_bad_rows_and_no_rows(sgd):
     assert sgd("predict", "--explain", 1, "--on-bad-rows", "skip", input="x\n1\noops\n2\n").stdout.split()[2] == ",,,"
 
 
-def test_influence_is_the_spread_of_what_a_feature_adds_so_a_rare_value_ranks_low(sgd):
+def test_influence_is_the_spread_of_what_a_feature_adds_so_a_rare_value_ranks_low(cli):
     table = mixed(2000, classes=0)
     table.loc[0, ["city", "label"]] = "once", 9.0
     model = sgdcli.train(table, solver="exact", penalty="l2", alpha=1e-6)
@@ -69,10 +69,10 @@ def test_influence_is_the_spread_of_what_a_feature_adds_so_a_rare_value_ranks_lo
     model.design.sparse[0].counts *= 0
     model.design.sparse[0].counted_rows = 0
     model.design.count(np.append(1, 1 / (design != 0).mean()).astype(np.float32), len(table))
-    model.save(sgd.folder / "model.sgd")
+    model.save(cli.folder / "model.sgd")
 
-    sgd("inspect", "-o", "weights.parquet")
-    out = pd.read_parquet(sgd.folder / "weights.parquet").set_index("feature")
+    cli("inspect", "-o", "weights.parquet")
+    out = pd.read_parquet(cli.folder / "weights.parquet").set_index("feature")
     expected = (design * model.coef[0]).std(ddof=0).sort_values(ascending=False)
     assert list(out.index) == ["(intercept)", *expected.index]
     np.testing.assert_allclose(out["influence"][1:], expected, rtol=1e-4)
@@ -80,7 +80,7 @@ def test_influence_is_the_spread_of_what_a_feature_adds_so_a_rare_value_ranks_lo
     np.testing.assert_allclose(predicted, model.predict(table), atol=1e-6)
 
     assert out["weight"].filter(like="city").abs().idxmax() == "city=once"
-    shown = sgd("inspect", "--top", 3).stdout.split("\n\n")[2].splitlines()[3:-1]
+    shown = cli("inspect", "--top", 3).stdout.split("\n\n")[2].splitlines()[3:-1]
     assert [line.split("  ")[0] for line in shown] == list(expected.index[:3])
 
 

@@ -13,6 +13,8 @@ from runtimes import DATABASES, Json, Onnx, SQLite
 
 import sgdcli
 
+pytestmark = pytest.mark.filterwarnings("ignore::sgdcli.SgdWarning")  # the rows are odd on purpose
+
 
 @pytest.fixture(scope="module", params=[Json, Onnx, *DATABASES])
 def runtime(request):
@@ -166,18 +168,18 @@ def test_json_has_sparse_features(tmp_path, first):
     np.testing.assert_allclose([scorer.answer(description, {column: row})[2] for row in rows], model.scores(path))
 
 
-def test_the_command_takes_the_format_from_the_extension(sgd):
+def test_the_command_takes_the_format_from_the_extension(cli):
     table = mixed(200, classes=3).rename(columns={"size": "v0", "age": HOSTILE[5]})
-    (model := sgdcli.train(table, alpha=1e-3)).save(sgd.folder / "model.sgd")
-    sgd("export", "-o", "model.onnx")
-    content = (sgd.folder / "model.onnx").read_bytes()
+    (model := sgdcli.train(table, alpha=1e-3)).save(cli.folder / "model.sgd")
+    cli("export", "-o", "model.onnx")
+    content = (cli.folder / "model.onnx").read_bytes()
     out = Onnx().run(content, table)
     assert list(out) == ["prediction", "probabilities"]
     np.testing.assert_allclose(out["probabilities"], model.predict_proba(table))
     assert Onnx().run(content, table[:0])["probabilities"].shape == (0, 3)
-    assert list(json.loads(sgd("export", "--to", "json").stdout)["columns"]) == model.columns
-    sgd("export", "-o", "model.json", "--keep", "id", code=2, says="--keep does not apply to --to json")
-    sgd("export", "--keep", "*", code=2, says="name its columns")
+    assert list(json.loads(cli("export", "--to", "json").stdout)["columns"]) == model.columns
+    cli("export", "-o", "model.json", "--keep", "id", code=2, says="--keep does not apply to --to json")
+    cli("export", "--keep", "*", code=2, says="name its columns")
 
 
 @pytest.mark.parametrize("export", [sgdcli.to_sql, sgdcli.to_onnx])

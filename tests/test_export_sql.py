@@ -9,6 +9,8 @@ from runtimes import DATABASES, SQLite
 
 import sgdcli
 
+pytestmark = pytest.mark.filterwarnings("ignore::sgdcli.SgdWarning")  # the rows are odd on purpose
+
 
 @pytest.fixture(scope="module", params=DATABASES)
 def database(request):
@@ -41,16 +43,16 @@ def test_sqlite_indexes_a_huge_vocabulary():
     assert SQLite().run("EXPLAIN QUERY PLAN " + sql, table[:9])["detail"].str.contains("SEARCH sgd_weights_1").any()
 
 
-def test_the_command_gives_predicts_columns_and_hostile_text_stays_text(sgd, database):
+def test_the_command_gives_predicts_columns_and_hostile_text_stays_text(cli, database):
     table = mixed(400, classes=3).assign(city=np.resize(HOSTILE, 400), id=np.resize(HOSTILE[::-1], 400))
     table = table.replace({"label": dict(zip("abc", HOSTILE[:3], strict=True))})
     table = table.rename(columns={"size": 'x"; DROP TABLE t; --', "age": "\x1b[31m$'", "city": "select"})
-    sgdcli.train(table, ignore=["id"], categorical=["select"], alpha=1e-3).save(sgd.folder / "model.sgd")
+    sgdcli.train(table, ignore=["id"], categorical=["select"], alpha=1e-3).save(cli.folder / "model.sgd")
     flags = ["--keep", "id,select", "--proba", "--scores"]
-    sgd("predict", sgd.save("new.parquet", table), "-o", "out.parquet", *flags)
-    sql = sgd("export", "--to", "sql", "--dialect", database.dialect, "--table", "my 'rows' --", *flags).stdout
+    cli("predict", cli.save("new.parquet", table), "-o", "out.parquet", *flags)
+    sql = cli("export", "--to", "sql", "--dialect", database.dialect, "--table", "my 'rows' --", *flags).stdout
     out = database.run(sql, table, "my 'rows' --")
-    pd.testing.assert_frame_equal(out, pd.read_parquet(sgd.folder / "out.parquet"), check_dtype=False)
+    pd.testing.assert_frame_equal(out, pd.read_parquet(cli.folder / "out.parquet"), check_dtype=False)
 
 
 def test_a_number_is_read_as_predict_reads_it_or_not_at_all(database):

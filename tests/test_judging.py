@@ -96,12 +96,12 @@ def test_weighted_regression_metrics_and_a_quantiles_coverage():
     assert_has(model.evaluate(table), expected)
 
 
-def test_each_metric_that_suits_the_loss_is_shown_once(sgd):
-    sgd("train", sgd.save("a.csv", mixed(300, classes=0)), "--loss", "quantile")
-    shown = sgd("evaluate", "a.csv").stdout
+def test_each_metric_that_suits_the_loss_is_shown_once(cli):
+    cli("train", cli.save("a.csv", mixed(300, classes=0)), "--loss", "quantile")
+    shown = cli("evaluate", "a.csv").stdout
     assert "r2" not in shown and "at or below their prediction" in shown and "The constant is" in shown
-    sgd("train", sgd.save("b.csv", mixed(300)))
-    assert sgd("evaluate", "b.csv").stdout.count("log_loss") == 1
+    cli("train", cli.save("b.csv", mixed(300)))
+    assert cli("evaluate", "b.csv").stdout.count("log_loss") == 1
 
 
 def test_each_group_has_the_metrics_of_its_own_rows(weighted):
@@ -143,16 +143,16 @@ def test_the_f1_threshold_is_nearly_the_best_on_new_rows_and_leaves_the_weights_
     np.testing.assert_array_equal(model.weights, sgdcli.train(table, **flags).weights)
 
 
-def test_a_saved_threshold_is_used_until_a_flag_overrides_it(sgd):
+def test_a_saved_threshold_is_used_until_a_flag_overrides_it(cli):
     table = logistic(500, 0)
-    summary = sgd("train", sgd.save("a.csv", table), "--threshold", 0.2, "--class-weight", "1=3").stderr
+    summary = cli("train", cli.save("a.csv", table), "--threshold", 0.2, "--class-weight", "1=3").stderr
     assert "above 0.2" in summary and "moved by --class-weight" in summary
-    chances = sgd.model().predict_proba(table)[:, 1]
+    chances = cli.model().predict_proba(table)[:, 1]
     for flags, threshold in (([], 0.2), (["--threshold", 0.7], 0.7)):
-        assert sgd("predict", "a.csv", *flags).stdout.split()[1:] == [str(int(each)) for each in chances > threshold]
-        assert_has(sgd.json("evaluate", "a.csv", *flags), two_class_metrics(table["label"], chances, threshold))
-    sgd("train", sgd.save("b.csv", logistic(500, 1)), "--update")
-    assert sgd.model().threshold == 0.2
+        assert cli("predict", "a.csv", *flags).stdout.split()[1:] == [str(int(each)) for each in chances > threshold]
+        assert_has(cli.json("evaluate", "a.csv", *flags), two_class_metrics(table["label"], chances, threshold))
+    cli("train", cli.save("b.csv", logistic(500, 1)), "--update")
+    assert cli.model().threshold == 0.2
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -201,11 +201,11 @@ def test_intervals_cover_new_rows_whether_predictions_are_low_or_high(kind):
     assert kind != "counts" or lower.min() >= 0
 
 
-def test_the_command_writes_the_intervals(sgd):
-    sgd("train", sgd.save("a.csv", mixed(300, classes=0)))
-    out = pd.read_csv(io.StringIO(sgd("predict", "a.csv", "--interval", 0.9).stdout))
+def test_the_command_writes_the_intervals(cli):
+    cli("train", cli.save("a.csv", mixed(300, classes=0)))
+    out = pd.read_csv(io.StringIO(cli("predict", "a.csv", "--interval", 0.9).stdout))
     assert list(out) == ["prediction", "lower", "upper"]
-    np.testing.assert_allclose(out[["lower", "upper"]], sgd.model().predict_interval(sgd.folder / "a.csv"))
+    np.testing.assert_allclose(out[["lower", "upper"]], cli.model().predict_interval(cli.folder / "a.csv"))
 
 
 def coverage(model, new, share=0.9):
@@ -324,3 +324,21 @@ def test_a_curve_does_not_hide_a_change_of_unit():
     assert {"name": "heat", "kind": "curve"}.items() <= model.terms[0].items()
     assert model.evaluate(table)["warnings"] == []
     assert "'heat' has drifted" in model.evaluate(table.assign(heat=table["heat"] + 273))["warnings"][0]
+
+
+def test_rows_of_one_class_get_no_table_of_thresholds_and_no_negative_zero(cli):
+    table = logistic(300, 0)
+    cli("train", cli.save("a.csv", table))
+    shown = cli("evaluate", cli.save("b.csv", table[table["label"] == 0])).stdout
+    assert "lift" not in shown and "-0" not in shown
+
+
+def test_a_calibrated_models_summary_says_where_its_answer_changes(cli):
+    table = logistic(2000, 0, -1.5)
+    summary = cli(
+        "train", cli.save("a.csv", table), "--loss", "hinge", "--class-weight", "balanced", "--epochs", 5
+    ).stderr
+    cut = cli.json("evaluate", "a.csv")["threshold"]
+    assert cut < 0.4 and f"1 is predicted above {cut:.3g}" in summary
+    out = pd.read_csv(io.StringIO(cli("predict", "a.csv", "--proba", "--threshold", 0.5).stdout))
+    np.testing.assert_array_equal(out["prediction"], out["proba_1"] > out["proba_0"])

@@ -38,17 +38,17 @@ def test_any_flipped_bit_or_cut_is_refused_by_name(saved):
                 sgdcli.load(saved)
 
 
-def test_a_newer_format_is_refused_by_name(sgd, saved):
+def test_a_newer_format_is_refused_by_name(cli, saved):
     saved.write_bytes(saved.read_bytes().replace(b'format_version\\": 2', b'format_version\\": 3'))
-    assert "format version 3" in sgd("inspect", code=1).stderr
+    assert "format version 3" in cli("inspect", code=1).stderr
 
 
-def test_replacing_a_model_keeps_its_link_and_its_permissions(sgd, saved):
+def test_replacing_a_model_keeps_its_link_and_its_permissions(cli, saved):
     saved.chmod(0o640)
-    (sgd.folder / "current.sgd").symlink_to(saved.name)
-    sgd("train", sgd.save("data.csv", mixed(100)), "-o", "current.sgd")
-    assert (sgd.folder / "current.sgd").is_symlink()
-    assert (sgd.model().classes, saved.stat().st_mode & 0o777) == (["a", "b"], 0o640)
+    (cli.folder / "current.sgd").symlink_to(saved.name)
+    cli("train", cli.save("data.csv", mixed(100)), "-o", "current.sgd")
+    assert (cli.folder / "current.sgd").is_symlink()
+    assert (cli.model().classes, saved.stat().st_mode & 0o777) == (["a", "b"], 0o640)
 
 
 @pytest.mark.parametrize(

@@ -78,8 +78,8 @@ def test_without_the_extra_the_message_gives_the_install_command(tmp_path):
     assert b"pip install '.[plot]'" in done.stderr
 
 
-def test_even_a_quiet_plot_of_a_regression_warns_of_drift(sgd):
-    sgd.save("a.csv", mixed(500, classes=0))
-    sgd.save("b.csv", mixed(500, classes=0).assign(city="elsewhere"))
-    sgd("train", "a.csv")
-    assert "'city' has drifted" in sgd("plot", "fit", "b.csv", "-q").stderr
+def test_even_a_quiet_plot_of_a_regression_warns_of_drift(cli):
+    cli.save("a.csv", mixed(500, classes=0))
+    cli.save("b.csv", mixed(500, classes=0).assign(city="elsewhere"))
+    cli("train", "a.csv")
+    assert "'city' has drifted" in cli("plot", "fit", "b.csv", "-q").stderr

@@ -19,10 +19,10 @@ def output(done):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_scores_are_inspects_weights_times_the_columns(sgd, classes):
+def test_scores_are_inspects_weights_times_the_columns(cli, classes):
     table = mixed(classes=classes)
-    sgd("train", sgd.save("data.csv", table))
-    about, out = sgd.json("inspect"), output(sgd("predict", "data.csv", "--scores"))
+    cli("train", cli.save("data.csv", table))
+    about, out = cli.json("inspect"), output(cli("predict", "data.csv", "--scores"))
     design = pd.get_dummies(table.drop(columns="label"), prefix_sep="=").astype(float)
     design = design.assign(**{"age is missing": design["age"].isna()}).fillna(design.mean())[about["features"]]
     expected = design.to_numpy(float) @ np.array(about["coef"]).T + about["intercept"]
@@ -58,47 +58,47 @@ def test_columns_are_matched_by_name_and_predicting_changes_nothing(sgd):
     assert "no column 'age'" in sgd("predict", sgd.save("short.csv", table.drop(columns="age")), code=1).stderr
 
 
-def test_an_unseen_value_adds_nothing_and_many_get_a_warning(sgd):
+def test_an_unseen_value_adds_nothing_and_many_get_a_warning(cli):
     table = mixed()
-    sgd("train", sgd.save("data.csv", table))
-    model, strange = sgd.model(), table.assign(city="Atlantis", size=np.nan)
+    cli("train", cli.save("data.csv", table))
+    model, strange = cli.model(), table.assign(city="Atlantis", size=np.nan)
     own = pd.Series(model.coef[0], model.features)["city=" + table["city"]].to_numpy()
     np.testing.assert_allclose(model.scores(table.assign(city="Atlantis"))[:, 0], model.scores(table)[:, 0] - own)
     for verb in ("predict", "evaluate"):
-        warnings = sgd(verb, sgd.save("strange.csv", strange), "-q").stderr.splitlines()
+        warnings = cli(verb, cli.save("strange.csv", strange), "-q").stderr.splitlines()
         assert [line.split(" has drifted")[0] for line in warnings] == [
             "warning: column 'size'",
             "warning: column 'city'",
         ]
-        assert sgd(verb, sgd.save("usual.csv", mixed(seed=1)), "-q").stderr == ""
+        assert cli(verb, cli.save("usual.csv", mixed(seed=1)), "-q").stderr == ""
 
 
 @pytest.mark.parametrize(
     "labels", [["2", "10"], ["-1", "+1"], ["0.0", "1.0"], ["007", "08"], ["False", "True"], ["=no, sir", 'yes "ok"']]
 )
-def test_labels_come_back_as_written_and_numbers_sort_by_value(sgd, labels):
+def test_labels_come_back_as_written_and_numbers_sort_by_value(cli, labels):
     table = mixed(200).replace({"label": dict(zip("ab", labels, strict=True))})
-    sgd("train", sgd.save("data.csv", table))
-    out = pd.read_csv(io.StringIO(sgd("predict", "data.csv", "--proba").stdout), dtype=str)
+    cli("train", cli.save("data.csv", table))
+    out = pd.read_csv(io.StringIO(cli("predict", "data.csv", "--proba").stdout), dtype=str)
     assert list(out) == ["prediction", *(f"proba_{label}" for label in labels)]
     assert (out["prediction"] == table["label"]).mean() > 0.8
-    assert sgd.json("evaluate", "data.csv")["accuracy"] == (out["prediction"] == table["label"]).mean()
+    assert cli.json("evaluate", "data.csv")["accuracy"] == (out["prediction"] == table["label"]).mean()
 
 
 @pytest.mark.parametrize("labels", [[False, True], [3, 5], [0.5, 1.0], ["1", "2"]])
-def test_parquet_labels_keep_their_type(sgd, labels):
+def test_parquet_labels_keep_their_type(cli, labels):
     table = mixed(200).assign(label=lambda t: np.array(labels)[(t["label"] == "b").astype(int)])
-    sgd("train", sgd.save("data.parquet", table))
-    sgd("predict", "data.parquet", "-o", "out.parquet")
-    out = pd.read_parquet(sgd.folder / "out.parquet")
+    cli("train", cli.save("data.parquet", table))
+    cli("predict", "data.parquet", "-o", "out.parquet")
+    out = pd.read_parquet(cli.folder / "out.parquet")
     assert out["prediction"].dtype == table["label"].dtype
     assert (out["prediction"] == table["label"]).mean() > 0.8
 
 
-def test_kept_columns_are_exactly_as_they_came_in_every_format(sgd):
-    sgd("train", sgd.save("data.csv", "x,label\n1,1.5\n2,2.5\n3,3.7\n"))
+def test_kept_columns_are_exactly_as_they_came_in_every_format(cli):
+    cli("train", cli.save("data.csv", "x,label\n1,1.5\n2,2.5\n3,3.7\n"))
     ids = ["007", " 1.50 ", "=SUM(A1)", 'a,"b"\nc', "", "é\t\x1b[2J"]
-    new = sgd.save("new.csv", pd.DataFrame({"id": ids, "x": ["1.0", "2", "3e0", "", "5", "6"]}))
+    new = cli.save("new.csv", pd.DataFrame({"id": ids, "x": ["1.0", "2", "3e0", "", "5", "6"]}))
     readers = {
         "out.csv": lambda path: pd.read_csv(path, dtype=str, keep_default_na=False),
         "out.csv.gz": lambda path: pd.read_csv(
@@ -109,26 +109,26 @@ def test_kept_columns_are_exactly_as_they_came_in_every_format(sgd):
         "out.jsonl": lambda path: pd.DataFrame(map(json.loads, path.read_text().splitlines())),
     }
     for name, read in readers.items():
-        sgd("predict", new, "--keep", "x,id", "-o", name)
-        out = read(sgd.folder / name)
+        cli("predict", new, "--keep", "x,id", "-o", name)
+        out = read(cli.folder / name)
         assert list(out) == ["x", "id", "prediction"]
         numbers = [1, 2, 3] if name == "out.jsonl" else ["1.0", "2", "3e0"]
         assert (out["id"].tolist(), out["x"].tolist()[:3]) == (ids, numbers)
-        np.testing.assert_allclose(out["prediction"].astype(float), sgd.model().predict(new), rtol=1e-14)
+        np.testing.assert_allclose(out["prediction"].astype(float), cli.model().predict(new), rtol=1e-14)
 
 
-def test_kept_parquet_columns_keep_their_type_and_digits(sgd):
-    sgd("train", sgd.save("data.csv", "x,label\n1,1.5\n2,2.5\n3,3.7\n"))
+def test_kept_parquet_columns_keep_their_type_and_digits(cli):
+    cli("train", cli.save("data.csv", "x,label\n1,1.5\n2,2.5\n3,3.7\n"))
     kept = {
         "id": [2**62 + 1, None],
         "fine": [0.1 + 0.2, 1.0],
         "tags": [["a"], []],
         "kind": pa.array(["u", "v"]).dictionary_encode(),
     }
-    pq.write_table(pa.table({"x": [1, 2], **kept}), sgd.folder / "new.parquet")
-    sgd("predict", "new.parquet", "--keep", ",".join(kept), "-o", "out.parquet")
-    assert pq.read_table(sgd.folder / "out.parquet").select(list(kept)).equals(pa.table(kept))
-    line = sgd("predict", "new.parquet", "--keep", ",".join(kept)).stdout.splitlines()[1]
+    pq.write_table(pa.table({"x": [1, 2], **kept}), cli.folder / "new.parquet")
+    cli("predict", "new.parquet", "--keep", ",".join(kept), "-o", "out.parquet")
+    assert pq.read_table(cli.folder / "out.parquet").select(list(kept)).equals(pa.table(kept))
+    line = cli("predict", "new.parquet", "--keep", ",".join(kept)).stdout.splitlines()[1]
     assert line.startswith('4611686018427387905,0.30000000000000004,"[""a""]",u,')
 
 
@@ -158,28 +158,28 @@ def test_no_rows_give_just_a_header(sgd):
     assert pq.read_table(sgd.folder / "out.parquet").shape == (0, 1)
 
 
-def test_a_threshold_moves_the_decision_in_predict_and_evaluate(sgd):
+def test_a_threshold_moves_the_decision_in_predict_and_evaluate(cli):
     table = mixed()
-    sgd("train", sgd.save("data.csv", table))
-    out = output(sgd("predict", "data.csv", "--proba", "--threshold", 0.8))
+    cli("train", cli.save("data.csv", table))
+    out = output(cli("predict", "data.csv", "--proba", "--threshold", 0.8))
     assert ((out["prediction"] == "b") == (out["proba_b"] > 0.8)).all()
     assert (
-        sgd.json("evaluate", "data.csv", "--threshold", 0.8)["accuracy"] == (out["prediction"] == table["label"]).mean()
+        cli.json("evaluate", "data.csv", "--threshold", 0.8)["accuracy"] == (out["prediction"] == table["label"]).mean()
     )
 
 
 @pytest.mark.parametrize("labels", [["0,5", "1,5"], ["9007199254740992", "9007199254740993"]])
-def test_labels_that_python_would_misread_stay_two_classes(sgd, labels):
+def test_labels_that_python_would_misread_stay_two_classes(cli, labels):
     table = mixed(300).replace({"label": dict(zip("ab", labels, strict=True))})
-    sgd("train", sgd.save("data.csv", table, sep=";", decimal=","), "--task", "classify")
-    assert sgd.json("evaluate", "data.csv")["accuracy"] > 0.8
+    cli("train", cli.save("data.csv", table, sep=";", decimal=","), "--task", "classify")
+    assert cli.json("evaluate", "data.csv")["accuracy"] > 0.8
 
 
-def test_a_doubt_about_the_input_shows_even_when_quiet(sgd):
+def test_a_doubt_about_the_input_shows_even_when_quiet(cli):
     text = "shop,x,label\n" + "".join(f"s{n % 3},{n},{2 * n}\n" for n in range(30)) + "Total,435,870\n"
-    sgd.save("data.csv", text)
+    cli.save("data.csv", text)
     for verb in ("train", "predict", "evaluate"):
-        assert "total" in sgd(verb, "data.csv", "-q").stderr
+        assert "total" in cli(verb, "data.csv", "-q").stderr
 
 
 def test_more_gap_words_join_those_that_the_model_was_trained_with(sgd):

@@ -44,11 +44,11 @@ def test_it_predicts_as_it_did_and_again_once_it_is_saved(released, tmp_path):
             assert model.predict(released.rows).tolist() == pytest.approx(released.answers["prediction"].tolist())
 
 
-def test_it_is_inspected_and_explained(released, sgd):
-    assert released.model.target.name in sgd("inspect").stdout
-    sgd("inspect", "-o", "weights.csv")
-    assert len(pd.read_csv(sgd.folder / "weights.csv")) == 1 + len(released.model.features)
-    out = pd.read_csv(io.StringIO(sgd("predict", released.rows, "--explain", 2, "--scores").stdout))
+def test_it_is_inspected_and_explained(released, cli):
+    assert released.model.target.name in cli("inspect").stdout
+    cli("inspect", "-o", "weights.csv")
+    assert len(pd.read_csv(cli.folder / "weights.csv")) == 1 + len(released.model.features)
+    out = pd.read_csv(io.StringIO(cli("predict", released.rows, "--explain", 2, "--scores").stdout))
     released.check(out.filter(like="score"))
     assert out["reason_1"].notna().all()
 
@@ -72,15 +72,15 @@ def test_it_is_exported(released, runtime):
             runtime.answer(model, table)
 
 
-def test_it_goes_on_learning(released, sgd):
+def test_it_goes_on_learning(released, cli):
     model, (first, *others) = released.model, released.rows.read_text().splitlines(keepends=True)
     if model.settings.solver == "exact":  # which no release could update
-        sgd("train", released.rows, "--update", code=2, says="no optimiser")
+        cli("train", released.rows, "--update", code=2, says="no optimiser")
         return
     if released.rows.suffix != ".csv" and "online" not in released.rows.name:  # a stream leaves no fingerprint
-        sgd("train", released.rows, "--update")
-        released.check(sgd.model().scores(released.rows))
-    sgd("train", sgd.save("new" + released.rows.suffix, first + "".join(others[::-1])), "--update")
-    for further in (sgd.model(), sgdcli.train(released.rows, warm_start=model, epochs=1)):
+        cli("train", released.rows, "--update")
+        released.check(cli.model().scores(released.rows))
+    cli("train", cli.save("new" + released.rows.suffix, first + "".join(others[::-1])), "--update")
+    for further in (cli.model(), sgdcli.train(released.rows, warm_start=model, epochs=1)):
         assert further.updates > model.updates
         assert np.corrcoef(further.scores(released.rows).ravel(), model.scores(released.rows).ravel())[0, 1] > 0.9

@@ -86,16 +86,16 @@ def test_every_kind_of_term_is_drawn(classes, tmp_path):
     image.save(found, tmp_path / "effects.svg")
 
 
-def test_a_log_links_weights_are_shown_as_factors_and_counts_are_plotted_in_bands(sgd):
+def test_a_log_links_weights_are_shown_as_factors_and_counts_are_plotted_in_bands(cli):
     random = np.random.default_rng(0)
     x = random.integers(2, size=5000)
     table = pd.DataFrame({"x": x, "label": random.poisson(0.5 * 3.0**x)})
-    sgd("train", sgd.save("a.csv", table), "--loss", "poisson")
-    means, found = table.groupby("x")["label"].mean(), sgd.json("inspect")
+    cli("train", cli.save("a.csv", table), "--loss", "poisson")
+    means, found = table.groupby("x")["label"].mean(), cli.json("inspect")
     assert found["factors"] == pytest.approx([means[1] / means[0]], rel=0.02)
-    assert found["terms"] == sgd.model().terms
-    assert f"{found['factors'][0]:.6g}" in sgd("inspect").stdout
-    np.testing.assert_allclose(panels(sgd.model(), "fit", table)[0].series[1].y, means)
+    assert found["terms"] == cli.model().terms
+    assert f"{found['factors'][0]:.6g}" in cli("inspect").stdout
+    np.testing.assert_allclose(panels(cli.model(), "fit", table)[0].series[1].y, means)
 
 
 def test_precision_and_recall_and_calibration_pictures():
@@ -139,3 +139,28 @@ def test_the_command(sgd):
     assert "The aim is 90.0%" in (sgd.folder / "report.html").read_text()
     sgd("report", "a.csv", "-o", "a.csv", code=2, says="also an input")
     sgd("report", "--weight", "age", code=2, says="needs rows")
+
+
+def test_a_report_names_the_exposure_rare_values_long_numbers_and_unnamed_columns(cli):
+    random = np.random.default_rng(0)
+    years, calls = random.uniform(0.5, 2, 400), random.random(400) < 0.5
+    notes = [f"call {random.integers(10**6, 10**7)}" if each else "no news" for each in calls]
+    table = pd.DataFrame({"years": years, "roof": ["tile"] * 2 + ["slate", "felt"] * 199, "7": notes})
+    cli.save("a.csv", table.assign(label=random.poisson(years * (1 + 3 * calls))))
+    cli("train", "a.csv", "--loss", "poisson", "--exposure", "years", "--text", "7", "--header")
+    cli("report")
+    html = (cli.folder / "report.html").read_text()
+    for text in ("in proportion to <b>years</b>", "tile (2 rows)", ">slate<", "(7 digits)", "<figcaption>column 7"):
+        assert text in html
+    assert all(
+        band[edge] == pytest.approx(round(band[edge]), abs=1e-5)
+        for band in cli.model().appraisal.metrics["bands"]
+        for edge in ("low", "high")
+    )
+
+
+def test_a_year_on_an_axis_has_no_comma(cli):
+    year = np.arange(1900, 2020)
+    cli("train", cli.save("a.csv", pd.DataFrame({"year": year, "label": year * 1000.5})), "--numeric", "year")
+    drawn = cli("plot", "effects").stdout
+    assert " 1960 " in drawn and "40,000" in drawn
