@@ -4,7 +4,7 @@ That share is of a run that is told it has 16 cores. It adds up the main thread,
 order, and the updates of the weights. Some of these overlap, so Amdahl's law errs on the low side.
 """
 
-import json
+import os
 import subprocess
 import sys
 import time
@@ -21,6 +21,7 @@ CASES = {
 
 def serial_share(arguments: list[str]) -> None:
     """Runs in a process of its own, and prints the share."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command sets it
     from sgdcli.cli.main import sgd
     from sgdcli.fit.load.rows import Rows
     from sgdcli.kernels import adaptive
@@ -51,7 +52,7 @@ def main() -> None:
     for name, flags in CASES.items():
         words = ["train", str(TABLES[name].train_file()), "-q", "-o", str(FOLDER / "cores.sgd"), *flags]
         one, two = race([Entry(tools.sgd(program), [program, *words, "--threads", each]) for each in "12"], 3)
-        share = json.loads(subprocess.check_output([sys.executable, __file__, *words]))
+        share = float(subprocess.check_output([sys.executable, __file__, *words]))
         estimates = [f"{1 / (share + (1 - share) / cores):.1f}x" for cores in (16, 64)]
         times = f"{one.seconds:.2f} s", f"{two.seconds:.2f} s", f"{one.seconds / two.seconds:.2f}x"
         print("|", " | ".join([" ".join([name, *flags]), *times, f"{share:.0%}", *estimates]), "|", flush=True)
