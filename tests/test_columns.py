@@ -133,6 +133,12 @@ def test_values_past_max_categories_are_hashed_and_the_run_says_so():
     np.testing.assert_allclose(model.predict(table), table["y"], atol=0.05)
 
 
+@pytest.mark.parametrize("name", ["y", "churned"])
+def test_a_pandas_index_is_not_the_last_column(name):
+    table = mixed(200).rename(columns={"label": name}).sample(frac=1, random_state=0)
+    assert sgdcli.train(table).target.name == name
+
+
 def test_an_embedding_is_one_feature_for_each_element():
     vectors = np.random.default_rng(0).normal(size=(500, 3))
     model = sgdcli.train({"e": vectors.tolist(), "y": vectors @ [1, -2, 3]}, solver="exact", penalty="none")

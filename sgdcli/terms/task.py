@@ -33,9 +33,15 @@ def distinct(survey: Survey) -> list[float] | list[str]:
     return []
 
 
-def named_target(settings: Settings, columns: list[str]) -> str | None:
+def _own_columns(surveys: Mapping[str, Survey]) -> list[str]:
+    """A saved pandas index comes after the table's last column."""
+    return [name for name, survey in surveys.items() if not survey.index] or list(surveys)
+
+
+def named_target(settings: Settings, surveys: Mapping[str, Survey]) -> str | None:
     if settings.target:
         return settings.target
+    columns = _own_columns(surveys)
     free = [name for name in columns if name not in (*settings.ignore, *settings.reserved)]
     named = [name for name in free if name.lower() in ("label", "target", "class")]
     if len(named) > 1:
@@ -45,18 +51,13 @@ def named_target(settings: Settings, columns: list[str]) -> str | None:
 
 
 def no_target(surveys: Mapping[str, Survey]) -> UsageError:
-    columns = list(surveys)
+    columns = _own_columns(surveys)
 
     def likelihood(name: str) -> float:
         """Its name says most, then its place, then its values."""
         survey, words = surveys[name], re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
         values = len(distinct(survey))
-        if (
-            values < 2
-            or survey.index
-            or ID_NAME.fullmatch(name)
-            or (survey.kind is Kind.TEXT and values > MOST_CLASSES)
-        ):
+        if values < 2 or ID_NAME.fullmatch(name) or (survey.kind is Kind.TEXT and values > MOST_CLASSES):
             return -1
         named = 4 * (set(words) <= OUTCOMES and bool(words)) + 3 * bool(OUTCOMES.intersection(words))
         placed = 3.5 * (name == columns[-1]) + (name == columns[0])
@@ -74,10 +75,9 @@ def may_be_counts(target: Target) -> bool:
 
 def choose_target(settings: Settings, surveys: Mapping[str, Survey]) -> str:
     """Unless a name settles it, the last column; it must then prove to have two values."""
-    columns = list(surveys)
-    name = named_target(settings, columns)
+    name = named_target(settings, surveys)
     if name is None:
-        name = columns[-1]
+        name = _own_columns(surveys)[-1]
         if name in (*settings.ignore, *settings.reserved) or len(distinct(surveys[name])) not in (1, 2):
             raise no_target(surveys)
     if surveys[name].kind not in (Kind.NUMBER, Kind.TEXT):

@@ -141,7 +141,7 @@ def _split_column(settings: Settings, surveys: Mapping[str, Survey]) -> Request 
 def data_of(rows: Rows, surveys: Mapping[str, Survey], source: Source, start: Model | None) -> Data:
     settings, design, target = rows.settings, rows.design, rows.target
     labels = typed_labels(rows.labels.names(), surveys[target.name].stored)
-    if not start and not named_target(settings, list(surveys)) and len(target.with_classes(labels).classes) > 2:
+    if not start and not named_target(settings, surveys) and len(target.with_classes(labels).classes) > 2:
         raise no_target(surveys)
     settings = replace(
         settings.for_task(settings.task or _task_of(rows, labels)), target=target.name, conventions=source.conventions

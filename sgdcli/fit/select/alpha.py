@@ -175,8 +175,9 @@ def _best(losses: Losses, problem: Problem, constant: float) -> float:
 
 
 def _least_gain(problem: Problem, loss: float) -> float:
-    """Less is no evidence for a weaker penalty: the sampling error of one weight, or of a twentieth of them."""
-    return loss * sampling_error(problem, int(problem.data.rows.count), loss) * max(1 / problem.shape[1], 0.05)
+    """Less is no evidence for a weaker penalty: one weight's sampling error, or a twentieth of all, up to 1%."""
+    error = sampling_error(problem, int(problem.data.rows.count), loss)
+    return loss * max(error / problem.shape[1], min(error / 20, 0.01))
 
 
 def for_more_rows(problem: Problem, before: float, after: float) -> Problem:
