@@ -315,3 +315,24 @@ def test_nodes_that_are_counted_on_a_sample_give_the_same_model(monkeypatch):
     monkeypatch.setattr("sgdcli.store.sampler.GRID_ROWS", 10_000)
     differences = sgdcli.train(table, **BOTH).predict(table) - counted.predict(table)
     assert 0 < np.std(differences) < 0.005
+
+
+def panel(seed, patients, visits):
+    """Much of the target is each patient's own noise, which a category of many values could pass for signal."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({f"c{size}": random.integers(size, size=patients) for size in (5, 100, 300)})
+    table = ("v" + table.astype(str)).assign(label=table.c5 / 2 + 1.5 * random.normal(size=patients))
+    table = table.loc[table.index.repeat(visits)].assign(x=random.normal(size=patients * visits))
+    return table.assign(label=table.label + table.x / 2 + NOISE * random.normal(size=len(table)))
+
+
+@pytest.mark.parametrize("table", [panel(0, 400, 8), pd.concat([panel(0, 400, 1)] * 6)], ids=["visits", "copies"])
+def test_rows_that_share_their_noise_do_not_weaken_the_penalties(table):
+    new = panel(1, 3000, 1)
+    linear, curved = (np.mean((sgdcli.train(table, **flags).predict(new) - new.label) ** 2) for flags in ({}, BOTH))
+    assert curved < 1.05 * linear
+
+
+def test_the_summary_says_when_nothing_was_found(sgd):
+    said = sgd("train", sgd.save("rows.libsvm", "1 1:2\n0 2:1\n" * 20), *FLAGS).stderr
+    assert said.count("none found") == 2

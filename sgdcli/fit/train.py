@@ -21,6 +21,7 @@ from sgdcli.fit.select.columns import prepared
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
 from sgdcli.fit.select.shapes.look import curves_gain
+from sgdcli.fit.select.shapes.sample import plain_terms
 from sgdcli.fit.select.stand_in import are_needed, own_will_do, sampled_trial, stand_in, was_too_rough
 from sgdcli.fit.update.fold_in import folding_in
 from sgdcli.fit.update.refit import can_refit, refitted, remembering
@@ -58,7 +59,7 @@ class Trainer:
             for epoch in model.history:
                 self.on_epoch(epoch)
             return model
-        trial, searched = None, problem.settings.searches and not self.start.model
+        trial, searched = None, problem.settings.searches and not self.start.model and plain_terms(problem)
         if searched:
             problem, trial = self._with_shapes(problem)
         if problem.settings.solver == "exact":

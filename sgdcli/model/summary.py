@@ -59,6 +59,8 @@ def _columns(model: "Model") -> list[tuple[str, str]]:
     listed: dict[str, list[str]] = {heading: [] for heading in HEADINGS}
     for heading, item in (line for term in design.terms for line in term.summary()):
         listed.setdefault(heading, []).append(item)
+    for heading, asked in ("curves", model.settings.curves), ("crosses", "auto" in model.settings.cross):
+        listed.setdefault(heading, ["none found"] * asked)
     rows = [
         row for heading, items in listed.items() if items for row in _listed(heading, items, OVERRIDES.get(heading))
     ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdcli.fit.select.shapes.columns import Column, Numbers
 from sgdcli.kernels import curves, evidence
-from sgdcli.kernels.arrays import Bytes, Doubles, Doubles2, Floats, Floats2, Ints2
+from sgdcli.kernels.arrays import Bytes, Doubles, Doubles2, Floats, Floats2, Floats3, Ints2
 from sgdcli.kernels.curves import CURVATURE, MASS, SLOPE
 from sgdcli.kernels.losses import GAMMA, LOG_LOSS, POISSON, SOFTMAX, TWEEDIE, Loss, add_losses
 from sgdcli.terms.shape import Points, grid_table, size_of
@@ -19,6 +19,7 @@ SOFTMAX_STEP = 0.7  # all the classes step at once, each as if the others stood 
 FIRST_STEPS = 8  # towards a new grid's penalty, which starts weak
 USUAL_PENALTY = 10.0  # times the dispersion: weights of about 0.3, in log odds or in the target's deviations
 PRODUCT_ROWS, PRODUCT_OUTPUTS = 10_000, 10  # bound the cost of trying every product
+PEERS = 8  # weights that the numbers' shared prior counts for in each one's own. Fewer overfit a wide table
 
 Key = tuple[tuple[int, int], ...]  # a grid's columns in order, each with its level
 
@@ -40,6 +41,7 @@ class Grid:
     table: Ints2
     weights: Floats2  # [output, node]
     penalty: float
+    least_penalty: float = 0.0
     gain: float = 0.0
     freedom: float = 0.0  # how many of its weights the rows decide, and not the penalty
 
@@ -51,6 +53,17 @@ class Grid:
     def entries(self) -> int:
         """In a row."""
         return 1 << int(self.table[:, curves.SMOOTH].sum())
+
+
+class Folded(NamedTuple):
+    """A new grid's sums, in each fold and in all."""
+
+    fold_sums: Floats3
+    sums: Floats2
+    dispersion: float
+
+    def held_out_gain(self, penalty: float) -> float:
+        return evidence.held_out_gain(self.fold_sums, self.sums, self.dispersion, penalty)
 
 
 class Backfit:
@@ -131,6 +144,7 @@ class Backfit:
     def _weigh(self, grid: Grid, sums: Floats2, steps: int, usual: float = 0.0) -> None:
         weights = grid.weights.ravel()
         grid.penalty = evidence.likeliest_penalty(sums, weights, self.dispersion, grid.penalty, usual, steps)
+        grid.penalty = max(grid.penalty, grid.least_penalty)
         grid.gain = evidence.log_evidence(sums, weights, self.dispersion, grid.penalty)
 
     def tried(self, key: Key, rows: int | None = None) -> Grid:
@@ -139,8 +153,8 @@ class Backfit:
         self._weigh(grid, self._first_sums(grid, rows), FIRST_STEPS)
         return grid
 
-    def held_out_gain(self, grid: Grid) -> tuple[float, Floats2]:
-        """Weighs a new grid on all the rows. Also returns its sums."""
+    def folded(self, grid: Grid) -> Folded:
+        """Weighs a new grid on all the rows."""
         nodes, folds = grid.weights.shape[1], int(self.sample.folds.max()) + 1
         table = np.vstack([(len(grid.key), nodes, False), grid.table])  # the fold is one more axis
         by_output = self._sums([*self._positions(grid), self.sample.folds], table, folds * nodes)
@@ -148,7 +162,7 @@ class Backfit:
             folds, -1, 4
         )
         self._weigh(grid, sums := fold_sums.sum(axis=0), FIRST_STEPS)
-        return evidence.held_out_gain(fold_sums, sums, self.dispersion, grid.penalty), sums
+        return Folded(fold_sums, sums, self.dispersion)
 
     def step(self, grid: Grid, sums: Floats2) -> None:
         damping = 1 / (sums[:, MASS] + np.float32(grid.penalty))
@@ -192,10 +206,10 @@ class Lines:
             fit.scores[output] += share * shifts
             freedoms += (1 - np.diag(inverse) * self.penalties).clip(0, 1)
         fit.refresh()
-        # One weight says little of its own prior, so the prior that suits them all counts as much.
+        # One weight says little of its own prior, so it leans on the prior that suits them all.
         squares, self.freedom = (self.weights**2).sum(axis=0)[1:] / fit.dispersion, freedoms.sum()
         usual = (freedoms[1:].sum() + 1) / (squares.sum() + 1 / (USUAL_PENALTY * fit.dispersion))
-        self.penalties[1:] = (freedoms[1:] + 1) / (squares + 1 / usual)
+        self.penalties[1:] = (freedoms[1:] + PEERS) / (squares + PEERS / usual)
 
     def likeliest_products(self, count: int) -> list[tuple[int, int]]:
         """The pairs of numbers whose products go most with the slopes. One product of matrices tries them all."""

@@ -74,7 +74,8 @@ def with_terms(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
 def _with_findings(problem: Problem, terms: Sequence[Term], search: Search, rows: int) -> Problem:
     """`terms` are those of the search's columns. Its penalties become multiples of the one that alpha gives."""
     penalties = {_key(terms[at]): penalty for at, penalty in search.penalties().items()}
-    if not problem.settings.scale:  # the penalty is to be on the numbers' raw weights
+    # Numbers keep one penalty if it is to be on their raw weights, or if a few were picked for looking strong.
+    if not problem.settings.scale or len(plain_terms(problem)) > MOST_COLUMNS:
         penalties = {key: own for key, own in penalties.items() if key not in map(_key, problem.design.numbers)}
     unit = PRIOR * search.fit.dispersion
     if _suits_alpha(problem):

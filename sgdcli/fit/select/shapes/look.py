@@ -70,8 +70,8 @@ def _stepped(fit: Backfit, key: Key) -> float:
     """Adds the grid if it helps on held-out rows. Returns what it gained there."""
     if not fit.is_small(key):
         return 0.0
-    gain, sums = fit.held_out_gain(grid := fit.new_grid(key))
-    if gain < 1:
+    folded = fit.folded(grid := fit.new_grid(key))
+    if (gain := folded.held_out_gain(grid.penalty)) < 1:
         return 0.0
-    fit.step(grid, sums)
+    fit.step(grid, folded.sums)
     return gain

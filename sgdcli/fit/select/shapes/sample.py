@@ -6,7 +6,7 @@ from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.shapes.backfit import Sample
 from sgdcli.fit.select.shapes.columns import Categories, Column, Numbers
-from sgdcli.kernels.arrays import Bytes
+from sgdcli.kernels.arrays import Bytes, Floats2, Ints
 from sgdcli.kernels.order import FOLD_KEY
 from sgdcli.store.sampler import EVERY_ROW, Subset, permutation
 from sgdcli.terms.base import Term
@@ -38,6 +38,13 @@ def _folds(keys: np.ndarray, by_key: bool) -> Bytes:
     return (runs % FOLDS).astype(np.uint8)[groups]
 
 
+def _without_copies(records: Floats2, order: Ints) -> tuple[Ints, float]:
+    """A copy is no new evidence. Also returns how often a typical row comes, for its weight to make up for."""
+    whole = np.ascontiguousarray(records[order]).view(f"V{4 * records.shape[1]}").ravel()
+    _, firsts, counts = np.unique(whole, return_index=True, return_counts=True)
+    return order[np.sort(firsts)], float(np.exp(np.log(counts).mean())) if len(counts) else 1.0
+
+
 class Drawn:
     """The rows of a sample that are in a subset and have some weight, in random order."""
 
@@ -46,10 +53,13 @@ class Drawn:
         keys = records[:, FOLD_KEY]
         order = permutation(len(records), problem.settings.seed)
         order = order[(((subset.low <= keys) & (keys < subset.high)) == subset.inside)[order]]
+        copies = 1.0
+        if rows.has_copies:
+            order, copies = _without_copies(records[:, : rows.layout.tail or None], order)
         self.sampler = problem.sampler()
         decoder = self.sampler.decoder
         targets, weights = decoder.targets(records, order)
-        self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], weights[weights > 0]
+        self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], copies * weights[weights > 0]
         starts = self.order * records.shape[1]
         self._offsets = decoder.offsets(records.ravel(), starts) if decoder.offset else np.zeros(len(starts))
         self._rows, self._records = rows, records

@@ -24,6 +24,8 @@ LAST_GAIN = 2e-4  # nats for a row: a round that gains less is the last
 LEAST_GAIN, FIRST_GAIN = 0.5, 4.0  # of a cross. A curve has few rivals, and needs half
 FINE_NODES, FINE_GAIN = 20, 1.5e-4  # a curve of more nodes may be jagged, so it must gain this for each row
 HELD_OUT_SHARE, HELD_OUT_SLACK = 0.1, 1.0  # of its gain, that the folds must confirm; and how far they may err
+SUBJECTS_PENALTY = 3.0  # at least, to classify: else the other weights grow too sure of subjects that are new
+STRIDES = 3.0 ** np.arange(8)  # multiples of a penalty that the folds try
 
 
 class Wishes(NamedTuple):
@@ -50,6 +52,7 @@ class Search:
         self.grids: dict[Key, Grid] = {}
 
     def run(self) -> None:
+        self._admit_categories()
         self._sweep()
         self._bend(self._numbers)
         self._bend([at for at in self._numbers if self._sharpen(at)])
@@ -66,6 +69,21 @@ class Search:
         """Of each column's own term."""
         lines = {at: float(self._lines.penalties[line]) for at, line in self._lines.places.items()}
         return lines | {at: grid.penalty for at, grid in self._categories.items()}
+
+    def _admit_categories(self) -> None:
+        """Rows that share their noise make a category look stronger than it is. The folds then hold its penalty up."""
+        fit = self.fit
+        self._lines.step()
+        fit.calibrate(self._lines.freedom)
+        for grid in sorted(self._categories.values(), key=lambda grid: grid.weights.size):
+            folded = fit.folded(grid)
+            penalties = grid.penalty * STRIDES
+            gains = np.array([folded.held_out_gain(penalty) for penalty in penalties])
+            if gains.max() - gains[0] > HELD_OUT_SHARE * grid.gain + HELD_OUT_SLACK:
+                grid.penalty = grid.least_penalty = float(penalties[gains.argmax()])
+            if grid.columns[0] in self._subjects and fit.loss.first_class >= 0:
+                grid.penalty = grid.least_penalty = max(grid.least_penalty, SUBJECTS_PENALTY * fit.dispersion)
+            fit.step(grid, folded.sums)
 
     def _sweep(self) -> None:
         """Two steps for each part of the model. More gained nothing, as SGD has the last word."""
@@ -144,11 +162,12 @@ class Search:
         for promised, key in self._promising(keys)[: 3 * most]:
             if len(gains) == most or sum(grid.entries for grid in self.grids.values()) >= MOST_ENTRIES:
                 break
-            held_out, sums = fit.held_out_gain(grid := fit.new_grid(key))
+            folded = fit.folded(grid := fit.new_grid(key))
+            held_out = folded.held_out_gain(grid.penalty)
             # If those before it took most of what it promised, it can wait for the next round.
             useful = grid.gain > max(self._least_gain(grid), promised / 3)
             if useful and (held_out > HELD_OUT_SHARE * grid.gain - HELD_OUT_SLACK or self._subjects & {*grid.columns}):
-                fit.step(grid, sums)
+                fit.step(grid, folded.sums)
                 self.grids[key] = grid
                 gains.append(grid.gain)
         return sum(gains)
