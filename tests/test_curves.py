@@ -336,3 +336,11 @@ def test_rows_that_share_their_noise_do_not_weaken_the_penalties(table):
 def test_the_summary_says_when_nothing_was_found(sgd):
     said = sgd("train", sgd.save("rows.libsvm", "1 1:2\n0 2:1\n" * 20), *FLAGS).stderr
     assert said.count("none found") == 2
+
+
+def test_a_classifier_is_not_made_too_sure_by_the_names_of_patients():
+    table, new = panel(0, 400, 8), panel(1, 3000, 1)
+    table = table.assign(name=[f"p{number}" for number in table.index], label=table.label > 1)
+    new = new.assign(name="new", label=new.label > 1)
+    linear, curved = (log_loss_of(sgdcli.train(table, **flags), new) for flags in ({}, BOTH))
+    assert curved < 1.05 * linear

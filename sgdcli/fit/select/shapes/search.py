@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Key, Lines, usual_penalty
+from sgdcli.fit.select.shapes.backfit import Backfit, Folded, Grid, Key, Lines, usual_penalty
 from sgdcli.fit.select.shapes.columns import Categories, Numbers
 from sgdcli.system.threads import shared_out
 from sgdcli.terms.shape import size_of
@@ -43,7 +43,6 @@ class Search:
         self._numbers = {at: column for at, column in enumerate(self._columns) if isinstance(column, Numbers)}
         self._lines = Lines(fit, self._numbers)
         self._categories = {at: fit.new_grid(((at, 1),)) for at in range(len(self._columns)) if at not in self._numbers}
-        # The folds cannot test a cross with one of these. Nor need they: it does nothing to a new value's rows.
         self._subjects = {
             at
             for at, own in enumerate(self._columns)
@@ -163,14 +162,18 @@ class Search:
             if len(gains) == most or sum(grid.entries for grid in self.grids.values()) >= MOST_ENTRIES:
                 break
             folded = fit.folded(grid := fit.new_grid(key))
-            held_out = folded.held_out_gain(grid.penalty)
             # If those before it took most of what it promised, it can wait for the next round.
-            useful = grid.gain > max(self._least_gain(grid), promised / 3)
-            if useful and (held_out > HELD_OUT_SHARE * grid.gain - HELD_OUT_SLACK or self._subjects & {*grid.columns}):
+            if grid.gain > max(self._least_gain(grid), promised / 3) and self._is_confirmed(grid, folded):
                 fit.step(grid, folded.sums)
                 self.grids[key] = grid
                 gains.append(grid.gain)
         return sum(gains)
+
+    def _is_confirmed(self, grid: Grid, folded: Folded) -> bool:
+        """The folds cannot test a cross with a subject's name. In a regression it does a new subject no harm."""
+        if self._subjects & {*grid.columns} and self.fit.loss.first_class < 0:
+            return True
+        return folded.held_out_gain(grid.penalty) > HELD_OUT_SHARE * grid.gain - HELD_OUT_SLACK
 
     def _promising(self, keys: Iterable[Key]) -> list[tuple[float, Key]]:
         """Tries the grids on the first rows. Returns those that gain, the best for its cost first."""
