@@ -7,7 +7,7 @@ from sgdcli.errors import DataError, DivergedError, SgdError, SgdWarning, UsageE
 if TYPE_CHECKING:
     from sgdcli.api import Model, Tuned, figure, load, to_html, to_json, to_onnx, to_sql, train, tune, update
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "DataError",
     "DivergedError",
