@@ -163,3 +163,13 @@ def test_balanced_finds_each_of_three_classes_about_as_often(loss):
 )
 def test_three_classes_get_softmax_under_auto(classes, flags, loss):
     assert sgdcli.train(mixed(300, classes=classes), **flags).settings.loss == loss
+
+
+@pytest.mark.slow
+def test_many_rows_with_few_for_each_weight_promise_the_loss_of_the_full_fit():
+    random = np.random.default_rng(0)
+    who = random.integers(20_000, size=160_000)
+    y = 2 * random.normal(size=20_000)[who] + random.normal(0, 0.5, len(who))
+    table = pd.DataFrame({"user": np.char.add("u", who.astype(str)), "y": y})
+    model = sgdcli.train(table[:130_000])
+    assert model.outcome.held_out.loss == pytest.approx(model.evaluate(table[130_000:])["loss"], rel=0.08)

@@ -147,3 +147,43 @@ def test_two_dates_whose_weights_cancel_are_not_held():
     wait = random.integers(20, size=900)
     table = table.assign(sent=table["day"] + pd.to_timedelta(wait, "D"), y=wait + table["y"] / 10)
     assert sgdcli.train(table[:700], target="y").evaluate(table[700:])["r2"] > 0.95
+
+
+@pytest.mark.parametrize("wild", [-999, 1e7])
+def test_a_wild_cell_does_not_erase_a_column_that_is_nearly_always_zero(wild):
+    table = line(2000)
+    table["x"] *= table.index % 40 == 1
+    table["y"] = 2 * table["x"] + table["other"]
+    table.loc[0, "x"] = wild * 10 - 9
+    assert slope(sgdcli.train(table)) == pytest.approx(2, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_placeholder_among_few_rows_does_not_erase_its_column(seed):
+    table = line(15, seed)
+    table.loc[3, ["x", "y"]] = -999, 60
+    assert slope(sgdcli.train(table)) == pytest.approx(2, abs=0.2)
+
+
+def test_a_counter_with_holes_is_left_out_of_a_file_that_is_sorted_by_its_label():
+    y, n = np.repeat([0, 1], 300), np.random.default_rng(0).integers(1, 8, 600).cumsum()
+    assert sgdcli.train(pd.DataFrame({"n": n, "x": y + line(600)["other"], "y": y})).features == ["x"]
+
+
+@pytest.mark.parametrize("values", [[1e7, 20, 30], [-999], [-999] * 100])
+def test_new_rows_that_show_no_scale_of_their_own_cannot_erase_a_column(values):
+    model = sgdcli.update(sgdcli.train(line()), line(len(values), 1).assign(x=values))
+    assert slope(model) == pytest.approx(2, abs=0.01)
+
+
+def test_a_new_row_that_goes_on_past_the_old_ones_is_learned_as_it_is():
+    model = sgdcli.update(sgdcli.train(line()), {"x": 400.0, "other": 0.0, "y": 800.0})
+    assert model.predict({"x": 400.0, "other": 0.0}) == pytest.approx([800], abs=2)
+
+
+def test_an_update_warns_of_a_new_unit_and_of_a_far_target():
+    model, new = sgdcli.train(line()), line(300, 1)
+    with pytest.warns(sgdcli.SgdWarning, match="'x' has drifted"):
+        sgdcli.update(model, new.assign(x=new["x"] * 100))
+    with pytest.warns(sgdcli.SgdWarning, match="'y' has -9999, far"):
+        sgdcli.update(model, new[:3].assign(y=[-9999, 50, 60]))

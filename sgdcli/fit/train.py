@@ -22,7 +22,7 @@ from sgdcli.fit.select.folds import Split
 from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
 from sgdcli.fit.select.shapes.look import curves_gain
 from sgdcli.fit.select.shapes.sample import plain_terms
-from sgdcli.fit.select.stand_in import are_needed, own_will_do, sampled_trial, stand_in, was_too_rough
+from sgdcli.fit.select.stand_in import are_needed, for_all_rows, own_will_do, sampled_trial, stand_in, was_too_rough
 from sgdcli.fit.update.fold_in import folding_in
 from sgdcli.fit.update.refit import can_refit, refitted, remembering
 from sgdcli.fit.update.start import AFRESH, Start
@@ -98,6 +98,7 @@ class Trainer:
             return model_of(fitted, self.start, epochs, reason, trial)
         if trial and was_too_rough(trial, fitted):
             trial = sampled_trial(fitted.problem, self.progress) or trial
+        trial = trial and for_all_rows(trial, fitted, self.progress)
         find_rows = partial(stand_in, fitted, self.start, previewed, self.progress)
         return model_of(fitted, self.start, epochs, reason, trial, find_rows)
 

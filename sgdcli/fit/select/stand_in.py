@@ -10,6 +10,7 @@ import numpy as np
 
 from sgdcli.errors import DataError
 from sgdcli.fit.loop.run import Fitted
+from sgdcli.fit.loop.stopping import CHEAP_WORK
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.objective.scored import ScoredRows
 from sgdcli.fit.select.alpha import FEWEST_SAMPLED, FOLDS
@@ -23,6 +24,8 @@ ROWS_PER_FEATURE = 50  # then the errors on the training rows are only 2% smalle
 ENOUGH_ROWS = 10_000  # to place a 90% interval to a third of a point
 FEWEST_NEW_ROWS = 200  # of an update; with fewer, it would be 2 points out
 NEARLY_EXACT = 0.01  # of a constant's loss
+MANY_EPOCHS = 4  # rows that are plenty for the weights need fewer
+WIDE_GAP = 1.15  # a held-out loss over the training loss. More rows or epochs can close only a part of it
 
 
 def are_needed(problem: Problem) -> bool:
@@ -62,6 +65,24 @@ def sampled_trial(problem: Problem, progress: Progress) -> Trial | None:
                 fits += [] if fitted.diverged else [(split, fitted.weights)]
     trial = out_of_fold(problem, fits, FOLDS)
     return trial if trial and np.isfinite(trial.rows.scores).all() else None
+
+
+def for_all_rows(trial: Trial, fitted: Fitted, progress: Progress) -> Trial:
+    """A sample or a first epoch understates a model that has few rows for each weight.
+
+    If it is cheap, nearly all the rows are learned again. If not, the trial says that it errs on the safe side.
+    """
+    problem, rows, epochs = fitted.problem, fitted.problem.data.rows, fitted.record.epoch
+    if rows.count <= FEWEST_SAMPLED or epochs < MANY_EPOCHS or problem.settings.folds or rows.split:
+        return trial
+    if share_of_constant(problem, trial.rows) * fitted.baseline.criterion <= WIDE_GAP * fitted.tally.criterion:
+        return trial
+    if epochs * problem.epoch_work(rows.count) > CHEAP_WORK or rows.piles or problem.settings.searches:
+        return trial._replace(how=f"{trial.how}; the full fit is likely better")
+    progress.stage("holding rows out", None, "rows")
+    folds = min(rows.count // ENOUGH_ROWS, 4 * FOLDS)
+    split = Split(problem, Fold.of(folds // 2, folds, problem.settings))
+    return out_of_fold(problem, [(split, split.fit([problem], progress=progress.advance)[0].weights)], folds) or trial
 
 
 def was_too_rough(trial: Trial, fitted: Fitted) -> bool:

@@ -23,14 +23,15 @@ from sgdcli.wording import quoted
 
 FEW_VALUES = 10  # distinct ones, too few to show how a tail thins out
 FEWEST_UNUSUAL = 100  # values other than the median: their spread is then known to a fifth or so
+VERY_FAR = 30  # times the range of the ordinary values
 MOST_FAR_ROWS = 64  # of each chunk, that join the sample
 CLEAR = 9.0  # rows' worth of noise by which one reading must beat another: three deviations
 
 
-def limit_far_values(table: Table) -> Table:
-    """Returns the table of the rows as they then are."""
+def limit_far_values(table: Table, usual_targets: tuple[float, float] | None = None) -> Table:
+    """Returns the table of the rows as they then are. `usual_targets` serve where the rows show no range."""
     data = table.data
-    _doubt_the_target(table)
+    _doubt_the_target(table, usual_targets)
     numbers = [number for number in data.design.numbers if may_change(number.name, data.settings)]
     wider = _with_farthest_rows(table, numbers)
     found = [(number, bulk) for number in numbers if (bulk := _ordinary(number, wider.ordered(number)))]
@@ -103,12 +104,16 @@ def _ordinary(number: Number, ordered: Doubles) -> tuple[float, float] | None:
 def bulk_of(ordered: Doubles) -> tuple[float, float] | None:
     """The lowest and the highest ordinary value, if there are others that at least double the variance."""
     steps = np.diff(ordered)
-    if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6 or not _shows_a_scale(ordered):
+    if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6:
         return None
     firsts = np.append(0, np.flatnonzero(steps) + 1)
     values, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
     low, high = -_last_ordinary(-values[::-1], counts[::-1]), _last_ordinary(values, counts)
     ordinary = ordered[(low <= ordered) & (ordered <= high)]
+    if not _shows_a_scale(ordered):  # then it takes more to be far
+        varied = np.count_nonzero((low <= values) & (values <= high)) >= FEW_VALUES
+        if not (varied and np.ptp(values) > VERY_FAR * (high - low)):
+            return None
     return (low, high) if low < high and ordered.var() > 2 * ordinary.var() else None
 
 
@@ -125,6 +130,8 @@ def _last_ordinary(values: Doubles, counts: Ints) -> float:
         if repeated and (ratio > 5 or (not few and _look_made_up(values, last))):
             return float(values[last])  # placeholders
         if far_rows <= max(0.05 * above[0], 1) and ratio > (1000 if few else 3):
+            if far_values == 1 and is_nines(values[-1]):
+                return float(values[last])
             # In a heavy tail, the k-th step from the top is 1 / k of a typical one, on a scale of logarithms.
             steps = np.log1p(ratios[max(last - 20, last // 2) : last])[::-1]
             if few or far_values * math.log1p(ratio) > 10 * np.mean(steps * np.arange(1, len(steps) + 1)):
@@ -133,9 +140,14 @@ def _last_ordinary(values: Doubles, counts: Ints) -> float:
 
 
 def _look_made_up(values: Doubles, last: int) -> bool:
-    """Whether those after `last` alone have their sign, or are written as 99, 998 or 9997 are."""
-    far = values[last + 1]
-    return bool(values[last] <= 0 < far or 10 ** math.ceil(math.log10(abs(far) + 1)) - abs(far) <= 3 < abs(far) / 10)
+    """Whether those after `last` alone have their sign, or are nines."""
+    return bool(values[last] <= 0 < values[last + 1] or is_nines(values[last + 1]))
+
+
+def is_nines(value: float) -> bool:
+    """Whether it is written as 99, -998 or 9997 are, but for the rounding of a stored value."""
+    size = round(abs(value))
+    return math.isclose(size, abs(value), rel_tol=1e-6) and 10 ** len(str(size)) - size <= 3 < size / 10
 
 
 def _best_limits(pilot: Pilot, table: Table, number: Number, low: float, high: float) -> tuple[float, ...] | None:
@@ -184,14 +196,13 @@ def _limited(table: Table, limits: Sequence[tuple[Number, Sequence[float]]]) -> 
     return replace(table, records=records)
 
 
-def _doubt_the_target(table: Table) -> None:
+def _doubt_the_target(table: Table, usual: tuple[float, float] | None) -> None:
     """Its far values may be just what is to be predicted, so only the user can tell."""
     data = table.data
-    if (
-        data.target.classes
-        or not data.settings.loss_info.steep
-        or not (bulk := bulk_of(values := np.sort(table.targets[:, 0])))
-    ):
+    if data.target.classes or not data.settings.loss_info.steep:
+        return
+    values = np.sort(table.targets[:, 0])
+    if not (bulk := bulk_of(values) or (usual if len(values) <= FEW_VALUES or values[0] == values[-1] else None)):
         return
     low, high = bulk
     far = values[0] if low - values[0] > values[-1] - high else values[-1]

@@ -77,12 +77,16 @@ def _why_left_out(table: Table, number: Number) -> str | None:
     data, ordered = table.data, table.ordered(number)
     if ID_NAME.fullmatch(number.name):
         return AN_ID
-    counts_rows = ordered[-1] - ordered[0] < 2 * data.rows.count  # also after some rows were split off
+    step = (ordered[-1] - ordered[0]) / data.rows.count
+    counts_rows = step < 2  # also after some rows were split off
+    never_meets = step < min(10, len(ordered) / 40)  # amounts that lay so close would agree, in 20 rows and in 5%
     years = 1700 < ordered[0] < ordered[-1] < 2200 and len(ordered) < 300
-    if not counts_rows or years or AMOUNT_NAME.fullmatch(number.name) or not may_change(number.name, data.settings):
+    if years or AMOUNT_NAME.fullmatch(number.name) or not may_change(number.name, data.settings):
         return None
     if len(data.design.terms) == 1:
         return None
+    if not counts_rows:  # it may be a counter of which many rows were dropped
+        return A_COUNTER if never_meets and _sorts_the_target(table, number) else None
     dated = any(each.kind == "trend" for each in data.design.numbers)
     return A_COUNTER if dated or _sorts_the_target(table, number) or not goes_on(table, number) else None
 
