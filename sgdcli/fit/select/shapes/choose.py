@@ -34,6 +34,7 @@ FEWEST_ROWS = 4000  # whatever those bounds say. So many are also enough to rank
 PRIOR = 16.0
 ROWS_FOR_A_NODE = 2000  # with so many, a grid's own penalty does as well as a coarser grid beside it
 COSTLY_ROWS = 2_500_000  # among so many, a row's entry takes so long to learn that it must gain a nat on the sample
+MOST_PRICE = 1.5  # nats, lest a larger file get a worse model
 MEANS_ROWS = 10_000  # they measure a term's mean to 1% of its spread
 CAUTION = 1.4  # a grid was picked for looking strong, so its penalty came out too weak. Best on 35 real tables
 
@@ -125,7 +126,8 @@ def _wishes(problem: Problem, terms: Sequence[Term]) -> Wishes:
         names = {f"{one.name}:{other.name}": (a, b) for a, one in enumerate(terms) for b, other in enumerate(terms)}
         pairs = [names[cross] for cross in settings.cross if cross in names]
     luck = math.log(max(len(plain_terms(problem)) / MOST_COLUMNS, 1))  # of columns that were picked from many more
-    return Wishes(settings.curves, pairs, problem.data.rows.count / COSTLY_ROWS + luck, settings.cores)
+    price = min(problem.data.rows.count / COSTLY_ROWS, MOST_PRICE) + luck
+    return Wishes(settings.curves, pairs, price, settings.cores)
 
 
 def _suits_alpha(problem: Problem) -> bool:
