@@ -45,3 +45,11 @@ def test_the_rows_between_skipped_ones_are_written_together(monkeypatch):
     written = pd.read_csv(io.BytesIO(writer.render([pa.array(values)])), header=None)[0]
     np.testing.assert_array_equal(written, np.array(values, float))
     assert len(calls) <= 6
+
+
+def test_every_gap_is_known_among_thousands_of_columns(tmp_path):
+    rows = [[f"c{place}" for place in range(3000)], ["1.5"] * 3000, ["NA", "", "?", "-", "\\N", "-9"] * 500]
+    (tmp_path / "wide.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    with Source([tmp_path / "wide.csv"], Reading(na=("-9",))) as source:
+        [columns] = source.batches([(name, Kind.NUMBER) for name in rows[0]], lambda batch: batch.columns)
+    assert {tuple(column.to_pylist()) for column in columns} == {(1.5, None)}

@@ -22,6 +22,7 @@ class Kind(Enum):
 Request = tuple[str, Kind]
 Columns = dict[str, pa.Array]
 PAIRS = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
+ARRAY_BYTES = 1 << 10  # what a column of a batch takes, however few its rows
 MAX_INDEX = 2**31 - 1  # of a pair
 MAX_VALUE = float(np.finfo(np.float32).max)
 

@@ -12,17 +12,17 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError
 from sgdcli.read import arrays
-from sgdcli.read.batch import Chunk, Piece
+from sgdcli.read.batch import ARRAY_BYTES, Chunk, Piece
 from sgdcli.read.formats.columnar import TableReader
 from sgdcli.read.formats.reader import EmptyFileError, File, Reader
 from sgdcli.read.origins.paths import Input, Part, read_errors
 from sgdcli.read.origins.pipe import Pipe
 from sgdcli.read.origins.stream import Bytes
+from sgdcli.read.process import give_back_memory
 from sgdcli.settings.reading import FORMATS, Reading
 from sgdcli.wording import listing
 
 JOINED_BYTES = 4 << 20  # of small files in one task, which is enough to hide a batch's fixed cost
-ARRAY_BYTES = 1 << 10  # what a column of a batch takes, however few its rows
 
 
 class Task(NamedTuple):
@@ -56,7 +56,7 @@ class Files:
         self.opened: deque[Reader] = deque()  # and not yet read
         self._unopened = deque(inputs)
         self._pipes: dict[str, Pipe] = {}
-        self._found_rows = False
+        self._found_rows = self._had_huge = False
         self._latest: Reader | None = None
 
     def at(self, place: int) -> Reader | None:
@@ -83,6 +83,8 @@ class Files:
         self.rewind()
         for pipe in self._pipes.values():
             pipe.close()
+        if self._had_huge:
+            give_back_memory()
 
     def open(self, source: Input) -> Reader:
         if self.table is not None:
@@ -146,7 +148,9 @@ class Files:
                         yield waiting
                         waiting = None
                     if huge:
+                        self._had_huge = True
                         yield None
+                        give_back_memory()
             note(reader.notes)
             self.opened.popleft().close()
         if waiting:

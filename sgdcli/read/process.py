@@ -38,6 +38,13 @@ def keep_no_freed_memory() -> None:
         _use_jemalloc()
 
 
+def give_back_memory() -> None:
+    """The pages that lie free among the many small objects of a very wide batch."""
+    if _ours:
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
+
+
 def _use_jemalloc() -> None:
     import pyarrow as pa
 

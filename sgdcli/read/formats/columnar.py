@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from sgdcli.read import arrays
-from sgdcli.read.batch import Chunk, Columns, Piece
+from sgdcli.read.batch import ARRAY_BYTES, Chunk, Columns, Piece
 from sgdcli.read.formats import nested
 from sgdcli.read.formats.reader import EmptyFileError, Reader, matched_names
 from sgdcli.read.origins.paths import Input
@@ -97,6 +97,7 @@ class ColumnarReader(Reader):
         if self.rows <= FEWEST_ROWS:
             return FEWEST_ROWS
         size = min(max(24 << 20, len(names) << 17), self.reading.batch_bytes)
+        size = max(size, 2 * ARRAY_BYTES * len(self._chosen(names).roots))  # or the arrays outweigh their cells
         # Text may be far longer than it is stored, so its rows are kept fewer.
         most = 1 << 18 if self._chosen(names).are_primitive else 1 << 16
         return max(FEWEST_ROWS, min(size // self._row_bytes(names), most))

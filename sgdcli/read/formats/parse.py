@@ -22,6 +22,7 @@ from sgdcli.read.formats.text import Slice, TextReader
 from sgdcli.wording import counted, quoted
 
 FEWEST_BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 19, 24 << 10  # see `_block_size`
+PLAIN_BYTES = b"0123456789.-,;\t"  # nearly all that a table of numbers holds
 OPEN_COLUMN_BYTES = 16 << 10  # what Arrow takes to convert a column, however few its cells
 FEWEST_OPEN_COLUMNS = 2048  # whatever the budget, for the text is split into cells again for each band of them
 
@@ -70,7 +71,11 @@ class DelimitedParser(TextReader):
         places = {name: str(place) for place, name in enumerate(self.names)}
         decimal = "," if "," in numbers.values() else "."
         floats = {name for name, mark in numbers.items() if (mark or ".") == decimal}
-        options: dict[str, Any] = {"decimal_point": decimal, "null_values": [*spelling.GAPS, *self.reading.na]}
+        gaps = [*spelling.GAPS, *self.reading.na] if floats else []
+        if gaps and len(names) > FEWEST_OPEN_COLUMNS:  # for each column, Arrow builds a table that grows with them
+            present = {*PLAIN_BYTES, *bytes(text).translate(None, PLAIN_BYTES)}
+            gaps = [gap for gap in gaps if present.issuperset(gap.encode(errors="replace"))]
+        options: dict[str, Any] = {"decimal_point": decimal, "null_values": gaps}
         if marks:
             options |= {"null_values": ["NA", "NULL"], "strings_can_be_null": True, "quoted_strings_can_be_null": False}
         for typed, lines in (floats, quoting), (set(), Quoting.ACROSS_LINES):
