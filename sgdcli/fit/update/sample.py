@@ -17,6 +17,7 @@ MOST_CORE = 256  # features: their scatter is solved in a millisecond, and takes
 MOST_SCATTER = 1 << 17  # values, over all outputs
 FEWEST_ROWS, MOST_ROWS = 1 << 10, 1 << 14  # the most measure a variance to about 1%
 MOST_PRODUCTS = 1e8  # a few hundredths of a second
+MOST_ENTRIES = 1 << 22  # of all the rows, which are held in memory
 SCORE_WIDTH = 0.5  # of a secant, where scores are margins or logarithms
 LEAST_CURVATURE = 1e-6  # of a row, lest a step be endless where the loss is straight
 
@@ -28,6 +29,7 @@ class Sample:
         self._counts = np.divide(split.rows, rarity, out=np.zeros(len(rarity)), where=rarity > 0)
         row_products = problem.shape[0] * min(problem.row_features, len(self.core)) ** 2
         wanted = int(np.clip(MOST_PRODUCTS / row_products, FEWEST_ROWS, MOST_ROWS))
+        wanted = min(wanted, max(int(MOST_ENTRIES / problem.row_features), 1))
         decoder = split.sampler.decoder if problem.rotation else replace(split.sampler.decoder, turn=None)
         sampler = replace(split.sampler, decoder=decoder, most_rows=wanted, shuffled=True)
         blocks = list(sampler.each(lambda block: block, 1))
@@ -77,6 +79,7 @@ class Sample:
         places, dense_core = np.full(features, UNSEEN, np.uint32), min(dense, len(self.core))
         places[self.core] = np.arange(len(self.core))
         mass, sums, products = 1e-300, np.zeros((3, features)), np.zeros((len(self.core), len(self.core)))
+        scratch = np.empty(len(self.core)), np.empty(len(self.core), np.uint32)
         for block, curvatures in zip(self._blocks, self._curvatures, strict=True):
             weights, x = curvatures[output], block.dense[:, :dense].astype(float)
             weighted = x * weights[:, None]
@@ -86,7 +89,7 @@ class Sample:
             sums[SQUARES, :dense] += np.einsum("ij,ij->j", weighted, x)
             products[:dense_core, :dense_core] += weighted[:, :dense_core].T @ x[:, :dense_core]
             if len(block.indices):
-                add_sparse_moments(block, weights, places, dense_core, sums, products)
+                add_sparse_moments(block, weights, places, dense_core, sums, products, *scratch)
         products[:dense_core, dense_core:] = products[dense_core:, :dense_core].T
         sums[SQUARES, self.core] = products.diagonal()  # a row may have a word twice
         return mass, sums, products
