@@ -187,3 +187,16 @@ def test_an_update_warns_of_a_new_unit_and_of_a_far_target():
         sgdcli.update(model, new.assign(x=new["x"] * 100))
     with pytest.warns(sgdcli.SgdWarning, match="'y' has -9999, far"):
         sgdcli.update(model, new[:3].assign(y=[-9999, 50, 60]))
+
+
+@pytest.mark.parametrize(("repeated", "kept"), [([7, 80, 900], False), ([7] * 15, True)])
+def test_a_few_rows_that_were_written_twice_leave_an_id_an_id(repeated, kept):
+    table = line().assign(key=[f"k{row}" for row in range(4000)])
+    assert ("key" in kinds(sgdcli.train(table.iloc[[*range(4000), *repeated]], target="y"))) == kept
+
+
+def test_rare_survey_codes_do_not_erase_a_small_count():
+    table = line().assign(x=lambda table: table["x"] // 10)
+    table["y"] = 2 * table["x"] + table["other"]
+    table.loc[:4, "x"] = 96, 98, 98, 98, 98
+    assert slope(sgdcli.train(table)) == pytest.approx(2, abs=0.02)

@@ -28,6 +28,7 @@ from sgdcli.wording import listing, quoted
 
 AN_ID = "an id"
 FEWEST_IDS = 20  # fewer distinct values than this may be chance
+DISTINCT = 0.99  # the least share of an id's values that differ. A few rows may have been written twice
 
 
 @dataclass
@@ -205,10 +206,20 @@ def _with_classes(target: Target, labels: list[Label], settings: Settings, where
 
 
 def _leave_out_ids(rows: Rows, design: Design, settings: Settings) -> None:
-    """A column in which no value comes twice can teach nothing about new rows."""
+    """A column in which next to no value comes twice can teach nothing about new rows."""
     for term in list(design.sparse):
         if isinstance(term, Category) and term.kind == "category" and term.name not in settings.categorical:
             enough = max(min(rows.count, term.limit), FEWEST_IDS if term.limit >= rows.count else 10_000)
-            if term.named_entries == term.vocabulary.size >= enough:
+            repeats = term.named_entries - term.vocabulary.size
+            if term.named_entries >= enough and (not repeats or _are_slips(repeats, term, rows)):
                 design.sparse.remove(term)
                 design.left_out[term.name] = AN_ID
+
+
+def _are_slips(repeats: int, term: Category, rows: Rows) -> bool:
+    """Whether the repeats are few, and of no value that is common enough to learn, as "guest" may be."""
+    if repeats > (1 - DISTINCT) * term.named_entries:
+        return False
+    sample = rows.sample(10_000)
+    codes = sample.store.column(sample.layout.slot(term)).view(np.uint32)
+    return bool(np.unique(codes, return_counts=True)[1].max() <= 4)

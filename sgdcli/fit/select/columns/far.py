@@ -129,9 +129,10 @@ def _last_ordinary(values: Doubles, counts: Ints) -> float:
         repeated = far_values <= 3 and 3 * far_values <= far_rows <= 0.99 * above[0]
         if repeated and (ratio > 5 or (not few and _look_made_up(values, last))):
             return float(values[last])  # placeholders
-        if far_rows <= max(0.05 * above[0], 1) and ratio > (1000 if few else 3):
-            if far_values == 1 and is_nines(values[-1]):
-                return float(values[last])
+        rare = far_rows <= max(0.05 * above[0], 1)
+        if rare and far_values <= 3 and ratio > 3 and is_nines(values[-1]):
+            return float(values[last])
+        if rare and ratio > (1000 if few else 3):
             # In a heavy tail, the k-th step from the top is 1 / k of a typical one, on a scale of logarithms.
             steps = np.log1p(ratios[max(last - 20, last // 2) : last])[::-1]
             if few or far_values * math.log1p(ratio) > 10 * np.mean(steps * np.arange(1, len(steps) + 1)):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sgdcli.fit.load.data import AN_ID, FEWEST_IDS
+from sgdcli.fit.load.data import AN_ID, DISTINCT, FEWEST_IDS
 from sgdcli.fit.select.columns.pilot import Pilot, goes_on
 from sgdcli.fit.select.columns.table import Table
 from sgdcli.kernels.arrays import Doubles, Doubles2, Floats2
@@ -44,7 +44,7 @@ def settle_whole_numbers(table: Table) -> Table:
             if number.name in twins
             else _distinct(table.ordered(number))
         )
-        if distinct < 0.99 * len(table.ordered(number)):
+        if distinct < DISTINCT * len(table.ordered(number)):
             repeating += [number] * (distinct > 2 and may_change(number.name, settings))
         elif why := _why_left_out(table, number):
             design.numbers.remove(number)
