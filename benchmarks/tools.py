@@ -39,7 +39,7 @@ def sgd(program: Path, *flags: str, verb: str = "train") -> Tool:
     return Tool(
         "sgd",
         " ".join(["sgd", *flags]),
-        lambda data, model: [program, verb, data, "--loss", "log_loss", "-q", "-o", model, *flags],
+        lambda data, model: [program, verb, data, "-q", "-o", model, *flags],
         lambda data, model, output: [program, "predict", data, "-m", model, "--proba", "-o", output],
         role="sgd",
     )

@@ -90,6 +90,7 @@ TABLES = {
     "clicks.csv": Workload(synthetic.clicks, 2_000_000, "csv"),
     "wide.parquet": Workload(synthetic.wide, 200_000, "parquet"),
     "wide.csv": Workload(synthetic.wide, 200_000, "csv"),
+    "broad.parquet": Workload(synthetic.broad, 40_000, "parquet"),
     "small.parquet": Workload(synthetic.dense, 1000, "parquet"),
     "small.csv": Workload(synthetic.dense, 1000, "csv"),
 }
