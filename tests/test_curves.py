@@ -344,3 +344,20 @@ def test_a_classifier_is_not_made_too_sure_by_the_names_of_patients():
     new = new.assign(name="new", label=new.label > 1)
     linear, curved = (log_loss_of(sgdcli.train(table, **flags), new) for flags in ({}, BOTH))
     assert curved < 1.05 * linear
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_rare_class_is_not_lost_in_the_sample(monkeypatch, class_weight):
+    monkeypatch.setattr("sgdcli.fit.select.shapes.choose.SAMPLE", 10_000)
+    table, random = columns(300_000, 0)
+    logits = np.sin(2 * table.wave) + table.a * np.tanh(table.b) / 2 - 6
+    table["label"] = logits > random.logistic(size=len(table))
+    fitted = sgdcli.train(table, class_weight=class_weight, epochs=4, **BOTH)
+    no, yes = fitted.predict_proba(table[:5000]).T
+    assert np.std(np.log(yes / no) - logits[:5000]) < 0.25
+    for term, features in fitted.design.placed():
+        if term.name == "wave" and term.kind == "curve":
+            coef = fitted.scorer.coef[:, features]
+            assert term.usual_contribution(coef) == pytest.approx(
+                term.at(coef, [table.wave.to_numpy()]).mean(), abs=0.05
+            )

@@ -127,6 +127,10 @@ class Rows:
         store = Store(self.layout, self.settings.budget, self.settings.temp_dir)
         for some in np.array_split(first_rows, min(count * self.store.size // stored // CHUNK_SLOTS + 1, pages)):
             store.append(self.store.packed(some, page_rows))
+        return self.holding(store)
+
+    def holding(self, store: Store) -> "Rows":
+        """A sample that has the rows of this store, and the sums of all."""
         sample = object.__new__(Rows)
         vars(sample).update(vars(self), store=store, remote_rows=self.count - store.rows, piles=None)
         return sample

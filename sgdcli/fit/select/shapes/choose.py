@@ -16,8 +16,10 @@ from sgdcli.fit.select.alpha import with_chosen_alpha
 from sgdcli.fit.select.folds import NO_FOLD, Fold, Split
 from sgdcli.fit.select.keys import give_fold_keys
 from sgdcli.fit.select.shapes.backfit import Backfit, Grid, Sample
+from sgdcli.fit.select.shapes.balance import balanced_sample
 from sgdcli.fit.select.shapes.sample import Drawn, keeps_its_loss, plain_terms
 from sgdcli.fit.select.shapes.search import Search, Wishes
+from sgdcli.kernels.arrays import Ints
 from sgdcli.metrics.losses import best_constant
 from sgdcli.progress import Progress
 from sgdcli.store.sampler import EVERY_ROW
@@ -56,10 +58,10 @@ def with_terms(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
     if fold != NO_FOLD:
         split = Split(problem, fold)
         subset, count = split.sampler.subset, split.rows
-    sample = rows.sample(sample_size(problem))
+    sample, shares = balanced_sample(problem, sample_size(problem))
     give_fold_keys(sample)
     rows.has_copies |= sample.has_copies
-    drawn = Drawn(problem, sample, subset)
+    drawn = Drawn(problem, sample, subset, shares)
     terms, columns = drawn.columns(_narrowed(problem, drawn))
     if not terms:
         return problem
@@ -69,11 +71,14 @@ def with_terms(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
         for axis, term in enumerate(terms[at] for at in grid.columns):
             if isinstance(term, Number):
                 grid.points[axis] = rows.sums.as_written(grid.points[axis], rows.layout.slot(term))
-    return _with_findings(problem, terms, search, count)
+    return _with_findings(problem, terms, search, count, drawn.usual[:MEANS_ROWS])
 
 
-def _with_findings(problem: Problem, terms: Sequence[Term], search: Search, rows: int) -> Problem:
-    """`terms` are those of the search's columns. Its penalties become multiples of the one that alpha gives."""
+def _with_findings(problem: Problem, terms: Sequence[Term], search: Search, rows: int, usual: Ints) -> Problem:
+    """`terms` are those of the search's columns. Its penalties become multiples of the one that alpha gives.
+
+    The shapes' means are taken over the `usual` rows of its sample.
+    """
     penalties = {_key(terms[at]): penalty for at, penalty in search.penalties().items()}
     # Numbers keep one penalty if it is to be on their raw weights, or if a few were picked for looking strong.
     if not problem.settings.scale or len(plain_terms(problem)) > MOST_COLUMNS:
@@ -86,7 +91,9 @@ def _with_findings(problem: Problem, terms: Sequence[Term], search: Search, rows
             problem = problem.with_alpha(float(f"{unit / rows / problem.strengths(1.0)[1]:.2g}"))
         unit = problem.l2 * rows
     values = [column.values for column in search.fit.sample.columns]
-    shapes = _shapes(search.grids.values(), terms, values, unit / CAUTION, rows / problem.target.outputs)
+    shapes = _shapes(
+        search.grids.values(), terms, [own[usual] for own in values], unit / CAUTION, rows / problem.target.outputs
+    )
     bent = {_key(terms[grid.columns[0]]): values[grid.columns[0]] for grid in search.grids.values() if not grid.key[1:]}
     own = [
         _adjusted(term, penalties.get(_key(term), unit) / unit, bent.get(_key(term))) for term in problem.design.terms
@@ -165,8 +172,7 @@ def _shapes(grids: Iterable[Grid], terms: Sequence[Term], values: Values, unit: 
     for columns in sorted(by_columns, key=lambda own: (len(own) > 1, -sum(grid.gain for grid in by_columns[own]))):
         merged, kind = _merged(by_columns[columns], rows), Curve if len(columns) == 1 else Shape
         points, penalties = [grid.points for grid in merged], [_rounded(grid.penalty / unit) for grid in merged]
-        sample = [values[at][:MEANS_ROWS] for at in columns]
-        shapes.append(kind.over([terms[at] for at in columns], points, penalties, sample))
+        shapes.append(kind.over([terms[at] for at in columns], points, penalties, [values[at] for at in columns]))
     return shapes
 
 

@@ -5,8 +5,9 @@ import numpy as np
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.shapes.backfit import Sample
+from sgdcli.fit.select.shapes.balance import in_usual_proportions, labels_of
 from sgdcli.fit.select.shapes.columns import Categories, Column, Numbers
-from sgdcli.kernels.arrays import Bytes, Floats2, Ints
+from sgdcli.kernels.arrays import Bytes, Doubles, Floats2, Ints
 from sgdcli.kernels.order import FOLD_KEY
 from sgdcli.store.sampler import EVERY_ROW, Subset, permutation
 from sgdcli.terms.base import Term
@@ -45,21 +46,33 @@ def _without_copies(records: Floats2, order: Ints) -> tuple[Ints, float]:
     return order[np.sort(firsts)], float(np.exp(np.log(counts).mean())) if len(counts) else 1.0
 
 
+def _inflation(problem: Problem) -> float:
+    """How many times louder the class weights make the noise of a slope, at the same total weight."""
+    labels = problem.data.rows.labels
+    counts, weights = labels.counts[: len(labels)], problem.class_weights[problem.target.class_numbers(labels.names())]
+    return float((counts @ weights**2) * counts.sum() / (counts @ weights) ** 2)
+
+
 class Drawn:
     """The rows of a sample that are in a subset and have some weight, in random order."""
 
-    def __init__(self, problem: Problem, rows: Rows, subset: Subset = EVERY_ROW) -> None:
+    def __init__(self, problem: Problem, rows: Rows, subset: Subset = EVERY_ROW, shares: Doubles | None = None) -> None:
+        """`shares` are those of a balanced sample, which then takes the place of class weights."""
         records = np.concatenate(list(rows.store.chunks()))
         keys = records[:, FOLD_KEY]
         order = permutation(len(records), problem.settings.seed)
         order = order[(((subset.low <= keys) & (keys < subset.high)) == subset.inside)[order]]
-        copies = 1.0
+        factor = 1.0 if shares is None else _inflation(problem)
         if rows.has_copies:
             order, copies = _without_copies(records[:, : rows.layout.tail or None], order)
-        self.sampler = problem.sampler()
+            factor *= copies
+        self.sampler = problem.sampler_of(problem.data.rows, weighted=shares is None)
         decoder = self.sampler.decoder
         targets, weights = decoder.targets(records, order)
-        self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], copies * weights[weights > 0]
+        self.order, self.targets, self.weights = order[weights > 0], targets[weights > 0], factor * weights[weights > 0]
+        self.usual = np.arange(len(self.order))  # the rows that resemble a plain sample
+        if shares is not None and len(self.order):
+            self.usual = in_usual_proportions(shares[labels_of(rows, records)[self.order]])
         starts = self.order * records.shape[1]
         self._offsets = decoder.offsets(records.ravel(), starts) if decoder.offset else np.zeros(len(starts))
         self._rows, self._records = rows, records
