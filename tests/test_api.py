@@ -179,3 +179,10 @@ child.join(60)
 assert child.exitcode == 0
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_record_with_a_gap_that_training_had_is_no_drift():
+    x = np.random.default_rng(0).normal(size=200)
+    model = sgdcli.train({"x": np.where(np.arange(200) % 25, x, np.nan), "y": x})
+    assert model.predict({"x": None}) == pytest.approx([0], abs=0.7)

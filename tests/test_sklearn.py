@@ -8,6 +8,7 @@ from conftest import mixed, numbers
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -164,3 +165,17 @@ def test_errors_and_warnings_name_parameters():
     with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
         SGDRegressor(max_iter=1).fit(x, y)
     assert not hasattr(SGDClassifier("hinge"), "predict_proba")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [2, 4, 8])
+def test_a_few_rows_converge_without_a_warning(rows):
+    x, y = np.arange(2.0 * rows).reshape(rows, 2), np.arange(rows) >= rows / 2
+    assert SGDClassifier().fit(x, y).score(x, y) == 1
+
+
+def test_gaps_leave_one_weight_for_each_column_so_that_features_can_be_selected():
+    x = np.random.default_rng(0).normal(size=(300, 4))
+    y = 3 * x[:, 1]
+    x[::9, 2] = np.nan
+    assert SelectFromModel(SGDRegressor()).fit(x, y).transform(x).tolist() == x[:, [1]].tolist()

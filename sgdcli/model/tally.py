@@ -36,7 +36,8 @@ class Tally:
         drifted = shifts(design.numbers, self._sample.values)
         for term, total, count in zip(design.terms, self.values.tolist(), self.unknown.tolist(), strict=True):
             share, what = term.unknown_share, "gaps" if isinstance(term, Number) else "unseen in training"
-            if count > max(total * min(share + 0.2, (1 + share) / 2), total * share + 3 * (total * share) ** 0.5):
+            by_chance = total * share + 3 * (total * share) ** 0.5 + bool(share)  # any one row may have a gap
+            if count > max(total * min(share + 0.2, (1 + share) / 2), by_chance):
                 found = f"{count / total:.0%} of its values are {what}, where training suggests {share:.0%}"
                 drifted.setdefault(term.name, found)
         return doubts(self.notes) + [f"column {quoted(name)} has drifted: {how}" for name, how in drifted.items()]

@@ -80,6 +80,8 @@ class Estimator(Parameters):
         if not self._mixed and is_wide(features.matrix):
             coef = np.zeros((len(coef), features.matrix.shape[1]))
             coef[:, model.design.sparse[0].indexes()] = model.coef  # type: ignore[attr-defined]
+        elif not (self._mixed or _is_curved(model)):
+            coef = coef[:, : features.matrix.shape[1]]  # any others are for gaps
         self.coef_ = coef.copy() if model.classes else coef[0].copy()
         if model.outcome.stop_reason == "max_epochs":
             message = f"stopped at max_iter={self.max_iter} while the loss was still falling"
@@ -96,14 +98,17 @@ class Estimator(Parameters):
         model = self._fitted()
         with as_value_errors():
             features = Features.of(self, x, reset=False)
-            curved = model.settings.searches or model.settings.cross
-            if features.mixed is None and not (curved or self._mixed):
-                coef = np.atleast_2d(self.coef_)[:, : features.matrix.shape[1]]  # any others are for gaps
+            if features.mixed is None and not (_is_curved(model) or self._mixed):
+                coef = np.atleast_2d(self.coef_)
                 with np.errstate(all="ignore"):
                     scores = np.asarray(features.matrix @ coef.T).T + self.intercept_[:, None]
                 if np.isfinite(scores).all():
                     return scores
             return model.scores(features.table()).T
+
+
+def _is_curved(model: Model) -> bool:
+    return bool(model.settings.searches or model.settings.cross)
 
 
 def _from_matrix(

@@ -94,7 +94,8 @@ class MatrixFit:
             self._learn(range(settings.epochs))
             return settings.epochs, "epochs"
         patience = 1 if learner.self_tuning else settings.patience or 5  # the mean of `auto` has little noise
-        done, stalled, best, fewest = 0, 0, math.inf, max(FIRST_LOOK // self._rows.count, 1)
+        fewest = max(min(FIRST_LOOK // self._rows.count, settings.max_epochs // 8), 1)  # it takes a few looks to stop
+        done, stalled, best = 0, 0, math.inf
         while done < settings.max_epochs:
             span = min(max(done, fewest) if learner.self_tuning else min(fewest, patience), settings.max_epochs - done)
             self._learn(range(done, done := done + span))
