@@ -60,7 +60,8 @@ def tune(inputs: PathsOrTable, grid: Mapping[str, Sequence[Any]], *, folds: int 
     """
     if not isinstance(grid, Mapping) or not grid or not all(map(_is_list, grid.values())):
         raise UsageError("grid takes a list of values for each keyword, such as {'alpha': [1e-4, 1e-2]}")
-    flags, table = _without_table(flags | {"folds": folds})
+    flags, table = _without_table({name: _meant(name, value) for name, value in flags.items()} | {"folds": folds})
+    grid = {name: [_meant(name, value) for value in values] for name, values in grid.items()}
     everyone = [
         replace(each, settings=replace(each.settings, validation_table=table)) for each in candidates(flags, grid)
     ]
@@ -132,7 +133,12 @@ def _without_table(flags: dict[str, Any]) -> tuple[dict[str, Any], PathsOrTable 
 
 def _settings(flags: dict[str, Any]) -> Settings:
     flags, table = _without_table(flags)
-    return replace(Settings.of(flags), validation_table=table)
+    return replace(Settings.of({name: _meant(name, value) for name, value in flags.items()}), validation_table=table)
+
+
+def _meant(name: str, value: Any) -> Any:
+    """None leaves a flag unset. But to one who knows scikit-learn, `penalty=None` means that there is none."""
+    return "none" if name == "penalty" and value is None else value
 
 
 def _finished(model: Model) -> Model:

@@ -186,3 +186,10 @@ def test_one_record_with_a_gap_that_training_had_is_no_drift():
     x = np.random.default_rng(0).normal(size=200)
     model = sgdcli.train({"x": np.where(np.arange(200) % 25, x, np.nan), "y": x})
     assert model.predict({"x": None}) == pytest.approx([0], abs=0.7)
+
+
+def test_a_penalty_of_none_is_no_penalty():
+    table = {"x": np.arange(20.0), "y": np.sqrt(np.arange(20))}
+    assert sgdcli.train(table, penalty=None).settings.penalty == "none"
+    tried = sgdcli.tune(table, {"penalty": [None, "l2"]}).results
+    assert {result.settings["penalty"] for result in tried} == {"none", "l2"}

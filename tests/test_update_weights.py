@@ -183,3 +183,21 @@ def test_other_objectives_come_near_one_run(learn, flags):
     ours, theirs = learn(days, **flags), sgdcli.train(pd.concat(days), **flags)
     assert np.mean(ours.predict(test) == theirs.predict(test)) > 0.99
     assert "loss" in flags or log_loss_of(ours, test) < 1.005 * log_loss_of(theirs, test)
+
+
+@pytest.mark.parametrize("job", [{"update": True}, {"update": True, "online": True}])
+def test_nights_that_lack_the_rare_class_keep_the_balance(learn, job):
+    table = plane(0, 6000)
+    table["y"] = np.where(table["y"] + plane(1, 6000)["x"] > 3, "rare", "usual")
+    later = table[3000:].sort_values("y")
+    nights = [table[:3000], *(later[first : first + 500] for first in range(0, 3000, 500))]
+    whole, model = sgdcli.train(table, class_weight="balanced"), learn(nights, job, class_weight="balanced")
+    assert model.predict_proba(table)[:, 0].mean() == pytest.approx(whole.predict_proba(table)[:, 0].mean(), abs=0.03)
+
+
+def test_the_alpha_of_a_tiny_first_file_does_not_outlast_it(learn):
+    def day(seed, rows):
+        return plane(seed, rows).assign(c=[f"c{code}" for code in np.random.default_rng(seed).integers(400, size=rows)])
+
+    days, new = [day(0, 4), *(day(seed, 300) for seed in range(1, 5))], day(9, 3000)
+    assert error(learn(days, target="y"), new) < 1.15 * error(sgdcli.train(pd.concat(days), target="y"), new)

@@ -27,7 +27,7 @@ def problem_for(data: Data, settings: Settings, start: Model | None = None) -> P
     """A run that goes on from a model keeps its scales. A fresh one may take a pass over the rows to find them."""
     chose_alpha = start.outcome.chose_alpha if start else settings.alpha == "auto"
     problem = Problem(
-        data, settings, _with_scales(data, settings), data.target, *_weighting(data, settings), chose_alpha
+        data, settings, _with_scales(data, settings), data.target, *weighting(data, settings), chose_alpha
     )
     if settings.offset and data.target.outputs > 1:
         raise UsageError("--offset needs a regression, or two classes: with more, it would change no prediction")
@@ -101,15 +101,19 @@ def _with_scales(data: Data, settings: Settings) -> Design:
     return replace(data.design, numbers=numbers)
 
 
-def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
-    """Each class's weight, and the mean weight of a row."""
+def class_sizes(data: Data, weighted: bool) -> Doubles:
+    """Each class's rows, or their summed weights."""
+    classes, labels = data.target.class_numbers(data.labels), data.rows.labels
+    sizes = labels.weights if weighted and data.settings.weight else labels.counts
+    return np.bincount(classes, sizes[: len(classes)], len(data.target.classes)).astype(float)
+
+
+def weighting(data: Data, settings: Settings, earlier: Doubles | float = 0.0) -> tuple[Doubles, float]:
+    """Each class's weight, and the mean weight of a row. The `earlier` sizes of the classes count in a balance."""
     rows, target = data.rows, data.target
     if settings.task == "regress":
         return np.ones(0), rows.mean_weight
-    classes = target.class_numbers(data.labels)
-    counts = np.bincount(classes, rows.labels.counts[: len(classes)], len(target.classes))
-    totals = np.bincount(classes, rows.labels.weights[: len(classes)], len(counts)) if settings.weight else counts
-    weights = np.ones(len(counts))
+    totals, weights = class_sizes(data, weighted=True), np.ones(len(target.classes))
     if isinstance(settings.class_weight, dict):
         numbers = target.class_numbers(settings.class_weight)
         if -1 in numbers:
@@ -117,7 +121,7 @@ def _weighting(data: Data, settings: Settings) -> tuple[Doubles, float]:
             raise UsageError(f"--class-weight: there is no class {quoted(stranger)}, only {listing(target.names)}")
         weights[numbers] = list(settings.class_weight.values())
     elif settings.class_weight:
-        sizes = totals if settings.weights_are_counts else counts
+        sizes = earlier + class_sizes(data, settings.weights_are_counts)
         weights[sizes > 0] = sizes.sum() / (np.count_nonzero(sizes) * sizes[sizes > 0])
     if not totals @ weights > 0:
         raise DataError("--class-weight gives every row a weight of 0")

@@ -23,6 +23,7 @@ from sgdcli.fit.select.held_out import Trial, cross_validated, share_of_constant
 from sgdcli.fit.select.shapes.look import curves_gain
 from sgdcli.fit.select.shapes.sample import plain_terms
 from sgdcli.fit.select.stand_in import are_needed, for_all_rows, own_will_do, sampled_trial, stand_in, was_too_rough
+from sgdcli.fit.update.balance import rebalanced, saved_sizes
 from sgdcli.fit.update.fold_in import folding_in
 from sgdcli.fit.update.refit import can_refit, refitted, remembering
 from sgdcli.fit.update.start import AFRESH, Start
@@ -53,6 +54,7 @@ class Trainer:
             return self.fit(problem_for(data, settings, start.model))
 
     def fit(self, problem: Problem) -> Model:
+        problem = rebalanced(problem, self.start)
         if self.start.folds_in and can_refit(problem):
             fitted = refitted(problem, self.start, self.engine, self.progressive)
             model = self._model(fitted, [fitted.record], "one_pass", None)
@@ -94,6 +96,7 @@ class Trainer:
     def _model(
         self, fitted: Fitted, epochs: list[Epoch], reason: str, trial: Trial | None, previewed: ScoredRows | None = None
     ) -> Model:
+        fitted = replace(fitted, state=fitted.state | saved_sizes(fitted.problem, self.start))
         if not self.appraising:
             return model_of(fitted, self.start, epochs, reason, trial)
         if trial and was_too_rough(trial, fitted):

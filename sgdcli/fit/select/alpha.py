@@ -29,6 +29,7 @@ FEWEST_SAMPLED = 100_000  # rows; or a twentieth of them, if that is more
 QUICK_SAMPLE = 30_000  # rows, where they are so many that only a penalty that binds can matter
 FLAT = 5e-4  # a share of the loss that is not worth another stride
 MOST_PRICE = 0.05  # a share of the loss; folds that gain more show that neighbours were learned by heart
+HANDFUL = 30  # rows
 WEAK = -2  # strides: a penalty that holds only the weights that the rows say next to nothing about
 
 Losses = Callable[[list[int]], list[Doubles]]  # strengths -> for each, each fold's part of its mean held-out loss
@@ -185,6 +186,13 @@ def for_more_rows(problem: Problem, before: float, after: float) -> Problem:
     alpha = float(problem.settings.alpha) * (before / after) ** (0.5 if _is_sparse(problem) else 1)
     sets_rate = learner_class(problem.settings).least_alpha(problem)
     return problem if sets_rate else problem.with_alpha(float(f"{alpha:.3g}"))
+
+
+def outgrown(problem: Problem, before: float, after: float) -> Problem:
+    """An alpha that a handful of rows chose says nothing of many. They get the usual one."""
+    if before >= HANDFUL or after < 5 * HANDFUL or problem.settings.penalty == "none" or problem.settings.searches:
+        return problem
+    return problem.with_alpha(float(f"{_alpha(problem, 0, round(after)):.3g}"))
 
 
 def _is_sparse(problem: Problem) -> bool:

@@ -14,7 +14,7 @@ from sgdcli.fit.load.recurring import hashes_of_ids
 from sgdcli.fit.loop.run import Fitted, logged
 from sgdcli.fit.objective.measure import scores_of, tallies
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.fit.select.alpha import for_more_rows
+from sgdcli.fit.select.alpha import for_more_rows, outgrown
 from sgdcli.fit.select.folds import Split
 from sgdcli.fit.update.columns import fade_counts, with_merged_numbers
 from sgdcli.fit.update.newton import Newton
@@ -97,6 +97,7 @@ def _for_all_rows(problem: Problem, model: Model, past_size: float, kept: float)
     fade_counts(problem.design, kept)
     if problem.chose_alpha:
         problem = for_more_rows(problem, past_size, size)
+        problem = outgrown(problem, model.outcome.remembered, model.outcome.remembered * kept + problem.data.rows.count)
         for term in problem.design.sparse[len(model.design.sparse) :]:
             term.penalty = LATE_PENALTY / max(strengths(problem, size)[1][-1] / problem.mean_weight, LATE_PENALTY)
     return problem
