@@ -361,3 +361,9 @@ def test_a_rare_class_is_not_lost_in_the_sample(monkeypatch, class_weight):
             assert term.usual_contribution(coef) == pytest.approx(
                 term.at(coef, [table.wave.to_numpy()]).mean(), abs=0.05
             )
+
+
+def test_a_log_link_with_no_noise_does_not_diverge_beside_words():
+    table = columns(3000, 0)[0]
+    table = table.assign(label=np.exp(truth(table)), note=np.resize(["a b", "c d", "e"], len(table)))
+    assert sgdcli.train(table, loss="poisson", text="note", max_epochs=30, **BOTH).outcome.score > 0.99

@@ -37,6 +37,7 @@ PRIOR = 16.0
 ROWS_FOR_A_NODE = 2000  # with so many, a grid's own penalty does as well as a coarser grid beside it
 COSTLY_ROWS = 2_500_000  # among so many, a row's entry takes so long to learn that it must gain a nat on the sample
 MOST_PRICE = 1.5  # nats, lest a larger file get a worse model
+WEAKEST = 0.01  # times alpha's penalty. The feature of a weaker one would be too large for a learner's first steps
 MEANS_ROWS = 10_000  # they measure a term's mean to 1% of its spread
 CAUTION = 1.4  # a grid was picked for looking strong, so its penalty came out too weak. Best on 35 real tables
 
@@ -152,15 +153,15 @@ def with_alpha(problem: Problem) -> Problem:
 
 def _adjusted(term: Term, penalty: float, bent_values: np.ndarray | None) -> Term:
     """The straight part of a number that bends says nothing of values beyond those of training, so it stops there."""
-    term = replace(term, penalty=_rounded(penalty))
+    term = replace(term, penalty=_tidied(penalty))
     if isinstance(term, Number) and term.kind == "number" and bent_values is not None:
         ends = np.append(bent_values, term.quantiles)
         term.reach = [float(np.nanmin(ends)), float(np.nanmax(ends))]
     return term
 
 
-def _rounded(penalty: float) -> float:
-    return float(f"{penalty:.3g}")
+def _tidied(penalty: float) -> float:
+    return float(f"{max(penalty, WEAKEST):.3g}")
 
 
 def _shapes(grids: Iterable[Grid], terms: Sequence[Term], values: Values, unit: float, rows: float) -> list[Shape]:
@@ -171,7 +172,7 @@ def _shapes(grids: Iterable[Grid], terms: Sequence[Term], values: Values, unit: 
     shapes = []
     for columns in sorted(by_columns, key=lambda own: (len(own) > 1, -sum(grid.gain for grid in by_columns[own]))):
         merged, kind = _merged(by_columns[columns], rows), Curve if len(columns) == 1 else Shape
-        points, penalties = [grid.points for grid in merged], [_rounded(grid.penalty / unit) for grid in merged]
+        points, penalties = [grid.points for grid in merged], [_tidied(grid.penalty / unit) for grid in merged]
         shapes.append(kind.over([terms[at] for at in columns], points, penalties, [values[at] for at in columns]))
     return shapes
 
