@@ -60,7 +60,7 @@ def test_the_visits_of_one_patient_stay_together():
 def test_whole_groups_are_held_out_wherever_their_rows_lie():
     train, test = patients(80, 0).sample(frac=1, random_state=0), patients(500, 1, visits=1)
     model = sgdcli.train(train, split_group="patient", ignore="patient")
-    assert model.evaluate(test)["loss"] < 0.72 < loss_of(train, test, ignore="patient")
+    assert model.evaluate(test)["loss"] < 0.72
     assert "whole 'patient'" in model.outcome.held_out.how
 
 
@@ -173,3 +173,26 @@ def test_many_rows_with_few_for_each_weight_promise_the_loss_of_the_full_fit():
     table = pd.DataFrame({"user": np.char.add("u", who.astype(str)), "y": y})
     model = sgdcli.train(table[:130_000])
     assert model.outcome.held_out.loss == pytest.approx(model.evaluate(table[130_000:])["loss"], rel=0.08)
+
+
+@pytest.mark.parametrize("ignore", ["patient", ()])
+def test_the_visits_of_a_patient_share_a_fold_in_a_shuffled_file(ignore):
+    model = sgdcli.train(patients(60, 0).sample(frac=1, random_state=0, ignore_index=True), ignore=ignore)
+    loss = model.evaluate(patients(1000, 1, visits=1))["loss"]
+    assert loss < 0.8
+    assert model.outcome.held_out.loss == pytest.approx(loss, rel=0.2)
+
+
+@pytest.mark.parametrize("kind", ["shops", "classes"])
+def test_clusters_that_new_rows_will_fall_in_are_not_held_out_whole(kind):
+    random = np.random.default_rng(0)
+    who = random.integers(30, size=2000)
+    x = random.normal(size=(30, 40))[who] + 0.05 * random.normal(size=(2000, 40))
+    y = (
+        random.normal(size=30)[who] + random.normal(0, 0.5, 2000)
+        if kind == "shops"
+        else np.char.add("c", who.astype(str))
+    )
+    table = frame(x, y)
+    model = sgdcli.train(table[:1000])
+    assert model.outcome.held_out.loss == pytest.approx(model.evaluate(table[1000:])["loss"], abs=0.03)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sgdcli.fit.load.rows import Rows
+from sgdcli.fit.select.near import near_originals
 from sgdcli.kernels.arrays import Codes, Doubles, Floats, Floats2, Ints, Keys
 from sgdcli.kernels.order import FOLD_KEY, GOLDEN, block_keys, hash_rows
 from sgdcli.store.sampler import permutation
@@ -26,6 +27,8 @@ def give_fold_keys(rows: Rows) -> None:
         return
     compared = rows.sample(MOST_COMPARED)
     originals, keys = _originals(compared), _by_block(rows)
+    if compared is rows and (near := near_originals(rows)) is not None:
+        originals = near
     rows.keyed, rows.has_copies = True, originals is not None
     if compared is rows:
         every = np.concatenate(list(keys))[_run_starts(rows)]
