@@ -196,3 +196,11 @@ def test_clusters_that_new_rows_will_fall_in_are_not_held_out_whole(kind):
     table = frame(x, y)
     model = sgdcli.train(table[:1000])
     assert model.outcome.held_out.loss == pytest.approx(model.evaluate(table[1000:])["loss"], abs=0.03)
+
+
+def test_weights_and_copies_lead_to_much_the_same_alpha():
+    x, signal = numbers(1000)
+    table, counts = frame(x, signal), np.random.default_rng(0).integers(20, size=1000)
+    weighted = sgdcli.train(table.assign(count=counts), weight="count", target="label")
+    copied = sgdcli.train(table.loc[table.index.repeat(counts)].reset_index(drop=True))
+    assert weighted.settings.alpha == pytest.approx(copied.settings.alpha, rel=0.6)

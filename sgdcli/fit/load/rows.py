@@ -70,6 +70,7 @@ class Rows:
         """`split` is the column that gives the fold keys. Without one, they are given later, if they are needed."""
         self.settings, self.design, self.target, self.split, self.grow = settings, design, target, split, grow
         self.keyed, self.has_copies = bool(split), False
+        self.original_share = 1.0  # of the rows, that are no copy of another
         self.piles: Piles | None = None
         self.terms = [*design.numbers, *design.stored_sparse]
         precise = settings.solver == "exact"

@@ -76,8 +76,9 @@ def _alpha(problem: Problem, strides: float, rows: int) -> float:
     # Under --no-scale, the column of the smallest units feels the penalty most.
     factor = 1.0 if problem.settings.scale else float(problem.factors.max()) or 1.0
     per_alpha = sum(problem.strengths(1.0)) * factor ** (1 if sparse else 2)
+    told = rows * problem.data.rows.original_share  # a copy tells nothing new, just as a row's weight does not
     # The more numbers add up to a score, the less each is likely to weigh.
-    usual = 0.2 / math.sqrt(rows) if sparse else max(2.5, len(problem.design.numbers) / 20) / rows
+    usual = 0.2 / math.sqrt(told) if sparse else max(2.5, len(problem.design.numbers) / 20) / told
     return problem.data.rows.typical_weight * STRIDE**strides * usual / per_alpha
 
 
@@ -94,6 +95,7 @@ class _Search:
         sample = problem.data.rows.sample(most_rows)
         give_fold_keys(sample)
         problem.data.rows.has_copies |= sample.has_copies
+        problem.data.rows.original_share = sample.original_share
         rows, cores = sample.store.rows, problem.settings.cores
         cheap_epochs = CHEAP_WORK / problem.epoch_work(rows)
         count = min(2 if sample.remote_rows else FOLDS, math.ceil(cheap_epochs / 8))

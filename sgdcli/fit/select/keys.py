@@ -30,6 +30,8 @@ def give_fold_keys(rows: Rows) -> None:
     if compared is rows and (near := near_originals(rows)) is not None:
         originals = near
     rows.keyed, rows.has_copies = True, originals is not None
+    if originals is not None:
+        rows.original_share = float(np.mean(originals == np.arange(len(originals))))
     if compared is rows:
         every = np.concatenate(list(keys))[_run_starts(rows)]
         every = every if originals is None else every[originals]
