@@ -19,7 +19,7 @@ from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Float
 from sgdcli.kernels.compiler.intrinsics import prefetch, transpose
 from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
-from sgdcli.kernels.products import fill_scores, times, transposed_times
+from sgdcli.kernels.products import fill_scores, rows_in_cache, times, transposed_times
 
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
 WEIGHT, SQUARES, LAG, L1_PAID = KEPT = (0, 1, 2, 3)
@@ -158,6 +158,7 @@ def learn_adaptive(
     local, shares, rows = scratch
     outputs, width = len(state), block.dense.shape[1]
     together = outputs if loss.number == SOFTMAX else 1
+    step = rows_in_cache(block) if together > 1 else max(block.batch_rows, 1)
     for output in range(outputs):
         fetch(state[output], dense, local[output], 0)
     for batch in range(len(block.batch_starts) - 1):
@@ -178,12 +179,19 @@ def learn_adaptive(
             own = Loss(loss.number, loss.parameter, first_class, positive_weight, loss.curvature)
             for k in range(together):
                 fetch(state[lead + k], features, local[lead + k], width)
-                fill_scores(block, first, end, local[lead + k, WEIGHT], rows[0, k])
+            for row in range(first, end, step):
+                for k in range(together):
+                    fill_scores(block, row, min(row + step, end), local[lead + k, WEIGHT], rows[0, k, row - first :])
             fill_slopes(own, rows[0, :together], targets, weights, rows[1], weights[:0])
+            for row in range(first, end, step):
+                for k in range(together):
+                    gradient = local[lead + k, GRADIENT]
+                    transposed_times(block, row, min(row + step, end), rows[1, k, row - first :], gradient)
             for k in range(together):
-                transposed_times(block, first, end, rows[1, k], local[lead + k, GRADIENT])
                 propose(local[lead + k], places, rule, past)
-                times(block, first, end, local[lead + k, MOVE], rows[2, k])
+            for row in range(first, end, step):
+                for k in range(together):
+                    times(block, row, min(row + step, end), local[lead + k, MOVE], rows[2, k, row - first :])
             size = safe_size(own, targets, weights, rows, together)
             for output in range(lead, lead + together):
                 take(local[output], places, shares, rule, size, clocks[output], past)

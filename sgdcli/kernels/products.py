@@ -7,6 +7,12 @@ from sgdcli.kernels.compiler.native import helper, kernel
 
 
 @helper
+def rows_in_cache(block: Block) -> int:
+    """So many rows, in fours, take 16 KB: they stay in the nearest cache while each output has its turn with them."""
+    return 4 * max(1024 // max(block.dense.shape[1], 1), 1)
+
+
+@helper
 def times(block: Block, first: int, end: int, vector: Floats, out: Doubles) -> None:
     """out = X @ vector, for the rows from `first` to `end`. `out` needs three spare places."""
     dense, width, last = block.dense, block.dense.shape[1], end - 1
@@ -41,7 +47,7 @@ def fill_scores(block: Block, first: int, end: int, weights: Floats, out: Double
 def transposed_times(block: Block, first: int, end: int, slopes: Doubles, out: Floats) -> None:
     """out += slopes @ X. `slopes` needs three spare places."""
     dense, width, last = block.dense, block.dense.shape[1], end - 1
-    for spare in range(3):
+    for spare in range((first - end) & 3):
         slopes[end - first + spare] = 0
     for row in range(first, end, 4):
         x0, x1, x2, x3 = dense[row], dense[min(row + 1, last)], dense[min(row + 2, last)], dense[min(row + 3, last)]

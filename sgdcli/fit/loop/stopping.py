@@ -9,6 +9,7 @@ from sgdcli.fit.objective.problem import Problem
 
 TOL = 1e-3  # scikit-learn's
 SEARCHED_TOL = 3e-3  # curves make a costly epoch, and the choice of them errs by more than this
+MOST_TOL = 0.03  # where the sampling error is larger, what the objective still gains is mostly learned by heart
 CHEAP_WORK = 3e8  # products of a feature and a weight: well under a second
 EPOCH_OVERHEAD = 5e5  # what an epoch costs however few its rows, in the same unit
 
@@ -64,7 +65,7 @@ class Convergence(Stopping):
             tol, patience = self.fixed
         elif self.rough or epochs * (problem.epoch_work(self.rows) + EPOCH_OVERHEAD) > CHEAP_WORK:
             least = SEARCHED_TOL if settings.searches else TOL
-            tol, patience = min(max(sampling_error(problem, self.rows, value), least), 20 * TOL), 1
+            tol, patience = min(max(sampling_error(problem, self.rows, value), least), MOST_TOL), 1
         else:
             tol, patience = TOL / 4, 3
         tol = tol if settings.tol is None else settings.tol

@@ -106,7 +106,7 @@ def _run_starts(rows: Rows) -> Ints:
 def _openings(values: Codes) -> Ints:
     """Where each run starts; or nothing, if many a value has several runs."""
     opens = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-    return opens if len(np.unique(values[opens])) > 0.9 * len(opens) else opens[:0]
+    return opens if np.count_nonzero(np.diff(np.sort(values[opens]))) + 1 > 0.9 * len(opens) else opens[:0]
 
 
 def _originals(rows: Rows) -> Ints | None:
