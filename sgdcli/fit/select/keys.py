@@ -81,12 +81,8 @@ def _alike_rows(rows: Rows) -> float:
     slots = [rows.layout.slot(number) for number in rows.design.numbers[:MOST_COLUMNS]]
     values = np.nan_to_num(next(rows.store.chunks())[:FIRST_ROWS, slots].astype(float))
     steps = np.square(np.diff(values, axis=0)).sum(axis=0) / len(values)
-    varied = steps > 0
-    return (
-        float(np.quantile(2 * values.var(axis=0)[varied] / steps[varied], 0.5, method="lower"))
-        if varied.sum() > 1
-        else 1.0
-    )
+    lengths = np.sort(2 * values.var(axis=0)[steps > 0] / steps[steps > 0])
+    return float(lengths[(len(lengths) - 1) // 2]) if len(lengths) > 1 else 1.0
 
 
 def _run_starts(rows: Rows) -> Ints:

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from sgdcli.fit.select.columns.bulk import FEW_VALUES, bulk_of, fence, shows_a_scale
 from sgdcli.fit.select.columns.pilot import Pilot
 from sgdcli.fit.select.columns.table import Table
 from sgdcli.kernels.arrays import Doubles, Floats2, Ints
@@ -21,9 +22,6 @@ from sgdcli.terms.number import Number
 from sgdcli.terms.roles import may_change
 from sgdcli.wording import quoted
 
-FEW_VALUES = 10  # distinct ones, too few to show how a tail thins out
-FEWEST_UNUSUAL = 100  # values other than the median: their spread is then known to a fifth or so
-VERY_FAR = 30  # times the range of the ordinary values
 MOST_FAR_ROWS = 64  # of each chunk, that join the sample
 CLEAR = 9.0  # rows' worth of noise by which one reading must beat another: three deviations
 
@@ -66,7 +64,7 @@ def _with_farthest_rows(table: Table, numbers: Sequence[Number]) -> Table:
     missed = [
         (rows.layout.slot(number), ordered[0], ordered[-1])
         for number in numbers
-        if _shows_a_scale(ordered := table.ordered(number)) and rows.moments(number).spread > 1.4 * ordered.std()
+        if shows_a_scale(ordered := table.ordered(number)) and rows.moments(number).spread > 1.4 * ordered.std()
     ]
     if not missed:
         return table
@@ -78,12 +76,6 @@ def _with_farthest_rows(table: Table, numbers: Sequence[Number]) -> Table:
             slots, rows.sums.stored(low, slots), rows.sums.stored(high, slots), np.vstack([records, more])
         )
     return replace(table, records=np.vstack([table.records, records]))
-
-
-def _shows_a_scale(ordered: Doubles) -> bool:
-    """A column that is nearly always one value, as a pixel at the edge is, does not: any other value may be far."""
-    usual = ordered[len(ordered) // 2 :][:1]
-    return bool(np.count_nonzero(ordered != usual) > min(FEWEST_UNUSUAL, len(ordered) / 10))
 
 
 def _farthest(slots: Ints, low: Doubles, high: Doubles, records: Floats2) -> Floats2:
@@ -99,56 +91,6 @@ def _ordinary(number: Number, ordered: Doubles) -> tuple[float, float] | None:
         return None
     low, high = min([bulk[0], *number.quantiles]), max([bulk[1], *number.quantiles])
     return (low, high) if ordered[0] < low or ordered[-1] > high else None
-
-
-def bulk_of(ordered: Doubles) -> tuple[float, float] | None:
-    """The lowest and the highest ordinary value, if there are others that at least double the variance."""
-    steps = np.diff(ordered)
-    if len(steps) < FEW_VALUES or not steps.max() > (ordered[-1] - ordered[0]) / 6:
-        return None
-    firsts = np.append(0, np.flatnonzero(steps) + 1)
-    values, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
-    low, high = -_last_ordinary(-values[::-1], counts[::-1]), _last_ordinary(values, counts)
-    ordinary = ordered[(low <= ordered) & (ordered <= high)]
-    if not _shows_a_scale(ordered):  # then it takes more to be far
-        varied = np.count_nonzero((low <= values) & (values <= high)) >= FEW_VALUES
-        if not (varied and np.ptp(values) > VERY_FAR * (high - low)):
-            return None
-    return (low, high) if low < high and ordered.var() > 2 * ordinary.var() else None
-
-
-def _last_ordinary(values: Doubles, counts: Ints) -> float:
-    """Of distinct values in ascending order, the last before a gap that is far wider than all that lies below it."""
-    distances = values - values[len(values) // 10 + (len(values) > 3)]  # from a low one, lest that side be far too
-    above = np.cumsum(counts[::-1])[::-1]
-    with np.errstate(all="ignore"):
-        ratios = np.where(distances[:-1] > 0, np.diff(values) / distances[:-1], 0)
-    for last in np.flatnonzero(ratios > 0.5).tolist():
-        ratio, far_values, far_rows = ratios[last], len(values) - 1 - last, above[last + 1]
-        few = last + 1 < FEW_VALUES
-        repeated = far_values <= 3 and 3 * far_values <= far_rows <= 0.99 * above[0]
-        if repeated and (ratio > 5 or (not few and _look_made_up(values, last))):
-            return float(values[last])  # placeholders
-        rare = far_rows <= max(0.05 * above[0], 1)
-        if rare and far_values <= 3 and ratio > 3 and is_nines(values[-1]):
-            return float(values[last])
-        if rare and ratio > (1000 if few else 3):
-            # In a heavy tail, the k-th step from the top is 1 / k of a typical one, on a scale of logarithms.
-            steps = np.log1p(ratios[max(last - 20, last // 2) : last])[::-1]
-            if few or far_values * math.log1p(ratio) > 10 * np.mean(steps * np.arange(1, len(steps) + 1)):
-                return float(values[last])
-    return float(values[-1])
-
-
-def _look_made_up(values: Doubles, last: int) -> bool:
-    """Whether those after `last` alone have their sign, or are nines."""
-    return bool(values[last] <= 0 < values[last + 1] or is_nines(values[last + 1]))
-
-
-def is_nines(value: float) -> bool:
-    """Whether it is written as 99, -998 or 9997 are, but for the rounding of a stored value."""
-    size = round(abs(value))
-    return math.isclose(size, abs(value), rel_tol=1e-6) and 10 ** len(str(size)) - size <= 3 < size / 10
 
 
 def _best_limits(pilot: Pilot, table: Table, number: Number, low: float, high: float) -> tuple[float, ...] | None:
@@ -172,11 +114,6 @@ def _best_limits(pilot: Pilot, table: Table, number: Number, low: float, high: f
     if held < as_gaps - (CLEAR * pilot.noise if count > 2 else 0):
         return -LARGEST, LARGEST, low if below > -LARGEST else below, high if above < LARGEST else above
     return -fence(-high, -low, -below), fence(low, high, above), -LARGEST, LARGEST
-
-
-def fence(low: float, high: float, far: float) -> float:
-    """Between `high` and `far`, with room for ordinary values that training did not have."""
-    return far if far == LARGEST else low + math.sqrt(high - low) * math.sqrt(far - low)
 
 
 def _limiter(table: Table, limits: Sequence[tuple[Number, Sequence[float]]]) -> partial[None]:

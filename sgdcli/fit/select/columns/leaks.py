@@ -5,6 +5,7 @@ import numpy as np
 from sgdcli.fit.load.data import Data
 from sgdcli.fit.select.columns.table import Table
 from sgdcli.kernels.arrays import Doubles, Doubles2
+from sgdcli.kernels.order import GOLDEN
 from sgdcli.terms.base import Term
 from sgdcli.wording import listing
 
@@ -31,9 +32,7 @@ def leak_warnings(data: Data) -> list[str]:
 def _left(values: Doubles, targets: Doubles2) -> float:
     """The squared error when each row gets the target of the nearest value among the others, or of a straight line."""
     values = np.nan_to_num(values, nan=np.nanmin(values, initial=0) - 1)
-    order = np.lexsort(
-        (np.arange(len(values)) * 0.6180339887498949 % 1, values)
-    )  # ties say nothing of the file's order
+    order = np.lexsort((np.arange(len(values)) * GOLDEN % 1, values))  # ties say nothing of the file's order
     by_neighbour = np.square(np.diff(targets[order], axis=0))
     centred = values - values.mean()
     by_line = np.square(targets).sum() - np.square(centred @ targets).sum() / (centred @ centred or 1)

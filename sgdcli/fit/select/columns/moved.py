@@ -3,7 +3,8 @@
 import numpy as np
 
 from sgdcli.fit.load.data import Data
-from sgdcli.fit.select.columns.far import FEW_VALUES, bulk_of, fence, is_nines, limit_far_values, set_limits
+from sgdcli.fit.select.columns.bulk import FEW_VALUES, bulk_of, fence, is_nines
+from sgdcli.fit.select.columns.far import limit_far_values, set_limits
 from sgdcli.fit.select.columns.table import Table
 from sgdcli.kernels.arrays import Doubles
 from sgdcli.model.drift import shifts

@@ -23,17 +23,12 @@ def _has_twin(table: Table, trend: Trend) -> bool:
         return False
 
     def centred(values: np.ndarray) -> np.ndarray:
-        values = values[known]
-        values = (
-            np.nan_to_num(values - values[~np.isnan(values)].mean())
-            if not np.isnan(values).all()
-            else np.zeros(len(values))
-        )
+        present = values[known & ~np.isnan(values)]
+        values = np.nan_to_num(values[known] - (present.mean() if len(present) else 0))
         return values / (np.linalg.norm(values) or 1)
 
     days = centred(days)
     others = [centred(table.values(number)) for number in table.data.design.numbers if number is not trend]
-    x = np.array(sorted(others, key=lambda each: -abs(each @ days))[: min(MOST_NUMBERS, len(days) // 4)]).reshape(
-        -1, len(days)
-    )
+    others.sort(key=lambda each: -abs(each @ days))
+    x = np.reshape(others[: min(MOST_NUMBERS, len(days) // 4)], (-1, len(days)))
     return bool((x @ days) @ np.linalg.solve(x @ x.T + 1e-9 * np.eye(len(x)), x @ days) > SAME_CLOCK)

@@ -147,9 +147,8 @@ def _mean_square(effects: np.ndarray, variances: Doubles2, noise: float) -> tupl
     """Of effects[half, output, value], whose noise is variances[half, value] rows'; and its standard error."""
     weights = 1 / (variances.sum(axis=0) + 0.1) ** 2  # so that no common value decides alone
     weights /= weights.sum()
-    return float((effects[0] * effects[1]).sum(axis=0) @ weights), noise * float(
-        2 * weights**2 @ variances.prod(axis=0)
-    ) ** 0.5
+    square = float((effects[0] * effects[1]).sum(axis=0) @ weights)
+    return square, noise * float(2 * weights**2 @ variances.prod(axis=0)) ** 0.5
 
 
 def _recode(table: Table, number: Number) -> None:
