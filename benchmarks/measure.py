@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from tools import Command, Tool
 
+WARM_BYTES = 4 << 30  # more than any tool uses
 STOPWATCH = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py")]
 
 
@@ -39,6 +40,8 @@ class Entry:
 
 def execute(command: Command) -> tuple[float, float]:
     """Wall seconds and peak resident bytes."""
+    # A virtual machine may give idle memory back to its host, and the next tool to run would pay to fetch it again.
+    np.ones(WARM_BYTES // 8)
     done = subprocess.run([*STOPWATCH, *command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise ChildProcessError(f"exit {done.returncode} from {' '.join(map(str, command))}\n{done.stderr}")
