@@ -19,7 +19,7 @@ from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Float
 from sgdcli.kernels.compiler.intrinsics import prefetch, transpose
 from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
-from sgdcli.kernels.products import fill_scores, rows_in_cache, times, transposed_times
+from sgdcli.kernels.products import add_offsets, times_each, transposed_times
 
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
 WEIGHT, SQUARES, LAG, L1_PAID = KEPT = (0, 1, 2, 3)
@@ -158,7 +158,8 @@ def learn_adaptive(
     local, shares, rows = scratch
     outputs, width = len(state), block.dense.shape[1]
     together = outputs if loss.number == SOFTMAX else 1
-    step = rows_in_cache(block) if together > 1 else max(block.batch_rows, 1)
+    # Rows of about 16 KB, in fours, stay in the nearest cache while each output has its turn with them.
+    step = 4 * max(1024 // max(width, 1), 1) if together > 1 else max(block.batch_rows, 1)
     for output in range(outputs):
         fetch(state[output], dense, local[output], 0)
     for batch in range(len(block.batch_starts) - 1):
@@ -177,21 +178,19 @@ def learn_adaptive(
         for lead in range(0, outputs, max(together, 1)):
             first_class, positive_weight = loss.first_class + lead, loss.positive_weight[lead:]
             own = Loss(loss.number, loss.parameter, first_class, positive_weight, loss.curvature)
+            vectors = local[lead : lead + together]
             for k in range(together):
-                fetch(state[lead + k], features, local[lead + k], width)
-            for row in range(first, end, step):
-                for k in range(together):
-                    fill_scores(block, row, min(row + step, end), local[lead + k, WEIGHT], rows[0, k, row - first :])
+                fetch(state[lead + k], features, vectors[k], width)
+            times_each(block, first, end, vectors, WEIGHT, rows[0])
+            for k in range(together):
+                add_offsets(block, first, end, rows[0, k])
             fill_slopes(own, rows[0, :together], targets, weights, rows[1], weights[:0])
             for row in range(first, end, step):
                 for k in range(together):
-                    gradient = local[lead + k, GRADIENT]
-                    transposed_times(block, row, min(row + step, end), rows[1, k, row - first :], gradient)
+                    transposed_times(block, row, min(row + step, end), rows[1, k, row - first :], vectors[k, GRADIENT])
             for k in range(together):
-                propose(local[lead + k], places, rule, past)
-            for row in range(first, end, step):
-                for k in range(together):
-                    times(block, row, min(row + step, end), local[lead + k, MOVE], rows[2, k, row - first :])
+                propose(vectors[k], places, rule, past)
+            times_each(block, first, end, vectors, MOVE, rows[2])
             size = safe_size(own, targets, weights, rows, together)
             for output in range(lead, lead + together):
                 take(local[output], places, shares, rule, size, clocks[output], past)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from sgdcli.fit.loop.stopping import CHEAP_WORK
 from sgdcli.fit.objective.problem import BATCH_ROWS, SAMPLE_ROWS, Problem
 from sgdcli.kernels.arrays import Block
-from sgdcli.store.sampler import Sampler
+from sgdcli.store.sampler import EVERY_ROW, Sampler
 from sgdcli.system.threads import shared_out
 
 KEPT_SLOTS = 1 << 22
@@ -35,4 +35,6 @@ def eval_set_of(problem: Problem, sampler: Sampler) -> EvalSet:
     if rows > SAMPLE_ROWS or rows * problem.row_work > CHEAP_WORK / 4:
         costly = SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16
         rows = min(rows, SAMPLE_ROWS // 4 if costly else SAMPLE_ROWS)
+        if costly and sampler.subset != EVERY_ROW:  # in a fold it only says when to stop, and must not rival an epoch
+            rows = min(rows, max(sampler.store.rows // 8, SAMPLE_ROWS // 16))
     return EvalSet(replace(sampler, most_rows=rows).in_batches(BATCH_ROWS), problem.settings.cores)

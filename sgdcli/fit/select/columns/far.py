@@ -4,7 +4,6 @@ They would set the column's scale, and so erase its ordinary values. They are ta
 ordinary value, unless the line through the other rows predicts theirs as well.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
