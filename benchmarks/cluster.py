@@ -17,6 +17,7 @@ from typing import NamedTuple
 import psutil
 import pyarrow.parquet as pq
 import synthetic
+from measure import warm_memory
 from workloads import FOLDER, Workload
 
 from sgdcli.cluster.workers import piles_for
@@ -46,6 +47,7 @@ def counters() -> tuple[float, float, int]:
 def train(folder: Path, path: Path, test: Path, workers: int = 0) -> Run:
     """With no workers, on one machine."""
     flags = ["--cluster", "local", "--threads", str(workers)] if workers else []
+    warm_memory()
     before = counters()
     with psutil.Popen([*SGD, "train", str(path), "-q", *flags], cwd=folder) as process:
         while process.status() != psutil.STATUS_ZOMBIE:

@@ -38,10 +38,14 @@ class Entry:
         print(f"{self.tool.name} failed: {error}", file=sys.stderr)
 
 
+def warm_memory() -> None:
+    """A virtual machine may give idle memory back to its host, and the next tool would pay to fetch it again."""
+    np.ones(WARM_BYTES // 8)
+
+
 def execute(command: Command) -> tuple[float, float]:
     """Wall seconds and peak resident bytes."""
-    # A virtual machine may give idle memory back to its host, and the next tool to run would pay to fetch it again.
-    np.ones(WARM_BYTES // 8)
+    warm_memory()
     done = subprocess.run([*STOPWATCH, *command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise ChildProcessError(f"exit {done.returncode} from {' '.join(map(str, command))}\n{done.stderr}")
