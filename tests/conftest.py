@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -17,6 +18,7 @@ import sgdcli
 from sgdcli.cli import main
 
 SGD = [sys.executable, "-m", "sgdcli"]
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, and would pass that on
 
 
 @pytest.fixture(scope="session", autouse=True)

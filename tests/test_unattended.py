@@ -207,6 +207,22 @@ def test_a_signal_ends_any_command_silently(sgd, words, number):
     assert files_in(sgd) == before
 
 
+TO_ANOTHER_THREAD = """
+import signal, threading
+from sgdcli.cli.main import main
+
+threading.Timer(2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+main()
+"""
+
+
+def test_a_signal_that_another_thread_takes_ends_a_wait_for_input(sgd):
+    with subprocess.Popen(
+        [sys.executable, "-c", TO_ANOTHER_THREAD, "train"], cwd=sgd.folder, stdin=subprocess.PIPE
+    ) as run:
+        assert run.wait(30) == 128 + signal.SIGTERM
+
+
 IN_A_FINALISER = """
 import signal, time, weakref
 from sgdcli.cli import main

@@ -120,8 +120,9 @@ class _Local(Bytes):
         return self.source.size is not None or bool(self._poll.poll(seconds * 1000))
 
     def _next(self, size: int) -> bytes:
-        if self.source.size is None:
-            self._poll.poll()  # the parent process may have left the pipe non-blocking
+        # The pipe may have been left non-blocking. The waits are short, as a signal to another thread cannot end one.
+        while not self.ready(0.1):
+            pass
         data = os.read(self.descriptor, min(size, self._left))
         self._left -= len(data)
         return data
