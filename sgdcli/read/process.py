@@ -17,6 +17,14 @@ def take_over() -> None:
     _keep_freed(64 << 20, 16 << 20)
 
 
+def keep_signals() -> None:
+    """Arrow would catch them while it parses on the main thread, and lose one that comes just as it finishes."""
+    import pyarrow as pa
+
+    if _ours:
+        pa.enable_signal_handlers(False)
+
+
 def arrow_threads(reading: Reading) -> bool:
     """Readies Arrow to decode a typed file, and says whether it may use its threads without passing --threads."""
     import pyarrow as pa

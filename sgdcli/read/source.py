@@ -20,6 +20,7 @@ from sgdcli.read.files import Files, Task, column_of
 from sgdcli.read.formats.reader import Reader
 from sgdcli.read.origins import paths
 from sgdcli.read.origins.paths import Input, read_errors
+from sgdcli.read.process import keep_signals
 from sgdcli.settings.reading import Reading
 from sgdcli.system.threads import in_order, shared_out
 from sgdcli.wording import counted, listing, quoted
@@ -57,6 +58,7 @@ class Source:
         reading: Reading,
         expected: Sequence[str] = (),
     ) -> None:
+        keep_signals()
         self.reading, self._expected = reading, expected
         self._shard = shard = inputs if isinstance(inputs, Shard) else None
         table = inputs if isinstance(inputs, pa.Table) else None
