@@ -1,9 +1,9 @@
 """What is true of every run."""
 
-import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -123,15 +123,19 @@ def test_many_scores_for_each_narrow_row_keep_to_the_budget(sgd, name):
     pd.testing.assert_frame_equal(pd.read_csv(sgd.folder / "out.csv"), expected)
 
 
+def open_paths(pid):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # it was closed meanwhile
+            yield str(link.readlink())
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc")
 def test_the_scratch_file_has_no_name_so_a_kill_leaves_nothing(sgd):
     scratch = sgd.folder / "scratch"
     scratch.mkdir()
     data = sgd.save("data.parquet", mixed(100_000))
     with sgd.start("train", data, "--memory", "1MB", "--temp-dir", scratch, "--epochs", "100000") as run:
-        wait_until(
-            lambda: any(str(scratch) in os.path.realpath(link) for link in Path(f"/proc/{run.pid}/fd").iterdir())
-        )
+        wait_until(lambda: any(str(scratch) in path for path in open_paths(run.pid)))
         run.send_signal(signal.SIGKILL)
     assert not list(scratch.iterdir())
 
