@@ -15,7 +15,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Block, Codes, Doubles, Doubles3, Floats, Floats2, Floats3
+from sgdcli.kernels.arrays import (
+    Block,
+    Codes,
+    Doubles,
+    Doubles3,
+    Floats,
+    Floats2,
+    Floats3,
+    aligned,
+    aligned_zeros,
+    in_vectors,
+)
 from sgdcli.kernels.compiler.intrinsics import prefetch, transpose
 from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.losses import SOFTMAX, Loss, fill_slopes
@@ -24,7 +35,7 @@ from sgdcli.kernels.products import add_offsets, times_each, transposed_times
 # What is kept for each weight. The mean of the iterates is WEIGHT - LAG / mass(rows seen).
 WEIGHT, SQUARES, LAG, L1_PAID = KEPT = (0, 1, 2, 3)
 GRADIENT, RATE, MOVE = range(4, 7)  # for one batch only
-AHEAD = 64  # features: a state that is prefetched this far ahead has time to come from main memory
+AHEAD = 128  # features: a state that is prefetched this far ahead has time to come from main memory
 
 
 class Rule(NamedTuple):
@@ -44,9 +55,9 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, block: Block, loss: Loss, outputs: int) -> "Scratch":
-        room, together = block.places + 1, outputs if loss.number == SOFTMAX else 1
-        local = np.zeros((outputs, MOVE + 1, room), np.float32)
-        return cls(local, np.empty(room, np.float32), np.empty((4, together, block.batch_rows + 3)))
+        room, together = in_vectors(block.places + 1), outputs if loss.number == SOFTMAX else 1
+        local = aligned_zeros(outputs, MOVE + 1, room)
+        return cls(local, aligned(room), np.empty((4, together, block.batch_rows + 3)))
 
 
 @helper

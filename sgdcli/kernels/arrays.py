@@ -1,9 +1,12 @@
 """The types that kernels take. Annotations made of these are the compiled signatures."""
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from sgdcli.kernels.compiler.native import address_of
 
 # C-contiguous arrays, annotated with their dtype and number of dimensions.
 Bytes = Annotated[NDArray[np.uint8], "uint8", 1]
@@ -21,6 +24,22 @@ Doubles2 = Annotated[NDArray[np.float64], "float64", 2]
 Doubles3 = Annotated[NDArray[np.float64], "float64", 3]
 
 UNSEEN = 0xFFFFFFFF  # the code of a value that has no weight
+VECTOR = 16  # float32 values: a cache line, and the widest register
+
+
+def in_vectors(length: int) -> int:
+    return -(-length // VECTOR) * VECTOR
+
+
+def aligned(*shape: int) -> NDArray[np.float32]:
+    """Empty, and starting on a cache line. A vector that lies across two takes twice as long to load."""
+    memory = np.empty(math.prod(shape) + VECTOR, np.float32)
+    return memory[-address_of(memory) // 4 % VECTOR :][: len(memory) - VECTOR].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    (array := aligned(*shape)).fill(0)
+    return array
 
 
 class Block(NamedTuple):

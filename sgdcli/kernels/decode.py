@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdcli.kernels.arrays import UNSEEN, Codes, Codes2, Doubles, Floats, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import UNSEEN, VECTOR, Codes, Codes2, Doubles, Floats, Floats2, Ints, Ints2
 from sgdcli.kernels.compiler.intrinsics import prefetch
 from sgdcli.kernels.compiler.native import helper, kernel
 from sgdcli.kernels.curves import TILE, Corners, Grids, fill_all_corners, locate
@@ -13,7 +13,11 @@ from sgdcli.kernels.curves import TILE, Corners, Grids, fill_all_corners, locate
 CENTRE, FACTOR, FILL = range(3)
 SLOT, FIRST_FEATURE = range(2)
 TICKET, RARITY = range(2)
-ROWS_AHEAD, ENTRIES_AHEAD = 12, 48  # what is prefetched this far ahead has time to come from main memory
+ROWS_AHEAD, SLOTS_AHEAD, ENTRIES_AHEAD = (
+    12,
+    1024,
+    192,
+)  # what is prefetched this far ahead has time to come from main memory
 
 
 class DenseRecipe(NamedTuple):
@@ -81,11 +85,15 @@ def fill_dense(
 ) -> float:
     """The record at starts[i] becomes row order[i]. To read in turn and write at random is quicker than the reverse."""
     centres, factors, fills = recipe.scaling[CENTRE], recipe.scaling[FACTOR], recipe.scaling[FILL]
+    width = dense.shape[1]
+    ahead = 1 + SLOTS_AHEAD // max(width, VECTOR)
     for i in range(len(starts)):
-        coming = min(i + ROWS_AHEAD, len(starts) - 1)
-        for slot in (0, 16):  # two cache lines; the processor foresees the rest
-            prefetch(records, starts[coming] + slot)
-            prefetch(dense[order[coming]], slot)
+        coming = min(i + ahead, len(starts) - 1)
+        far, far_row = starts[coming], dense[order[coming]]
+        for slot in range(0, width, VECTOR):
+            prefetch(records, far + slot)
+            prefetch(far_row, slot)
+        prefetch(records, far + width)
         row, start = order[i], starts[i]
         target = records[start + recipe.target_at]
         weight = recipe.weight_factor * (records[start + recipe.weight_at] if recipe.weight_at else 1)

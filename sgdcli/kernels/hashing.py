@@ -7,7 +7,7 @@ from sgdcli.kernels.compiler.intrinsics import array_at, prefetch
 from sgdcli.kernels.compiler.native import helper, kernel
 
 KEY, CODE = range(2)  # of a bucket of the table; a free one has key 0
-AHEAD = 48  # keys: a bucket that is prefetched this far ahead has time to come from main memory
+AHEAD = 128  # keys: a bucket that is prefetched this far ahead has time to come from main memory
 
 
 @helper

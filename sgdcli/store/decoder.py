@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sgdcli.kernels import decode
-from sgdcli.kernels.arrays import Block, Codes, Doubles, Floats, Floats2, Ints
+from sgdcli.kernels.arrays import Block, Codes, Doubles, Floats, Floats2, Ints, aligned
 
 
 class Chosen(NamedTuple):
@@ -84,7 +84,7 @@ class Decoder:
         """Chosen record i becomes row order[i]."""
         rows = len(order)
         targets, weights = np.empty(rows), np.empty(rows)
-        dense = np.empty((rows, self.dense.scaling.shape[1]), np.float32)
+        dense = aligned(rows, self.dense.scaling.shape[1])
         decode.fill_dense(chosen.records, chosen.starts, order, self.dense, targets, weights, dense)
         if self.ceiling:
             feature, most = self.ceiling

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Floats2, Ints, Ints2
+from sgdcli.kernels.arrays import Codes, Codes2, Doubles, Floats2, Ints, Ints2, aligned_zeros, in_vectors
 from sgdcli.kernels.decode import CENTRE, FILL, DenseRecipe, GridRecipe, SparseRecipe
 from sgdcli.store.decoder import OffsetRecipe
 from sgdcli.store.layout import Layout
@@ -11,8 +11,6 @@ from sgdcli.terms.bins import Bins
 from sgdcli.terms.design import Design
 from sgdcli.terms.shape import Shape, grid_table, joined, node_table
 from sgdcli.terms.target import Target
-
-VECTOR = 8  # float32 values
 
 
 def dense_recipe(
@@ -28,7 +26,7 @@ def dense_recipe(
 ) -> DenseRecipe:
     slots = np.array([layout.slot(number) for number in design.numbers], np.uint32)
     mean, centre, factor = design.scaling()
-    scaling = np.zeros((3, in_vectors(design.dense_features)), np.float32)
+    scaling = aligned_zeros(3, in_vectors(design.dense_features))
     scaling[CENTRE], scaling[FILL, 0] = np.nan, intercept
     scaling[:, 1 : 1 + len(mean)] = sums.stored(centre, slots), factor * sums.units[slots], (mean - centre) * factor
     return DenseRecipe(
@@ -82,10 +80,6 @@ def _runs(slots: Codes, width: int) -> Ints2:
     firsts = [0, *(np.flatnonzero(np.diff(shifts)) + 1).tolist()]
     bounds = zip(firsts, [*firsts[1:], width], strict=True)
     return np.array([(first, min(first + in_vectors(end - first), width), shifts[first]) for first, end in bounds])
-
-
-def in_vectors(length: int) -> int:
-    return -(-length // VECTOR) * VECTOR
 
 
 def _places(layout: Layout, design: Design, stored_as: str) -> Codes2:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from sgdcli.kernels import matrix
-from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Ints
+from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Ints, aligned, aligned_zeros, in_vectors
 from sgdcli.read.formats.vectors import MOST_COLUMNS
 from sgdcli.settings.training import Settings
 from sgdcli.store.decoder import Lister, SparseRows
-from sgdcli.store.recipe import in_vectors
 from sgdcli.store.sums import only_rounding
 from sgdcli.terms.design import Design
 from sgdcli.terms.indexed import Indexed
@@ -92,7 +91,7 @@ class ColumnRows(MatrixRows):
         return origins + sums / total, np.sqrt(np.maximum(squares / total - (sums / total) ** 2, 0))
 
     def block(self, order: Ints, targets: Doubles, weights: Doubles, batch_rows: int) -> Block:
-        dense = np.empty((len(order), len(self._blank)), np.float32)
+        dense = aligned(len(order), len(self._blank))
         matrix.fill_rows(self.cells, order, self.centres, self.factors, self._blank, dense)
         sparse = self._lister.listed(None, len(order), batch_rows)
         return Block(targets, weights, targets[:0], dense, 1 + len(self.centres), batch_rows, *sparse)
@@ -118,7 +117,7 @@ class WideRows(MatrixRows):
         np.cumsum(starts[order + 1] - starts[order], out=row_starts[1:])
         features, values = np.empty(row_starts[-1], np.uint32), np.empty(row_starts[-1], np.float32)
         matrix.fill_entries(self.cells, order, self.factors, features, values)
-        dense = np.zeros((len(order), in_vectors(1)), np.float32)
+        dense = aligned_zeros(len(order), in_vectors(1))
         dense[:, 0] = self._intercept
         sparse = self._lister.listed(SparseRows(row_starts, features, values), len(order), batch_rows)
         return Block(targets, weights, targets[:0], dense, 1, batch_rows, *sparse)

@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.problem import Problem
-from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Floats2
+from sgdcli.kernels.arrays import Block, Doubles, Doubles2, Floats2, aligned_zeros
 from sgdcli.kernels.products import score_block
 from sgdcli.metrics.losses import NO_OFFSETS, best_constant, predicted_classes, summed_loss
 
@@ -17,7 +17,7 @@ from sgdcli.metrics.losses import NO_OFFSETS, best_constant, predicted_classes, 
 def scores_of(block: Block, weights: Floats2) -> Doubles2:
     """[outputs, rows + 3]; the last three are spare."""
     scores = np.empty((len(weights), len(block.targets) + 3))
-    score_block(block, weights, np.zeros(block.places, np.float32), scores)
+    score_block(block, weights, aligned_zeros(block.places), scores)
     return scores
 
 
