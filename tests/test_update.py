@@ -82,6 +82,20 @@ def test_only_if_better_keeps_the_better_model_and_backup_the_replaced_one(sgd):
     assert {path.name: path.read_bytes() for path in sgd.folder.iterdir()} == files
 
 
+def replace_if_better(sgd, table, **flags):
+    """Validates on the training rows. Returns the note that compares the models."""
+    data = str(sgd.save("new.csv", table))
+    settings = Settings.of(flags | {"target": "label", "validation": data})
+    return train_into(sgd.folder / "model.sgd", [data], settings, Job(only_if_better=True), Progress()).notes[-1]
+
+
+def test_only_if_better_weighs_the_rows_alike_for_both_models(sgd):
+    old = update(sgd, "old.csv", mixed(60)).model
+    table = mixed(seed=1).assign(count=lambda rows: 1 + 9 * (rows["label"] == "b"))
+    note = replace_if_better(sgd, table, weight="count")
+    assert float(note.split()[-1]) == pytest.approx(old.evaluate(table, weight="count")["loss"], rel=1e-4)
+
+
 @pytest.mark.parametrize(
     ("flags", "says"),
     [

@@ -81,8 +81,9 @@ def _compare(old: Model, new: Model) -> Comparison:
     """By the loss, if the two have the same one."""
     if (old.target.name, old.settings.task) != (new.target.name, new.settings.task):
         raise WorseError(f"the old model predicts another target, {quoted(old.target.name)}, so it stays")
-    if old.settings.loss == new.settings.loss:  # a default epsilon follows each run's rows
-        old = replace(old, settings=replace(old.settings, epsilon=new.settings.epsilon, quantile=new.settings.quantile))
+    # Both must be measured alike. Even with the same flags, a default epsilon follows each run's rows.
+    measure = {name: getattr(new.settings, name) for name in ("weight", "epsilon", "quantile", "tweedie_power")}
+    old = replace(old, settings=replace(old.settings, **measure))
     options = Deciding.of({name: getattr(new.settings, name) for name in Reading.declared()})
     same_classes = not old.target.strangers(new.classes)
     reports = [
