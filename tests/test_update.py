@@ -96,6 +96,12 @@ def test_only_if_better_weighs_the_rows_alike_for_both_models(sgd):
     assert float(note.split()[-1]) == pytest.approx(old.evaluate(table, weight="count")["loss"], rel=1e-4)
 
 
+@pytest.mark.parametrize(("classes", "flags"), [(3, {"loss": "hinge"}), (2, {"threshold": 0.3})])
+def test_only_if_better_takes_a_new_class_after_a_calibration_or_a_threshold(sgd, classes, flags):
+    update(sgd, "old.csv", mixed(300, classes=classes), target="label", **flags)
+    assert "error rate" in replace_if_better(sgd, mixed(seed=1, classes=4))
+
+
 @pytest.mark.parametrize(
     ("flags", "says"),
     [

@@ -10,6 +10,7 @@ import numpy as np
 
 from sgdcli.errors import WorseError
 from sgdcli.jobs.log import default_path, logging_to
+from sgdcli.model.appraisal import Appraisal
 from sgdcli.model.evaluate import evaluate
 from sgdcli.model.history import Epoch
 from sgdcli.model.model import Model
@@ -104,4 +105,4 @@ def _never_predicting(old: Model, new: Model) -> Model:
     weights = np.zeros((len(target.classes), old.weights.shape[1]))
     weights[:, 0] = -1e30
     weights[target.class_numbers(old.classes)] = old.weights if len(old.weights) > 1 else old.weights * [[-1], [1]]
-    return replace(old, target=target, weights=weights)
+    return replace(old, target=target, weights=weights, appraisal=Appraisal())  # its own was for the old classes
