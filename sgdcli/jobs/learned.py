@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sgdcli.errors import DataError
 from sgdcli.jobs.fingerprint import HEAD_BYTES, Fingerprint, Mark, file_mark, marks_at, timed_mark, whole_mark
-from sgdcli.jobs.texts import Text, is_pipe, take_from_stdin, text_in
+from sgdcli.jobs.texts import Text, take_from_stdin, text_in
 from sgdcli.model.model import Model
 from sgdcli.read.origins.paths import Input, Part
 
@@ -33,7 +33,7 @@ class Intake:
     def of_all(cls, files: Sequence[Input], taps: bool = True) -> "Intake":
         """For a run that skips nothing."""
         intake = cls(taps=taps)
-        intake.files = [intake._tap(file) if is_pipe(file) else intake._whole(Text(file)) for file in files]
+        intake.files = [intake._tap(file) if file.piped else intake._whole(Text(file)) for file in files]
         return intake
 
     @classmethod
@@ -41,7 +41,7 @@ class Intake:
         """Only the rows that are neither learned, nor in another of the files too."""
         intake, new = cls(learned, taps), {}
         for place, file in sorted(enumerate(files), key=lambda pair: pair[1].bytes):  # a copy may be of fewer rows
-            new[place] = intake._new_in_pipe(file) if is_pipe(file) else intake._new_in(Text(file))
+            new[place] = intake._new_in_pipe(file) if file.piped else intake._new_in(Text(file))
         intake.files = [file for _, file in sorted(new.items()) if file]
         intake.skipped = sorted({file.label for file in files} - {file.label for file in intake.files})
         return intake

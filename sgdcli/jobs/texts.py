@@ -18,10 +18,6 @@ FINISHED_AFTER = 24 * 3600  # seconds. A log's buffer may hold half a line for h
 PATIENCE = 0.5  # seconds that stdin gets to show what it starts with
 
 
-def is_pipe(file: Input) -> bool:
-    return file.size is None or file.path == "-"
-
-
 class Text:
     """Of a file that can be read twice."""
 

@@ -16,7 +16,6 @@ from sgdcli.jobs.fingerprint import timed_mark, whole_mark
 from sgdcli.jobs.learned import Intake
 from sgdcli.jobs.log import Stamp, now
 from sgdcli.jobs.output import Output
-from sgdcli.jobs.texts import is_pipe
 from sgdcli.model.model import Model
 from sgdcli.progress import Progress
 from sgdcli.read.origins import paths
@@ -118,7 +117,7 @@ class _Learning:
     def _checkpoint(self) -> Checkpoint:
         job, settings = self.job, self.settings
         data = self.intake.files + (paths.find([settings.validation]) if settings.validation else [])
-        if any(map(is_pipe, data)):
+        if any(file.piped for file in data):
             raise UsageError("--checkpoint needs files: a pipe cannot be read again")
         start = self.start.model and (job.warm_start or self.output.path)
         about = {
