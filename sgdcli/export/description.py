@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sgdcli import __version__
-from sgdcli.export.formulas import column_kinds, formulas, gap_numbers, gap_texts, refuse_unknown
+from sgdcli.export.formulas import column_kinds, formulas, gap_numbers, gap_texts
 from sgdcli.export.spellings import changes_into
 from sgdcli.model.linear import LinearModel
 from sgdcli.read.batch import Kind
@@ -16,29 +16,13 @@ from sgdcli.terms.folding import folded_strings
 
 VERSION = 1
 TYPES = {Kind.NUMBER: "number", Kind.TEXT: "text", Kind.TIME: "time", Kind.PAIRS: "sparse"}
-FUNCTIONS = (
-    "add",
-    "subtract",
-    "multiply",
-    "log",
-    "clip",
-    "within",
-    "fill",
-    "days",
-    "month",
-    "weekday",
-    "hour",
-    "join",
-    "words",
-)
-KNOWN = (*FUNCTIONS, Cell, Lookup, Steps, Line, Table)
+ARITHMETIC = ("add", "subtract", "multiply", "log", "clip", "within", "fill")
+KNOWN = (*ARITHMETIC, "days", "month", "weekday", "hour", "join", "words", Cell, Lookup, Steps, Line, Table)
 
 
 def description(model: LinearModel, options: Exporting) -> str:
     """Each key has a line, and so has each term."""
-    terms = formulas(model)
-    for term, formula in terms:
-        refuse_unknown(term, formula, "JSON", KNOWN)
+    terms = formulas(model, "JSON", KNOWN, open_ended=True)
     head = {
         "version": VERSION,
         "written_by": f"sgdcli {__version__}",

@@ -33,11 +33,21 @@ class Element(Expression):
 
 
 Once = Callable[[Expression], Name]  # computes a value that will be used several times
+Formulas = list[tuple[Term, Expression]]
 
 
-def formulas(model: LinearModel) -> list[tuple[Term, Expression]]:
-    """What each term adds to the scores, which start at `model.scorer.coef[:, 0]`."""
-    return [(term, term.expression(model.scorer.coef[:, features])) for term, features in model.design.placed()]
+def formulas(model: LinearModel, export: str, known: Collection[object], open_ended: bool = False) -> Formulas:
+    """What each term adds to the scores, which start at `model.scorer.coef[:, 0]`.
+
+    A term that the export cannot express is refused. `known` holds its names of functions, and its other classes of
+    node. Only an `open_ended` export takes words, sparse features and hashed values.
+    """
+    terms = [(term, term.expression(model.scorer.coef[:, features])) for term, features in model.design.placed()]
+    for term, formula in terms:
+        if not open_ended:
+            _refuse_open_ended(term, formula, export)
+        _refuse_unknown(term, formula, export, known)
+    return terms
 
 
 def shares(model: LinearModel, scores: Expression, best: Expression) -> list[Expression]:
@@ -58,8 +68,7 @@ def parts(node: Any) -> Iterator[Expression]:
                 yield from parts(each)
 
 
-def refuse_unknown(term: Term, formula: Expression, export: str, known: Collection[object]) -> None:
-    """`known` holds the export's names of functions, and its other classes of node."""
+def _refuse_unknown(term: Term, formula: Expression, export: str, known: Collection[object]) -> None:
     for node in parts(formula):
         what = node.function if isinstance(node, Call) else type(node)
         if what not in known:
@@ -67,7 +76,7 @@ def refuse_unknown(term: Term, formula: Expression, export: str, known: Collecti
             raise UsageError(f"{export} cannot express the function {quoted(name)} of {quoted(term.name)}")
 
 
-def refuse_open_ended(term: Term, formula: Expression, export: str) -> None:
+def _refuse_open_ended(term: Term, formula: Expression, export: str) -> None:
     """For exports that look up one listed key at a time."""
     for node in parts(formula):
         match node:
@@ -82,14 +91,14 @@ def refuse_open_ended(term: Term, formula: Expression, export: str) -> None:
         raise UsageError(f"{export} cannot express the {what} of {quoted(term.name)}. Use --to json{mend}.")
 
 
-def column_kinds(terms: list[tuple[Term, Expression]]) -> dict[str, Kind]:
+def column_kinds(terms: Formulas) -> dict[str, Kind]:
     return {node.column: node.kind for _, formula in terms for node in parts(formula) if isinstance(node, Cell)}
 
 
-def known_values(expressions: Collection[Expression]) -> dict[str, list[str]]:
+def known_values(terms: Formulas) -> dict[str, list[str]]:
     """Of each column of categories."""
     known: dict[str, list[Any]] = {}
-    for node in (part for expression in expressions for part in parts(expression)):
+    for node in (part for _, formula in terms for part in parts(formula)):
         if isinstance(node, Lookup) and isinstance(node.key, Cell) and node.key.kind is Kind.TEXT:
             known[node.key.column] = max(known.get(node.key.column, []), node.keys, key=len)
     return known

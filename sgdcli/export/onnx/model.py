@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 from sgdcli import __version__
 from sgdcli.errors import UsageError
-from sgdcli.export.formulas import Name, column_kinds, formulas, known_values, refuse_open_ended, refuse_unknown, shares
+from sgdcli.export.formulas import Name, column_kinds, formulas, known_values, shares
 from sgdcli.export.onnx.cells import Cells
 from sgdcli.export.onnx.expressions import KNOWN, Builder
 from sgdcli.export.onnx.graph import IR_VERSION, OPSETS, Graph
@@ -27,10 +27,7 @@ MEANINGS = {
 
 
 def onnx_file(model: LinearModel, options: Exporting) -> bytes:
-    terms = formulas(model)
-    for term, formula in terms:
-        refuse_open_ended(term, formula, "ONNX")
-        refuse_unknown(term, formula, "ONNX", KNOWN)
+    terms = formulas(model, "ONNX", KNOWN)
     if model.weights.size > MOST_WEIGHTS:
         raise UsageError(f"an ONNX file holds {MOST_WEIGHTS:,} weights, and this model has {model.weights.size:,}")
     if not (kinds := column_kinds(terms)):
@@ -38,7 +35,7 @@ def onnx_file(model: LinearModel, options: Exporting) -> bytes:
 
     graph = Graph(kinds)
     texts = [name for name, kind in kinds.items() if kind is Kind.TEXT]
-    known = [value for values in known_values([formula for _, formula in terms]).values() for value in values]
+    known = [value for values in known_values(terms).values() for value in values]
     builder = Builder(graph, Cells(model, graph, texts, known))
     addends = [builder.build(formula) for _, formula in terms]
     total = reduce(lambda left, right: graph.apply("Add", left, right), addends, builder.build(model.scorer.coef[:, 0]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sgdcli import __version__
 from sgdcli.errors import UsageError
-from sgdcli.export.formulas import Name, formulas, known_values, refuse_open_ended, refuse_unknown, shares
+from sgdcli.export.formulas import Name, formulas, known_values, shares
 from sgdcli.export.sql.cells import Cells
 from sgdcli.export.sql.chain import Chain, source
 from sgdcli.export.sql.dialects import DIALECTS, Dialect, case, double, nested, total
@@ -19,13 +19,10 @@ from sgdcli.wording import quoted
 def query(model: LinearModel, options: Exporting) -> str:
     names, cut, dialect = output_names(model, options), model.cut(options.threshold), DIALECTS[options.dialect]
     _check_names(dialect, model.columns, [*names, *options.table.split(".")])
-    terms = formulas(model)
-    for term, formula in terms:
-        refuse_open_ended(term, formula, "SQL")
-        refuse_unknown(term, formula, "SQL", KNOWN)
+    terms = formulas(model, "SQL", KNOWN)
 
     chain = Chain(dialect, options.table)
-    cells = Cells(model, dialect, chain, known_values([formula for _, formula in terms]))
+    cells = Cells(model, dialect, chain, known_values(terms))
     speller, coef = Speller(dialect, chain, cells), model.scorer.coef
     addends = [[f"CAST({double(intercept)} AS DOUBLE PRECISION)" for intercept in coef[:, 0]]]
     for (_, formula), (_, features) in zip(terms, model.design.placed(), strict=True):
