@@ -42,6 +42,11 @@ def test_gaps_unseen_values_bins_and_crosses(runtime, classes, loss):
     runtime.check(model, untidy(table[:200]))
 
 
+def test_a_column_that_was_empty_until_an_update_brought_categories(runtime):
+    table = mixed(600, seed=1)
+    runtime.check(sgdcli.update(sgdcli.train(mixed(600).assign(city=None), alpha=1e-3), table), table)
+
+
 @pytest.mark.parametrize("labels", [[False, True], [-1, 5], [0.5, 1.0], HOSTILE[:2]])
 def test_labels_keep_their_type(runtime, labels):
     table = mixed(200).assign(label=lambda t: np.array(labels)[(t["label"] == "b").astype(int)])

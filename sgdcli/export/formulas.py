@@ -14,6 +14,7 @@ from sgdcli.read.batch import Kind
 from sgdcli.read.cells.spelling import NULLS
 from sgdcli.terms.base import Term
 from sgdcli.terms.expression import Call, Cell, Expression, Lookup, Table
+from sgdcli.terms.number import Number
 from sgdcli.wording import quoted
 
 
@@ -42,7 +43,13 @@ def formulas(model: LinearModel, export: str, known: Collection[object], open_en
     A term that the export cannot express is refused. `known` holds its names of functions, and its other classes of
     node. Only an `open_ended` export takes words, sparse features and hashed values.
     """
-    terms = [(term, term.expression(model.scorer.coef[:, features])) for term, features in model.design.placed()]
+    # A column that was empty until an update found text in it keeps a number that adds nothing, and must not be read.
+    taken = {name for term in model.design.sparse for name in term.columns}
+    terms = [
+        (term, term.expression(model.scorer.coef[:, features]))
+        for term, features in model.design.placed()
+        if not (isinstance(term, Number) and term.dormant and term.name in taken)
+    ]
     for term, formula in terms:
         if not open_ended:
             _refuse_open_ended(term, formula, export)

@@ -25,8 +25,8 @@ def query(model: LinearModel, options: Exporting) -> str:
     cells = Cells(model, dialect, chain, known_values(terms))
     speller, coef = Speller(dialect, chain, cells), model.scorer.coef
     addends = [[f"CAST({double(intercept)} AS DOUBLE PRECISION)" for intercept in coef[:, 0]]]
-    for (_, formula), (_, features) in zip(terms, model.design.placed(), strict=True):
-        addends += [speller.spell(formula)] if coef[:, features].any() else []
+    weighted = {id(term) for term, features in model.design.placed() if coef[:, features].any()}
+    addends += [speller.spell(formula) for term, formula in terms if id(term) in weighted]
     sums, unreadable = [total(own, "\n      + ") for own in zip(*addends, strict=True)], cells.unreadable()
     scores = [chain.named(case((unreadable, "NULL"), otherwise=each)) for each in sums]
     best = chain.named(nested(scores, lambda some: dialect.call("greatest", ", ".join(some))))
