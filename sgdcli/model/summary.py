@@ -17,19 +17,8 @@ WHY = {
     "one_pass": "new rows are learned in one pass",
     "solved": "solved exactly",
 }
-HEADINGS = [
-    "numbers",
-    "with gaps",
-    "constant",
-    "far values",
-    "dates",
-    "trend",
-    "categories",
-    "codes",
-    "free text",
-]  # any others follow these
-
-
+# In the order of their lines. Any others follow these.
+HEADINGS = ["numbers", "with gaps", "constant", "far values", "dates", "trend", "categories", "codes", "free text"]
 # How to override what was decided of the columns under a heading, or left out for a reason.
 OVERRIDES = {
     "codes": "(whole numbers in no order; --numeric takes them as amounts)",
@@ -38,20 +27,20 @@ OVERRIDES = {
     "an id": "(an id); --numeric or --categorical keeps it",
     "a row counter": "(a row counter); --numeric keeps it",
 }
-MOST_LISTED = 100
+MOST_LISTED, FIRST_LISTED = 100, 20  # columns under a heading; and how many are shown if there are more
 SETTINGS = ["loss", "epsilon", "quantile", "tweedie_power", "penalty", "alpha", "l1_ratio"]
 SETTINGS += ["schedule", "eta0", "power_t"]
 
 
 def _listed(heading: str, items: Sequence[str], note: str | None = None) -> list[tuple[str, str]]:
     """On as many lines as it takes."""
-    more = f" and {len(items) - MOST_LISTED // 5:,} more" if len(items) > MOST_LISTED else ""
-    shown = [shortened(item, 80) for item in items[: MOST_LISTED // 5 if more else None]]
+    more = f" and {len(items) - FIRST_LISTED:,} more" if len(items) > MOST_LISTED else ""
+    shown = [shortened(item, 80) for item in items[: FIRST_LISTED if more else None]]
     width, lines = max(shutil.get_terminal_size((116, 24)).columns - 14, 30), [""]
     for part in [*(f"{item}," for item in shown[:-1]), shown[-1] + more, *filter(None, [note])]:
         lines += [""] * bool(lines[-1] and len(lines[-1]) + len(part) >= width)
         lines[-1] = f"{lines[-1]} {part}".lstrip()
-    return list(zip([heading, *[""] * len(lines)], lines, strict=False))
+    return [("" if place else heading, line) for place, line in enumerate(lines)]
 
 
 def _columns(model: "Model") -> list[tuple[str, str]]:
