@@ -4,7 +4,7 @@ With two classes the headline figures are the second class's. With more, they ar
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,6 @@ class ClassificationMetrics:
         second = Ranking.of(*self.sketches)
         return second if number else second.of_the_others()
 
-    def _rankings(self, second: Ranking | None) -> Iterator[Ranking]:
-        return iter([second.of_the_others(), second]) if second else map(self.ranking, range(len(self.names)))
-
     def report(self, second: Ranking | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
         """The model's metrics, and those of always answering with the commonest class, or with the class shares.
 
@@ -75,7 +72,8 @@ class ClassificationMetrics:
         counts, weight = self.confusion.sum(axis=1), self.weight
         shares, two, has_probabilities = counts / weight, len(counts) == 2, self._expected.any()
         expected = (self._expected / weight).tolist() if has_probabilities else [None] * len(counts)
-        model, figures = _summary(self.confusion, (each.areas() for each in self._rankings(second)))
+        rankings = [second.of_the_others(), second] if second else map(self.ranking, range(len(counts)))
+        model, figures = _summary(self.confusion, (each.areas() for each in rankings))
         model["log_loss"] = self._log_loss / weight if has_probabilities else None
 
         always = np.zeros_like(self.confusion)
@@ -83,10 +81,8 @@ class ClassificationMetrics:
         constant, _ = _summary(always, ((0.5, share) if 0 < share < 1 else (math.nan, math.nan) for share in shares))
         constant["log_loss"] = float(shares @ np.log(1 / np.where(counts, shares, 1)))
         if two:
-            model["brier"], constant["brier"] = (
-                self._brier / weight if has_probabilities else None,
-                float(shares.prod()),
-            )
+            model["brier"] = self._brier / weight if has_probabilities else None
+            constant["brier"] = float(shares.prod())
             model["mean_prediction"], model["mean_target"] = expected[1], float(shares[1])
 
         model["per_class"] = {
