@@ -44,10 +44,9 @@ def candidates(flags: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> l
         raise UsageError(f"--grid has more than {MOST_CANDIDATES:,} combinations")
     combinations = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     tried = [Settings.of({**flags, **varied}) for varied in combinations]
-    optional = {name for name in [*flags, *grid] if any(settings.applies(name) for settings in tried)} - {
-        "solver",
-        "task",
-    }
+    # One that applies to none stays, so that it is refused. So do the two that the others must suit.
+    optional = {name for name in [*flags, *grid] if any(settings.applies(name) for settings in tried)}
+    optional -= {"solver", "task"}
     found = {}
     for varied, settings in zip(combinations, tried, strict=True):
         kept = {

@@ -51,7 +51,7 @@ class Job(Clustering, Writing):
             raise UsageError("--checkpoint needs --solver sgd")
 
 
-CLASHES = {
+CLASHES = {  # each way to train, and the flags that it cannot be used with
     "update": "warm_start",
     "online": "epochs max_epochs tol patience validation validation_fraction early_stopping checkpoint temp_dir",
     "cluster": "online",

@@ -234,13 +234,12 @@ class Settings(Reading):
                 theirs = "none" if theirs is None else theirs
                 raise UsageError(f"{flag_name(name)} {mine} conflicts with the model, which has {theirs}")
         inherited = fixed | ({"seed", "shuffle", *CARRIED} - self.typed)
-        merged: dict[str, Any] = {name: getattr(saved, name) for name in inherited} | {
-            "na": saved.na + self.na,
-            "conventions": saved.conventions,
-        }
+        merged = {name: getattr(saved, name) for name in inherited}
+        merged |= {"na": saved.na + self.na, "conventions": saved.conventions}
         return replace(self, **merged).checked()
 
     def deciding_weights(self) -> dict[str, Any]:
+        """The flags that the fitted weights may depend on."""
         return {name: getattr(self, name) for name in self.declared() if name not in ("threads", "memory", "temp_dir")}
 
     @property
@@ -268,12 +267,12 @@ class Settings(Reading):
 
     @property
     def standardises(self) -> bool:
-        """`auto` does so even under --no-scale, and adjusts the penalty instead."""
+        """Whether a learner gets standardised numbers. `auto` does even under --no-scale, which moves its penalty."""
         return self.scale or self.schedule == "auto"
 
     @property
     def weights_are_counts(self) -> bool:
-        """Else they are scikit-learn's, which make a row's loss larger beside the same penalty."""
+        """Whether a row of weight 2 is two rows. In scikit-learn it is one, with twice the loss beside the penalty."""
         return self.schedule == "auto" and self.solver == "sgd"
 
     @property
@@ -283,7 +282,7 @@ class Settings(Reading):
 
     @property
     def searches(self) -> bool:
-        """For curves or crosses."""
+        """Whether the run searches for curves or crosses."""
         return self.curves or "auto" in self.cross
 
     @property
@@ -343,16 +342,9 @@ NEEDS: list[tuple[str, Callable[[Settings], bool], str]] = [
 
 CARRIED = ("na", "decimal", "date_format", "quote", "encoding")  # a model reads new rows as it read the old ones
 UNSAVED = {*Reading.declared(), "learning_rate", "validation", "new_classes", "threshold"} - set(CARRIED)
-PER_RUN = {
-    "folds",
-    "split_time",
-    "split_group",
-    "epochs",
-    "max_epochs",
-    "tol",
-    "patience",
-    "early_stopping",
-    "validation_fraction",
+PER_RUN = {  # these are saved, but a run that goes on from the model does not inherit them
+    *("folds", "split_time", "split_group", "early_stopping", "validation_fraction"),
+    *("epochs", "max_epochs", "tol", "patience"),
 }
 SHAPE_ROWS = {  # these decide what is stored of the input
     *Reading.declared(),
