@@ -17,7 +17,7 @@ FILE_PROBES, FILE_PROBE_BYTES = 16, 1 << 16  # models hold marks that were made 
 
 
 class Mark(NamedTuple):
-    """Of the first `size` bytes of a text, however that was compressed."""
+    """The hashes that identify the first `size` bytes of a text, however that was compressed."""
 
     size: int
     opening: str
@@ -44,7 +44,7 @@ def _opening(data: bytes) -> str:
 
 
 class Fingerprint:
-    """Is shown a text in order: all of it, or only its head and its probes."""
+    """Makes a `Mark`. `add` takes a text in order: all of it, or only its head and its probes."""
 
     def __init__(self, file: Input) -> None:
         self._size, self._first = 0, b""
@@ -83,12 +83,12 @@ def bytes_of(file: Input, part: Part) -> bytes:
 
 
 def file_mark(file: Input) -> str:
-    """Of pieces from all over a file as it is stored, its first and last among them."""
+    """A hash of pieces from all over a file as it is stored, its first and last among them."""
     return _probed(file, None)
 
 
 def timed_mark(file: Input) -> str:
-    """And of when it was last changed."""
+    """Like `file_mark`, but the time of the last change to a large local file counts too."""
     with read_errors(file.label):
         return _probed(file, None if file.remote else Path(file.path).stat().st_mtime_ns)
 

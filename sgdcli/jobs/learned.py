@@ -47,19 +47,19 @@ class Intake:
         return intake
 
     def rows_to_skip(self, online: bool) -> int:
-        """Of the first file, if a stream was stopped in it. Only a stream counts rows."""
+        """How many of the first file's rows a stopped --online run has learned. Only such a run can skip them."""
         for place, file in enumerate(self.files):
             if file.path in self._stops and (place or not online):
                 raise DataError(f"--online was stopped in {file.label}. Finish that alone, with --online --update.")
         return sum(stop.rows for stop in self._stops.values())
 
     def note_in(self, model: Model) -> Model:
-        """Once all the files are learned."""
+        """The model with the marks of all the files, once they are learned."""
         tapped = [str(mark) for each in self._tapped.values() if (mark := each.mark()).size]
         return self._noted(model, [*self._marks, *tapped])
 
     def note_stop_in(self, model: Model, rows: int) -> Model:
-        """After so many rows of a stream. Among several files, that tells no place in any."""
+        """The model with a mark of how far a stream has come. A count of rows is no place among several files."""
         file, *others = self.files
         mark = self._tapped[file.path].mark() if file.path in self._tapped else self._own.get(file.path)
         if others or not (mark and mark.size):

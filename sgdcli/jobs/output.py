@@ -79,7 +79,7 @@ class Output:
 
 
 def _compare(old: Model, new: Model) -> Comparison:
-    """By the loss, if the two have the same one."""
+    """On the validation rows: by the loss if the two have the same one, and else by error rate or RMSE."""
     if (old.target.name, old.settings.task) != (new.target.name, new.settings.task):
         raise WorseError(f"the old model predicts another target, {quoted(old.target.name)}, so it stays")
     # Both must be measured alike. Even with the same flags, a default epsilon follows each run's rows.

@@ -19,7 +19,7 @@ PATIENCE = 0.5  # seconds that stdin gets to show what it starts with
 
 
 class Text:
-    """Of a file that can be read twice."""
+    """The text of a file that can be read twice, unlike a pipe."""
 
     def __init__(self, file: Input) -> None:
         self.file = file
