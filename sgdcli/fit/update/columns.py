@@ -23,7 +23,7 @@ def fade_counts(design: Design, share: float) -> None:
 
 
 def with_merged_numbers(problem: Problem, model: Model, share: float, rescale: bool) -> Problem:
-    """`share` is the new rows' part of all that the model will stand for."""
+    """Each number's gaps, quantiles and, if `rescale`, scale: of all the rows, of which the new are this `share`."""
     rows, numbers = problem.data.rows, []
     sample = rows.sample(QUANTILE_ROWS).store
     records = np.concatenate(list(sample.chunks()))

@@ -41,7 +41,7 @@ class Newton:
         self.first = self._at(past.weights)
 
     def solve(self) -> Past:
-        """Of the old and the new rows together, about the best weights."""
+        """The best weights, as the past of the old and the new rows together."""
         point, measured_at = self.first, np.nan
         steps: list[tuple[Doubles2, Doubles2]] = []
         while True:
@@ -109,7 +109,7 @@ class Newton:
         return None
 
     def _after_last_step(self, point: Point, slope: Doubles2, step: Doubles2, curvature: Curvature) -> Past:
-        """It is too small to be worth a pass, so the sample says how much of it to take."""
+        """The last step is too small to be worth a pass, so the sample says how much of it to take."""
         step = self._moved(point, slope, step) - point.weights
         bend = np.vdot(step, self._past.curvature.times(step) + self._l2 * step)
         bend += self._sample.curvature_along(step) * self._problem.mean_weight

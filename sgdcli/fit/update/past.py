@@ -26,13 +26,13 @@ class Past:
 
     @classmethod
     def at_optimum(cls, problem: Problem, size: float, weights: Doubles2, curvature: Curvature) -> "Past":
-        """There the loss's gradient is the opposite of the penalty's."""
+        """For weights that minimise the objective, where the loss's gradient is the opposite of the penalty's."""
         l1, l2 = strengths(problem, size)
         return cls(size, weights, -l1 * np.sign(weights) - l2 * weights, curvature)
 
     @classmethod
     def of(cls, model: Model, problem: Problem) -> "Past":
-        """Of a model that saved none, it is guessed: its features were uncorrelated, and each row's curvature is 1."""
+        """The model's past. If it saved none, its features are taken as uncorrelated, with a curvature of 1 a row."""
         problem = replace(problem, settings=model.settings, design=model.design, target=model.target, rotation=None)
         weights = learners_weights(model, problem)
         if not is_saved(model):
@@ -82,7 +82,7 @@ class Past:
         return Past(self.size, self.weights * signs * share, self.gradient * signs, self.curvature * (1 / share))
 
     def _placed(self, outputs: Ints, features: Ints, shape: tuple[int, int]) -> "Past":
-        """Nothing is known of the others."""
+        """At these outputs and features of a larger shape. The others get zeros, as nothing is known of them."""
 
         def placed(old: Doubles2) -> Doubles2:
             new = np.zeros(shape)

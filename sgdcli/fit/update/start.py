@@ -39,7 +39,7 @@ class Start:
         return self.model.outcome.remembered * self.kept if self.model else 0
 
     def rows_after(self, rows: int) -> float:
-        """And how many once it has learned from these."""
+        """How many different rows the model will stand for, once it has learned from these."""
         return self.past_rows + rows if self.folds_in else max(self.past_rows, rows)
 
     def settings(self, typed: Settings) -> Settings:

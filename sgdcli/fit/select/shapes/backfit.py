@@ -51,7 +51,7 @@ class Grid:
 
     @property
     def entries(self) -> int:
-        """In a row."""
+        """How many of its nodes a row touches."""
         return 1 << int(self.table[:, curves.SMOOTH].sum())
 
 
@@ -86,7 +86,7 @@ class Backfit:
         return slopes
 
     def refresh(self) -> None:
-        """After the scores have changed."""
+        """Works out each row's slope and curvature again, after the scores have changed."""
         slopes, weights = self._slopes(self.scores), self.sample.weights
         self.slopes = slopes.astype(np.float32)
         if self.loss.first_class >= 0:  # p (1 - p)
@@ -112,7 +112,7 @@ class Backfit:
             self.dispersion = max(float(ratio) * rows / max(rows - freedom, rows / 5), 1e-8)
 
     def is_small(self, key: Key) -> bool:
-        """A grid of more weights than this would be nearly empty."""
+        """Whether the grid has few enough weights. A larger one would be nearly empty."""
         nodes = size_of([self.sample.columns[column].levels[level] for column, level in key])
         return nodes * self.outputs <= max(4 * len(self.sample.targets), 20_000)
 

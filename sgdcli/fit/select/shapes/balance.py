@@ -50,6 +50,6 @@ def in_usual_proportions(shares: Doubles) -> Ints:
 
 
 def _picks(chances: Doubles, first: int = 0) -> np.ndarray:
-    """Evenly spread, and with no period."""
+    """Whether each row is picked, given its chance. The picks are evenly spread, and have no period."""
     turns = np.arange(first, first + len(chances)) * GOLDEN
     return turns - np.floor(turns) < chances

@@ -49,7 +49,7 @@ def sample_size(problem: Problem) -> int:
 
 
 def with_shapes(problem: Problem, fold: Fold = NO_FOLD) -> Problem:
-    """And with its alpha. The rows of the fold have no say in the terms."""
+    """With the terms that the search finds, and with its alpha. The rows of the fold have no say in the terms."""
     return with_alpha(with_terms(problem, fold))
 
 
