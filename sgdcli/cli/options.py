@@ -67,7 +67,7 @@ class Verb(click.Command):
             from_file = {name: value for name, value in self._configured(config, context).items() if name not in typed}
             values, typed = values | from_file, typed | set(from_file)
         own = {name: value for name, value in values.items() if name not in self.flags}
-        if "inputs" in own and not own["inputs"] and self.name not in ("plot", "report"):
+        if "inputs" in own and not own["inputs"] and self.name not in ("plot", "report"):  # these may need none
             own["inputs"] = piped_input()
         with reporting(own.pop("quiet")) as terminal:
             assert self.callback

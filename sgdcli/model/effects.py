@@ -43,6 +43,7 @@ class Effect:
 
     def _added(self, values: Doubles) -> Doubles2:
         column, outputs = {self.term.requests[0]: arrays.from_numpy(values)}, np.arange(len(self.coef))[:, None]
+        # A number's limits apply, but not the rest of a subclass's transform: a trend's takes no Arrow array.
         held = Number.transform(self.term, arrays.from_numpy(values), False)  # type: ignore[arg-type]
         added = np.array([self.term.contribution(held, self.coef, output) for output in outputs])
         for bend in self.bends:
@@ -106,14 +107,14 @@ def usual_scores(model: LinearModel) -> Doubles:
 
 
 def quantiles_of(number: Number, levels: Doubles) -> Doubles:
-    """In training. Levels past the outer hundredths are held there, for one wild value may be all that lies beyond."""
+    """Its quantiles in training. Levels are held within 1% to 99%, for one wild value may be all that lies beyond."""
     if not number.quantiles:  # a model of format 1 knows only the mean and the spread
         return number.mean + number.scale * 12**0.5 * (levels - 0.5)
     return np.interp(levels.clip(LEVELS[1], LEVELS[-2]), LEVELS, number.quantiles)
 
 
 def _training_rows(number: Number, bend: Term) -> tuple[Doubles, Doubles]:
-    """Values that stand for them, with their shares. A fine curve's knots say more than the number's quantiles."""
+    """Values that stand for the training rows, with their shares. A fine curve's knots say more than quantiles."""
     values = quantiles_of(number, (np.arange(STAND_INS) + 0.5) / STAND_INS)
     is_mostly_one_value = values[STAND_INS // 10] == values[-STAND_INS // 10]
     if isinstance(bend, Curve) and (len(bend.points(0)) > 2 * len(LEVELS) or is_mostly_one_value):

@@ -25,7 +25,7 @@ class Totals(NamedTuple):
 
 
 class Evaluation:
-    """Of an open input. Either `read` it, or `merge` the totals of its shards."""
+    """The metrics of an open input. Either `read` it, or `merge` the totals of its shards."""
 
     def __init__(self, rows: LabelledInput, threshold: float | None, grouping: Grouping = UNGROUPED) -> None:
         self.rows, self.scorecard, self._groups = rows, Scorecard(rows.model, threshold), None

@@ -36,6 +36,7 @@ class Link:
         return scores
 
     def score(self, mean: float) -> float:
+        """The link itself, which `inverse` undoes."""
         return mean
 
     def probabilities(self, scores: Doubles2) -> Doubles2:

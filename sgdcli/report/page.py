@@ -42,14 +42,13 @@ def page(model: Model, inputs: Inputs | None, options: Deciding, progress: Progr
     notes, warnings = (metrics["notes"], metrics["warnings"]) if found else ([], [])
     effects = [effect for effect in effects_of(model) if effect.importance]
     panels = EffectPanels(model, _plain_scale(model))
+    is_first_run = model.history[-1].epoch == model.outcome.epochs
     html = _template().render(
         model=model,
         version=__version__,
         names=model.target.names,
         columns=model.columns,
-        learned=model.outcome.rows
-        if model.history[-1].epoch == model.outcome.epochs
-        else round(model.outcome.remembered),
+        learned=model.outcome.rows if is_first_run else round(model.outcome.remembered),
         metrics=metrics,
         source=found and found.label,
         warnings=[*model.outcome.warnings, *warnings],
