@@ -68,7 +68,7 @@ def test_a_step_is_that_of_the_formulas(name, l2, l1, overshoots):
 
     block, clocks = block_of(x, y, weights, shares), np.full(outputs, CLOCK)
     loss = losses.Loss(number, 0.0, -1 if name == "squared_error" else 0, np.ones(outputs), curvature)
-    scratch = adaptive.Scratch.of(block, loss, outputs)
+    scratch = adaptive.Scratch.of(block.places + 1, ROWS, loss, outputs)
     strengths = (np.full(len(scratch.shares), strength, np.float32) for strength in (l2, l1))
     rule = adaptive.Rule(base_rate, 1.0, *strengths, seen=SEEN, average_from=0, average_power=3)
     adaptive.learn_adaptive(block, loss, rule, np.arange(DENSE, dtype=np.uint32), state, clocks, scratch)

@@ -14,7 +14,7 @@ def test_each_stage_of_a_relay_gets_every_result_in_order(threads):
         time.sleep(delays[item])
         return -item
 
-    relay(make, [own.append for own in got], range(200), threads)
+    relay(make, [[own.append for own in got]], range(200), threads)
     assert got == [[-item for item in range(200)]] * 3
 
 
@@ -25,6 +25,6 @@ def test_a_failure_ends_a_relay_and_nothing_later_gets_through(where):
 
     got, make, stage = [], *((failing, int) if where == "make" else (int, failing))
     with pytest.raises(ZeroDivisionError):
-        relay(make, [stage, got.append], range(10**9), 4)
+        relay(make, [[stage, got.append]], range(10**9), 4)
     assert got == list(range(len(got)))
     assert len(got) <= 50

@@ -15,6 +15,7 @@ from sgdcli.fit.engine import Engine
 from sgdcli.fit.learners.auto import Auto
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.loop.epochs import epochs
+from sgdcli.fit.loop.rounds import add, combine
 from sgdcli.fit.loop.run import Run
 from sgdcli.fit.loop.stopping import CHEAP_WORK
 from sgdcli.fit.objective.measure import tallies
@@ -70,8 +71,8 @@ class ClusterEngine(Engine):
         def one_round(stretch: rounds.Stretch) -> None:
             work = partial(rounds.learn_pile, stretch, run.problem.data.rows.count)
             shared = workers.share(rounds.portable(learner, counts), packed=True)
-            change = workers.fold(rounds.add, [pile.read(work, shared, sampler_of) for pile in self._piles])
-            rounds.combine(learner, change, split.training)
+            change = workers.fold(add, [pile.read(work, shared, sampler_of) for pile in self._piles])
+            combine(learner, change, split.training)
             progress(change.rows)
 
         def one_epoch(epoch: int) -> int:

@@ -76,6 +76,7 @@ class Trainer:
             learner = new_learner(problem, self.start.model)
         run = Run(learner, split.rows, split.baseline(learner.problem), rough=needs_only_a_start(problem))
         run.rows_to_preview = PREVIEWED_ROWS * (self._may_preview(problem) or self._must_preview(problem))
+        run.may_use_lanes = True
         if self.progressive:
             (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(run.problem, learner.weights())])
             run.loss_before = before.loss

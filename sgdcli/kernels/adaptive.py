@@ -25,7 +25,6 @@ from sgdcli.kernels.arrays import (
     Floats3,
     aligned,
     aligned_zeros,
-    in_vectors,
 )
 from sgdcli.kernels.compiler.intrinsics import prefetch, transpose
 from sgdcli.kernels.compiler.native import helper, kernel
@@ -54,10 +53,10 @@ class Scratch(NamedTuple):
     rows: Doubles3  # [4, outputs, batch rows + 3] scores, slopes, shifts, trial scores
 
     @classmethod
-    def of(cls, block: Block, loss: Loss, outputs: int) -> "Scratch":
-        room, together = in_vectors(block.places + 1), outputs if loss.number == SOFTMAX else 1
-        local = aligned_zeros(outputs, MOVE + 1, room)
-        return cls(local, aligned(room), np.empty((4, together, block.batch_rows + 3)))
+    def of(cls, places: int, batch_rows: int, loss: Loss, outputs: int) -> "Scratch":
+        """`places` must be more than a block's."""
+        rows = np.empty((4, outputs if loss.number == SOFTMAX else 1, batch_rows + 3))
+        return cls(aligned_zeros(outputs, MOVE + 1, places), aligned(places), rows)
 
 
 @helper

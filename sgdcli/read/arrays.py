@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyarrow import _compute as compute
 
 DTYPES = {pa.from_numpy_dtype(dtype): dtype for dtype in map(np.dtype, "bhiqBHIQefd")}  # all integers and floats
+FEW_CODES = 1024  # spelled out in less time than a batch takes to hash
 
 
 def call(function: str, *arguments: Any, options: Any = None) -> Any:
@@ -135,6 +136,15 @@ def matches(array: pa.Array, pattern: str) -> pa.Array:
 
 def replaced(array: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return call("replace_substring_regex", array, options=compute.ReplaceSubstringOptions(pattern, replacement))
+
+
+def encoded(array: pa.Array) -> pa.Array:
+    """As a dictionary. Small whole numbers, such as labels, are their own codes, and some may then go unused."""
+    if pa.types.is_integer(array.type) and len(array) > FEW_CODES and not array.null_count:
+        values = values_of(array)
+        if values.min() >= 0 and (top := int(values.max())) < FEW_CODES:
+            return pa.DictionaryArray.from_arrays(array, from_numpy(np.arange(top + 1)), safe=False)
+    return call("dictionary_encode", cast(array, pa.float32()) if array.type == pa.float16() else array)
 
 
 def decoded(array: pa.Array) -> pa.Array:

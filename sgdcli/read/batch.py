@@ -18,6 +18,8 @@ class Kind(Enum):
     PAIRS = "LIBSVM features"  # list<struct<int32 index, float64 value>>
     RAW = "raw"  # exactly as it came: untrimmed strings from text files, the file's own type from Parquet
 
+    __hash__ = object.__hash__  # an Enum's own is slow, and each column of each batch is looked up by its kind
+
 
 Request = tuple[str, Kind]
 Columns = dict[str, pa.Array]

@@ -14,6 +14,7 @@ from sgdcli.terms.views import Numbers
 # A spread this small, as a share of the mean, is the rounding of float64 or of its 15 digits as text; or of float32.
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 2e-14, 1.2e-7
 LARGE_OFFSET = 1 << 16  # beyond it, as in a count of seconds since 1970, such digits are meant
+DECIMALS = 10.0 ** np.arange(9)[:, None]
 LARGEST_RESIDUE = 1e-9  # what rounding leaves of a difference that should be 0, between amounts of up to millions
 
 
@@ -118,7 +119,7 @@ class Sums:
     def as_written(self, values: Any, slot: int) -> list[float]:
         """With the fewest decimals that are stored alike: 0.1, where float32 gave back 0.099999994."""
         values = np.asarray(values, float)
-        rounded = np.array([*(values.round(decimals) + 0.0 for decimals in range(9)), values])
+        rounded = np.vstack([np.rint(values * DECIMALS) / DECIMALS + 0.0, values])
         stored = self.stored(rounded, slot).astype(np.float32)
         return rounded[(stored == stored[-1]).argmax(axis=0), np.arange(len(values))].tolist()
 

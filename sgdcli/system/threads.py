@@ -40,15 +40,18 @@ def parts(size: int, most: int) -> list[slice]:
 
 
 def relay(
-    make: Callable[[Item], Result], stages: Sequence[Callable[[Result], None]], items: Iterable[Item], threads: int
+    make: Callable[[Item], Result],
+    lanes: Sequence[Sequence[Callable[[Result], None]]],
+    items: Iterable[Item],
+    threads: int,
 ) -> None:
-    """Each thread makes an item's result and takes it through the stages, so that it never leaves that thread's cache.
+    """Each thread makes an item's result and takes it through a lane's stages, so it never leaves that thread's cache.
 
-    Each stage gets the results one at a time, in the order of the items.
+    The items are dealt to the lanes in turn. Each stage gets its results one at a time, in the order of the items.
     """
     numbered, taking = enumerate(items), threading.Lock()
-    due, turned = [0] * len(stages), threading.Condition()  # for each stage, the number of the result it awaits
-    stopped = False
+    due = [[0] * len(stages) for stages in lanes]  # the turn that each stage awaits
+    turned, stopped = threading.Condition(), False
 
     def stop() -> None:
         nonlocal stopped
@@ -57,15 +60,16 @@ def relay(
             turned.notify_all()
 
     def carry(number: int, result: Result) -> None:
-        for place, stage in enumerate(stages):
+        turn, lane = divmod(number, len(lanes))
+        for place, stage in enumerate(lanes[lane]):
             with turned:
-                while due[place] != number and not stopped:
+                while due[lane][place] != turn and not stopped:
                     turned.wait()
             if stopped:
                 return
             stage(result)
             with turned:
-                due[place] += 1
+                due[lane][place] += 1
                 turned.notify_all()
 
     def work() -> None:

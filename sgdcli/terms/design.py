@@ -63,11 +63,11 @@ class Design:
 
     @property
     def dense_features(self) -> int:
-        return 1 + sum(number.size for number in self.numbers)
+        return 1 + len(self.numbers) + len(self.gapped)
 
     @property
     def features(self) -> int:
-        return 1 + sum(term.size for term in self.terms)
+        return self.dense_features + sum(term.size for term in self.sparse)
 
     def spans(self) -> list[slice]:
         """Each sparse term's features."""

@@ -1,12 +1,14 @@
 """Holds the state of the `auto` schedule. The update rule is in `kernels/adaptive.py`."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from sgdcli.fit.learners.base import Learner, Stage
 from sgdcli.fit.loop.stopping import Convergence, Stopping
 from sgdcli.fit.objective.problem import BATCH_ROWS, Problem
 from sgdcli.kernels import adaptive
-from sgdcli.kernels.arrays import Block
+from sgdcli.kernels.arrays import Block, Floats2, in_vectors
 
 
 class Auto(Learner):
@@ -42,10 +44,14 @@ class Auto(Learner):
         )
         seen, *averaging = self.state["mean"].tolist()
 
+        @lru_cache(1)  # most blocks need the same as the last
+        def room_for(places: int, batch_rows: int) -> tuple[adaptive.Scratch, Floats2]:
+            strengths = self._strengths.take(np.arange(places), axis=1, mode="clip")
+            return adaptive.Scratch.of(places, batch_rows, loss, len(state)), strengths
+
         def learn(block: Block) -> None:
             nonlocal seen
-            scratch = adaptive.Scratch.of(block, loss, len(state))
-            l2, l1 = self._strengths.take(np.arange(len(scratch.shares)), axis=1, mode="clip")
+            scratch, (l2, l1) = room_for(in_vectors(block.places + 1), in_vectors(block.batch_rows))
             rule = adaptive.Rule(self.base_rate, self.first_square, l2, l1, seen, *averaging)
             adaptive.learn_adaptive(block, loss, rule, self._dense, state, clocks, scratch)
             seen += len(block.targets)

@@ -2,8 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import islice
 
+from sgdcli.fit.learners import Learner
+from sgdcli.fit.learners.auto import Auto
+from sgdcli.fit.loop import rounds
 from sgdcli.fit.loop.run import Run
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.measure import Tally, tallies
@@ -48,29 +52,46 @@ def _one_pass(
 ) -> int:
     """Returns how many rows it had."""
     windows, count = iter(sampler.windows(epoch)), sampler.window_count
-    rows = done = 0
+    learn, rows, done = partial(_learn, runs, sampler, progress), 0, 0
     if count >= 8 and (checking := [run for run in runs if run.may_stop_after_one_epoch]):
-        rows += _learn(runs, sampler, islice(windows, done := count // 2), progress)
+        rows += learn(islice(windows, done := count // 2))
         now = [(run.problem, run.learner.weights()) for run in checking]
         for run, (_, weights), tally in zip(checking, now, tallies(eval_set, now), strict=True):
             run.halfway(weights, tally)
     if (run := runs[0]).rows_to_preview and not run.epochs and count >= 4:
         last = min(-(-run.rows_to_preview // sampler.window_rows), count // 4)
-        rows += _learn(runs, sampler, islice(windows, count - last - done), progress)
+        rows += learn(islice(windows, count - last - done))
         windows = iter(coming := list(windows))
         run.preview(sampler, coming)
-    return rows + _learn(runs, sampler, windows, progress)
+    return rows + learn(windows)
 
 
-def _learn(runs: Sequence[Run], sampler: Sampler, windows: Iterable[Window], progress: Callable[[int], None]) -> int:
-    cores = runs[0].settings.cores
-    stages = [stage for run in runs for stage in run.learner.stages(-(-cores // len(runs)))]
-    rows = 0
+def _learn(runs: Sequence[Run], sampler: Sampler, progress: Callable[[int], None], windows: Iterator[Window]) -> int:
+    learner, rows = runs[0].learner, 0
+    if not (runs[0].may_use_lanes and isinstance(learner, Auto)):
+        return _relay([[run.learner for run in runs]], sampler, windows, progress)
+    for count, own in rounds.planned(learner, sampler, windows):
+        if count == 1:
+            rows += _relay([[learner]], sampler, own, progress)
+            continue
+        lanes = [rounds.Lane(learner, 1 / count) for _ in range(count)]
+        rows += _relay([[lane.learner] for lane in lanes], sampler, own, progress)
+        rounds.combine(learner, reduce(rounds.add, map(rounds.Lane.change, lanes)))
+    return rows
+
+
+def _relay(
+    lanes: Sequence[Sequence[Learner]], sampler: Sampler, windows: Iterable[Window], progress: Callable[[int], None]
+) -> int:
+    """The windows are dealt to the lanes, and each learner of a lane learns from all of that lane's."""
+    cores, sizes = lanes[0][0].problem.settings.cores, []
+    cores_each = -(-cores // (len(lanes) * len(lanes[0])))
+    stages = [[stage for learner in learners for stage in learner.stages(cores_each)] for learners in lanes]
 
     def count(block: Block) -> None:
-        nonlocal rows
-        rows += len(block.targets)
+        sizes.append(len(block.targets))
         progress(len(block.targets))
 
-    relay(sampler.decode, [*stages, count], windows, min(cores, len(stages) + DECODERS, sampler.window_count))
-    return rows
+    threads = min(cores, len(lanes) * (len(stages[0]) + DECODERS), sampler.window_count)
+    relay(sampler.decode, [[*own, count] for own in stages], windows, threads)
+    return sum(sizes)

@@ -55,6 +55,7 @@ class Run:
         self.stop_reason = ""
         self.loss_before: float | None = None  # to log instead, when rows are learned only once
         self.rows_to_preview = 0  # of the first epoch's last, to score just before they are learned
+        self.may_use_lanes = False  # only a run that has the passes to itself
         self.previewed: ScoredRows | None = None
         self._baseline = baseline
         self._stopping, self._validation = learner.stopping(rows, baseline.criterion, rough), Plateau(self.problem)

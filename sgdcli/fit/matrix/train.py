@@ -126,7 +126,7 @@ class MatrixFit:
         cores = problem.settings.cores if len(epochs) * self._rows.count > 4 * size else 1
         stages = self._learner.stages(cores)
         windows = self._windows(epochs, size)
-        relay(lambda order: self._block(order, self._batch_rows), stages, windows, min(cores, len(stages) + 3))
+        relay(lambda order: self._block(order, self._batch_rows), [stages], windows, min(cores, len(stages) + 3))
 
     def _windows(self, epochs: range, size: int) -> Iterator[Ints]:
         """Each epoch's rows in their order. Short epochs share a window, unless batches must be the textbook's."""

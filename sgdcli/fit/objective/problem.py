@@ -75,6 +75,11 @@ class Problem:
         return math.log(self.target.scale) if self.settings.loss_info.logarithmic else self.target.centre
 
     @cached_property
+    def offset_centre(self) -> float:
+        """An offset of 0 here, in the target's units."""
+        return sum(term.centre for term in self.design.offsets.values())
+
+    @cached_property
     def loss(self) -> Loss:
         loss = kernel_loss(self.settings, self.target, self.target.scale)
         return loss._replace(positive_weight=self.class_weights) if self.weighs_own_output_only else loss

@@ -23,7 +23,7 @@ class ScoredRows(NamedTuple):
         """The block must have no class weights."""
         scores = scores_of(block, np.ascontiguousarray(weights, np.float32))[:, : len(block.targets)]
         targets = block.targets * problem.target.scale + problem.target.centre
-        offsets = block.offsets * problem.weight_unit + sum(term.centre for term in problem.design.offsets.values())
+        offsets = block.offsets * problem.weight_unit + problem.offset_centre
         return cls(scores * problem.weight_unit + problem.score_origin, targets, block.weights, offsets)
 
     @property

@@ -12,7 +12,8 @@ from sgdcli.fit.select.near import near_originals
 from sgdcli.kernels.arrays import Codes, Doubles, Floats, Floats2, Ints, Keys
 from sgdcli.kernels.order import FOLD_KEY, GOLDEN, block_keys, hash_rows
 from sgdcli.store.sampler import permutation
-from sgdcli.store.store import Store
+from sgdcli.store.store import CHUNK_SLOTS, Packed, Store
+from sgdcli.system.threads import shared_out
 
 CYCLES = 20  # blocks in each fold. Longer ones would test extrapolation on a file that is merely sorted
 FEWEST_SUBJECTS = 15  # three to a fold; fewer runs are the values of a category that the file was sorted by
@@ -146,15 +147,18 @@ def _slots(rows: Rows) -> Ints:
 
 def _hashes(rows: Rows) -> Iterator[tuple[Keys, Keys]]:
     """Of each row's features, and of those with its target; a chunk at a time."""
-    slots, starts = _slots(rows), np.empty(0, np.int64)
-    for packed in rows.store.packed_chunks():
-        records, tails = packed.records.view(np.uint32), packed.tails.view(np.uint32)
+    slots = _slots(rows)
+
+    def of_chunk(packed: Packed) -> tuple[Keys, Keys]:
+        records, tails, starts = packed.records.view(np.uint32), packed.tails.view(np.uint32), np.empty(0, np.int64)
         if rows.layout.tail:
             starts = np.append(0, np.cumsum(rows.layout.tails(packed.records)[:, 2], dtype=np.int64))
         features, target = np.empty((2, len(records)), np.uint64)
         hash_rows(records, slots[1:], tails, starts, features)
         hash_rows(records, slots[:1], tails, starts[:0], target)
-        yield features, features + target
+        return features, features + target
+
+    return shared_out(of_chunk, rows.store.packed_chunks(), rows.settings.cores if rows.store.size > CHUNK_SLOTS else 1)
 
 
 def _all_hashes(rows: Rows) -> tuple[Keys, Keys]:

@@ -147,7 +147,7 @@ def _text(column: pa.Array, reading: Reading) -> pa.Array:
         if not (reading.na or _may_hold_nulls(column)):
             return column
     if not pa.types.is_dictionary(column.type):
-        column = call("dictionary_encode", cast(column, pa.float32()) if column.type == pa.float16() else column)
+        column = arrays.encoded(column)
     distinct = trimmed(column.dictionary if reading.format_1 else arrays.as_text(column.dictionary))
     indices = cast(column.indices, pa.int32())
     if len(distinct) > len(column) or distinct.null_count:
