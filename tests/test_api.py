@@ -193,3 +193,9 @@ def test_a_penalty_of_none_is_no_penalty():
     assert sgdcli.train(table, penalty=None).settings.penalty == "none"
     tried = sgdcli.tune(table, {"penalty": [None, "l2"]}).results
     assert {result.settings["penalty"] for result in tried} == {"none", "l2"}
+
+
+def test_an_empty_file_is_named_once(tmp_path):
+    (tmp_path / "empty.csv").touch()
+    with pytest.raises(sgdcli.DataError, match=r"empty\.csv is empty$"):
+        sgdcli.train(tmp_path / "empty.csv")

@@ -84,3 +84,13 @@ def test_it_goes_on_learning(released, cli):
     for further in (cli.model(), sgdcli.train(released.rows, warm_start=model, epochs=1)):
         assert further.updates > model.updates
         assert np.corrcoef(further.scores(released.rows).ravel(), model.scores(released.rows).ravel())[0, 1] > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::sgdcli.SgdWarning")
+def test_a_limit_that_one_update_sets_lasts_through_the_next():
+    model, rows = sgdcli.load(MODELS / "version-1-updated.sgd"), pd.read_csv(MODELS / "version-1-updated.txt")
+    name = model.design.numbers[0].name
+    rows.loc[0, name] = -99_999_999
+    once = sgdcli.update(model, rows)
+    assert once.design.numbers[0].limits
+    assert sgdcli.update(once, rows[1:]).design.numbers[0].limits == once.design.numbers[0].limits

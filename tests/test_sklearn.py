@@ -179,3 +179,9 @@ def test_gaps_leave_one_weight_for_each_column_so_that_features_can_be_selected(
     y = 3 * x[:, 1]
     x[::9, 2] = np.nan
     assert SelectFromModel(SGDRegressor()).fit(x, y).transform(x).tolist() == x[:, [1]].tolist()
+
+
+def test_a_column_name_may_have_spaces_around_it():
+    x = pd.DataFrame({" age": np.arange(60.0) % 7, "town ": list("abc") * 20})
+    y = 2 * x[" age"]
+    assert SGDRegressor().fit(x, y).predict(x) == pytest.approx(y.to_numpy(), abs=0.1)

@@ -28,3 +28,10 @@ def test_a_failure_ends_a_relay_and_nothing_later_gets_through(where):
         relay(make, [[stage, got.append]], range(10**9), 4)
     assert got == list(range(len(got)))
     assert len(got) <= 50
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_a_relay_deals_the_items_to_its_lanes_in_turn(threads):
+    got = [[], [], []]
+    relay(lambda item: item, [[own.append] for own in got], range(200), threads)
+    assert got == [list(range(lane, 200, 3)) for lane in range(3)]

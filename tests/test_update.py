@@ -280,3 +280,12 @@ def test_online_keeps_what_it_saved_before_a_bad_row_in_a_later_file(sgd):
     path.write_text(path.read_text() + "1,2\n")
     sgd("train", "days", "--online", "--save-every", 5000, code=1)
     assert sgd.model().outcome.rows == 10_000
+
+
+@pytest.mark.parametrize("threshold", [0.3, "f1"])
+def test_a_third_class_ends_the_threshold(sgd, threshold):
+    update(sgd, "old.csv", mixed(300, classes=2), target="label", threshold=threshold)
+    model = update(sgd, "new.csv", mixed(300, seed=1, classes=3), new_classes=True).model
+    assert (len(model.classes), model.threshold) == (3, None)
+    assert any("no longer applies" in warning for warning in model.outcome.warnings)
+    assert update(sgd, "more.csv", mixed(300, seed=2, classes=3)).model.outcome.remembered == 900

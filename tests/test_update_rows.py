@@ -1,6 +1,7 @@
 """Each row of a nightly job is learned once, however its file grows, is copied or is piped."""
 
 import gzip
+import json
 import os
 import time
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from conftest import mixed, wait_until
 
+import sgdcli
 from sgdcli.errors import DataError, WorseError
 from sgdcli.jobs.train import train_into
 from sgdcli.progress import Progress
@@ -131,3 +133,25 @@ def test_the_log_says_when_each_update_ran_and_on_which_files(tmp_path):
     assert ["day,0" in files for files in log["files"].iloc[[0, -1]]] == [True, False]
     assert "day,1.csv" in log["files"].iloc[-1]
     assert abs(pd.Timestamp(log["time"].iloc[-1]).timestamp() - time.time()) < 60
+
+
+def test_a_stream_that_only_starts_like_a_learned_one_is_refused_rather_than_skipped(sgd):
+    head, old = "x,y\n" + lines(80_000, 0), lines(20_000, 1)
+    sgd("train", "--update", "-q", input=head + old)
+    sgd("train", "--update", input=head + lines(25_000, 2), code=1, says="but then differs")
+    sgd("train", "--update", "-q", input=head + old + lines(100, 3))
+    assert len(head) > 1 << 20
+    assert sgd.model().outcome.remembered == 100_100
+
+
+def test_an_empty_pipe_is_nothing_new(sgd):
+    sgd("train", "--update", input="", code=1, says="stdin is empty")
+    sgd("train", "--update", input="x,y\n" + lines(100, 0))
+    sgd("train", "--update", input="", says="Nothing new")
+
+
+def test_rows_that_start_like_a_log_are_learned(tmp_path):
+    rows = pd.DataFrame({"epoch": range(50), "x": np.arange(50) % 7, "y": np.arange(50) % 7 * 1.5})
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows.to_dict("records")))
+    assert sgdcli.train(tmp_path / "in", target="y").outcome.rows == 50

@@ -23,12 +23,12 @@ MOST_CONFUSED = 100  # classes whose confusion matrix is kept
 def carried(model: LinearModel, old: LinearModel | None, folded_in: bool) -> Appraisal:
     """What stays of `old`, if the run went on from one. It may only have `folded_in` more rows.
 
-    A threshold is a decision, so it stays. The calibration and the errors stay if the scores still mean the same.
-    The metrics were another model's.
+    A threshold is a decision, so it stays while there are two classes.
+    The calibration and the errors stay if the scores still mean the same. The metrics were another model's.
     """
     if old and folded_in and _meaning(old) == _meaning(model):
         return replace(old.appraisal, metrics={})
-    return Appraisal(threshold=old.threshold if old else None)
+    return Appraisal(threshold=old.threshold if old and len(model.classes) == 2 else None)
 
 
 def _meaning(model: LinearModel) -> tuple[Any, ...]:

@@ -70,6 +70,9 @@ def model_of(
         outcome,
     )
     model.appraisal, threshold = carried(model, start.model, start.folds_in), problem.settings.threshold
+    if start.model and start.model.threshold is not None and len(model.classes) > 2:
+        outcome.warnings.append("the model now has more than two classes, so its --threshold no longer applies")
+        model.settings, threshold = replace(model.settings, threshold=None), None
     choosing = threshold == "f1" and (model.threshold is None or not start.folds_in)
     scored = trial.rows if trial else stand_in() if choosing or lacks_calibration(model) else None
     appraisal = appraised(

@@ -6,7 +6,7 @@ from functools import partial
 
 from sgdcli.fit.engine import THIS_MACHINE, Engine
 from sgdcli.fit.exact import solve_exactly
-from sgdcli.fit.learners import learner_class, new_learner
+from sgdcli.fit.learners import Learner, learner_class, new_learner
 from sgdcli.fit.loop.checkpoint import Checkpoint
 from sgdcli.fit.loop.run import Fitted, Run
 from sgdcli.fit.objective.eval_set import EvalSet
@@ -33,7 +33,6 @@ from sgdcli.progress import Progress
 from sgdcli.read.inputs import Inputs
 from sgdcli.settings.training import Settings
 
-PREVIEWED_ROWS = 30_000  # they measure a loss to about 1%
 ONE_EPOCH_ROWS = 500_000  # with more, one epoch fits curves nearly as well as any number would
 
 
@@ -56,11 +55,7 @@ class Trainer:
     def fit(self, problem: Problem) -> Model:
         problem = rebalanced(problem, self.start)
         if self.start.folds_in and can_refit(problem):
-            fitted = refitted(problem, self.start, self.engine, self.progressive)
-            model = self._model(fitted, [fitted.record], "one_pass", None)
-            for epoch in model.history:
-                self.on_epoch(epoch)
-            return model
+            return self._refit(problem)
         trial, searched = None, problem.settings.searches and not self.start.model and plain_terms(problem)
         if searched:
             problem, trial = self._with_shapes(problem)
@@ -68,31 +63,37 @@ class Trainer:
             return self._solve(problem, trial)
         if self.start.folds_in:
             learner = folding_in(problem, self.start)
-            split = self._split(learner.problem)
-        else:
-            split = self._split(problem)
-            if not searched:
-                problem, trial = self._tried(problem, split)
-            learner = new_learner(problem, self.start.model)
-        run = Run(learner, split.rows, split.baseline(learner.problem), rough=needs_only_a_start(problem))
-        run.rows_to_preview = PREVIEWED_ROWS * (self._may_preview(problem) or self._must_preview(problem))
-        run.may_use_lanes = True
+            return self._descend(learner, self._split(learner.problem), trial)
+        split = self._split(problem)
+        if not searched:
+            problem, trial = self._tried(problem, split)
+        return self._descend(new_learner(problem, self.start.model), split, trial)
+
+    def _refit(self, problem: Problem) -> Model:
+        fitted = refitted(problem, self.start, self.engine, self.progressive)
+        model = self._model(fitted, [fitted.record], "one_pass", None)
+        for epoch in model.history:
+            self.on_epoch(epoch)
+        return model
+
+    def _descend(self, learner: Learner, split: Split, trial: Trial | None) -> Model:
+        problem = learner.problem
+        run = Run(learner, split.rows, split.baseline(problem), rough=needs_only_a_start(problem))
+        run.previews, run.may_use_lanes = self._may_preview(problem) or self._must_preview(problem), True
         if self.progressive:
-            (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(run.problem, learner.weights())])
+            (before,) = tallies(EvalSet(split.sampler, run.settings.cores), [(problem, learner.weights())])
             run.loss_before = before.loss
         epochs = self._run(run, split)
-        one_pass = (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1)
-        if (
-            run.previewed
-            and self._may_preview(problem)
-            and not (trial and _is_far_better(problem, trial.rows, run.previewed))
-        ):
-            trial = Trial(run.previewed, "rows just before they were first learned")
-        fitted = run.kept if one_pass else polished(run.kept, run.stop_reason, split, self.engine)
-        model = self._model(fitted, epochs, "one_pass" if one_pass else run.stop_reason, trial, run.previewed)
+        if run.previewed and self._may_preview(problem):
+            trial = _fairer(problem, trial, run.previewed)
+        if (self.start.folds_in or self.progressive) and (run.stop_reason, run.epochs) == ("epochs", 1):
+            fitted, reason = run.kept, "one_pass"
+        else:
+            fitted, reason = polished(run.kept, run.stop_reason, split, self.engine), run.stop_reason
+        model = self._model(fitted, epochs, reason, trial, run.previewed)
         if not (problem.settings.searches or self.start.model or self.progressive):
             model.outcome = replace(model.outcome, curves_gain=curves_gain(fitted))
-        return remembering(model, run.problem, split)
+        return remembering(model, problem, split)
 
     def _model(
         self, fitted: Fitted, epochs: list[Epoch], reason: str, trial: Trial | None, previewed: ScoredRows | None = None
@@ -114,8 +115,8 @@ class Trainer:
     def _tried(self, problem: Problem, split: Split) -> tuple[Problem, Trial | None]:
         """With its alpha, and how it does on held-out rows. The search's own folds serve if it fits as the run will."""
         settings = problem.settings
-        problem, trial = with_chosen_alpha(problem, split.baseline(problem), self.progress)
-        if not (learner_class(settings).self_tuning and settings.epochs is None):
+        problem, trial = with_chosen_alpha(problem, self.progress, split.baseline(problem))
+        if not _fits_as_searches_do(settings):
             trial = None
         if settings.folds or (not trial and self._folds(problem)):
             trial = cross_validated(problem, self._folds(problem), self.progress)
@@ -128,7 +129,7 @@ class Trainer:
 
         settings = problem.settings
         self.progress.stage("choosing terms", None, "rows")
-        plain = learner_class(settings).self_tuning and settings.epochs is None and settings.alpha == "auto"
+        plain = _fits_as_searches_do(settings) and settings.alpha == "auto"
         if settings.folds or (self._folds(problem) and not plain):
             return with_shapes(problem), cross_validated(problem, self._folds(problem), self.progress, with_shapes)
         if not plain or (problem.data.rows.count > ONE_EPOCH_ROWS and self._may_preview(problem)):
@@ -177,6 +178,12 @@ class Trainer:
         return finished
 
 
-def _is_far_better(problem: Problem, ours: ScoredRows, previewed: ScoredRows) -> bool:
-    """Then one epoch was too little to stand for the model."""
-    return share_of_constant(problem, ours) < 0.95 * share_of_constant(problem, previewed)
+def _fits_as_searches_do(settings: Settings) -> bool:
+    return learner_class(settings).self_tuning and settings.epochs is None
+
+
+def _fairer(problem: Problem, trial: Trial | None, previewed: ScoredRows) -> Trial:
+    """The previewed rows, unless a search's folds did far better: then one epoch cannot stand for the model."""
+    if trial and share_of_constant(problem, trial.rows) < 0.95 * share_of_constant(problem, previewed):
+        return trial
+    return Trial(previewed, "rows just before they were first learned")

@@ -47,22 +47,22 @@ class Fingerprint:
     """Makes a `Mark`. `add` takes a text in order: all of it, or only its head and its probes."""
 
     def __init__(self, file: Input) -> None:
-        self._size, self._first = 0, b""
+        self.size, self._first = 0, b""
         self._head, self._probes = hashlib.sha256(repr(file.partitions).encode()), hashlib.sha256()
 
     def add(self, offset: int, data: bytes) -> None:
         """What it has been shown before is passed over."""
-        start, end, view = max(offset, self._size), offset + len(data), memoryview(data)
+        start, end, view = max(offset, self.size), offset + len(data), memoryview(data)
         self._first += view[start - offset : max(OPENING_BYTES - offset, 0)]
         self._head.update(view[start - offset : max(HEAD_BYTES - offset, 0)])
         for probe in TEXT_PROBES:
             if probe.start >= end:
                 break
             self._probes.update(view[max(probe.start, start) - offset : max(probe.end - offset, 0)])
-        self._size = max(self._size, end)
+        self.size = max(self.size, end)
 
     def mark(self) -> Mark:
-        return Mark(self._size, _opening(self._first), self._head.hexdigest()[:16], self._probes.hexdigest()[:16])
+        return Mark(self.size, _opening(self._first), self._head.hexdigest()[:16], self._probes.hexdigest()[:16])
 
 
 def marks_at(file: Input, pieces: Iterable[tuple[int, bytes]], sizes: Iterable[int]) -> Iterator[Mark]:

@@ -78,10 +78,23 @@ class Intake:
         self._note(text.file, text.mark())
         return text.file
 
-    def _tap(self, file: Input) -> Input:
+    def _tap(self, file: Input, skipped: Sequence[Mark] = ()) -> Input:
+        """The text must start with one of the `skipped` ones, if there are any. They are of one size."""
         if not self._taps:
             return file
-        return replace(file, tap=self._tapped.setdefault(file.path, Fingerprint(file)).add)
+        fingerprint = self._tapped.setdefault(file.path, Fingerprint(file))
+
+        def tap(offset: int, data: bytes) -> None:
+            if skipped and fingerprint.size < skipped[0].size <= offset + len(data):
+                fingerprint.add(offset, data[: skipped[0].size - offset])
+                if fingerprint.mark() not in skipped:
+                    raise DataError(
+                        f"{file.label} starts with rows that the model has learned, but then differs from them, so its"
+                        " new rows cannot be told from the old. Send only the new rows, or train afresh."
+                    )
+            fingerprint.add(offset, data)
+
+        return replace(file, tap=tap)
 
     def _note(self, file: Input, mark: Mark) -> None:
         self._marks[str(mark)], self._own[file.path] = None, mark
@@ -119,7 +132,8 @@ class Intake:
         return replace(file, text=Part(start, size)) if start or size < max(own) else file
 
     def _new_in_pipe(self, file: Input) -> Input:
-        """Only its head can be looked at before it is read."""
+        """Only its head can be looked at before it is read. The rest of what is skipped is checked as it goes by."""
+        skipped: list[Mark] = []
         if file.path == "-" and self._texts:
             taken = take_from_stdin(HEAD_BYTES, wait=False)
             head = text_in(taken)
@@ -128,9 +142,10 @@ class Intake:
                 taken += take_from_stdin(needed - len(head), wait=True)
                 head = text_in(taken)
             heads = {mark.head for mark in marks_at(file, [(0, head[:HEAD_BYTES])], [mark.size for mark in like])}
-            start = self._start(file, [mark for mark in like if mark.head in heads])
+            start = self._start(file, like := [mark for mark in like if mark.head in heads])
+            skipped = [mark for mark in like if mark.size == start and not mark.rows]
             file = replace(file, taken=taken, text=Part(start, sys.maxsize) if start else None)
-        return self._tap(file)
+        return self._tap(file, skipped)
 
     def _start(self, file: Input, marks: list[Mark]) -> int:
         """The byte to read from, in a text that starts with all these."""

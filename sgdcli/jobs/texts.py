@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sgdcli.jobs.fingerprint import HEAD_BYTES, OPENING_BYTES, TEXT_PROBES, Mark, bytes_of, marks_at
-from sgdcli.read.origins.lines import COMPRESSIONS, last_line_end
+from sgdcli.read.origins.lines import codec_of, last_line_end, unpacking
 from sgdcli.read.origins.paths import Input, Part, read_errors
 from sgdcli.read.origins.stream import Bytes
 
@@ -24,7 +24,7 @@ class Text:
     def __init__(self, file: Input) -> None:
         self.file = file
         self._first = first = bytes_of(file, Part(0, min(file.bytes, OPENING_BYTES)))
-        self.codec, self.binary = _codec(first), first.startswith(BINARY)
+        self.codec, self.binary = codec_of(first), first.startswith(BINARY)
 
     def opening(self) -> bytes:
         return next(self._unpacked(OPENING_BYTES), (0, b""))[1] if self.codec else self._first
@@ -45,8 +45,8 @@ class Text:
 
     def _unpacked(self, size: int) -> Iterator[tuple[int, bytes]]:
         with read_errors(self.file.label), Bytes.of(self.file) as raw:
-            stream, offset = pa.CompressedInputStream(pa.PythonFile(raw, "r"), self.codec), 0
-            while data := stream.read(size):
+            read, offset = unpacking(raw, str(self.codec)), 0
+            while data := read(size):
                 yield offset, data
                 offset += len(data)
 
@@ -64,10 +64,6 @@ class Text:
         return start + end if end else file.bytes
 
 
-def _codec(first: bytes) -> str | None:
-    return next((name for magic, name in COMPRESSIONS.items() if first.startswith(magic)), None)
-
-
 def take_from_stdin(size: int, wait: bool) -> bytes:
     """Up to `size` bytes. Unless `wait`, only those that come soon after the first."""
     data, deadline = bytearray(), 0.0
@@ -83,7 +79,7 @@ def take_from_stdin(size: int, wait: bool) -> bytes:
 
 def text_in(first: bytes) -> bytes:
     """The head of the text of a stream that starts with these bytes."""
-    if not (codec := _codec(first)):
+    if not (codec := codec_of(first)):
         return first
     stream, text = pa.CompressedInputStream(pa.BufferReader(first), codec), bytearray()
     try:

@@ -103,7 +103,7 @@ class Files:
             )
             try:
                 if not file.raw.peek():
-                    raise EmptyFileError(source.label)
+                    raise EmptyFileError.of(source.label)
                 reader = next(kind for kind in kinds if named or kind.recognises(file))(file)
             except BaseException:
                 file.raw.close()

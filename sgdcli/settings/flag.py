@@ -98,9 +98,10 @@ whole = number("a whole number, 0 or more", lambda value: 0 <= value < 2**53, in
 
 
 def names(value: Any) -> tuple[str, ...]:
-    """`A,B`, or a list of names, which may then hold commas."""
-    parts = str(value).split(",") if isinstance(value, str) or not isinstance(value, Iterable) else value
-    return tuple(dict.fromkeys(str(part).strip() for part in parts if str(part).strip()))
+    """`A,B`, or a list of names, which are then taken as they are, with any commas and spaces."""
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    parts = map(str, value) if is_list else map(str.strip, str(value).split(","))
+    return tuple(dict.fromkeys(filter(None, parts)))
 
 
 def byte_size(value: Any) -> int:

@@ -17,6 +17,7 @@ from sgdcli.store.sampler import Sampler, Window
 from sgdcli.system.threads import relay
 
 DECODERS = 3  # threads that keep any one stage of learning busy
+PREVIEWED_ROWS = 30_000  # they measure a loss to about 1%
 
 
 def epochs(
@@ -50,19 +51,26 @@ def epochs(
 def _one_pass(
     runs: Sequence[Run], sampler: Sampler, epoch: int, eval_set: EvalSet, progress: Callable[[int], None]
 ) -> int:
-    """Returns how many rows it had."""
-    windows, count = iter(sampler.windows(epoch)), sampler.window_count
+    """Returns how many rows it had.
+
+    The first may pause to be measured. A pause ends a round of lanes, and so moves the weights a little. So a run
+    with lanes makes these pauses whether it needs them or not.
+    """
+    windows, count, run = iter(sampler.windows(epoch)), sampler.window_count, runs[0]
     learn, rows, done = partial(_learn, runs, sampler, progress), 0, 0
-    if count >= 8 and (checking := [run for run in runs if run.may_stop_after_one_epoch]):
+    checking, previews = [run for run in runs if run.may_stop_after_one_epoch], run.previews and not run.epochs
+    pauses = run.may_use_lanes and epoch == 0
+    if count >= 8 and (checking or pauses):
         rows += learn(islice(windows, done := count // 2))
-        now = [(run.problem, run.learner.weights()) for run in checking]
-        for run, (_, weights), tally in zip(checking, now, tallies(eval_set, now), strict=True):
-            run.halfway(weights, tally)
-    if (run := runs[0]).rows_to_preview and not run.epochs and count >= 4:
-        last = min(-(-run.rows_to_preview // sampler.window_rows), count // 4)
+        now = [(each.problem, each.learner.weights()) for each in checking]
+        for each, (_, weights), tally in zip(checking, now, tallies(eval_set, now), strict=True):
+            each.halfway(weights, tally)
+    if count >= 4 and (previews or pauses):
+        last = min(-(-PREVIEWED_ROWS // sampler.window_rows), count // 4)
         rows += learn(islice(windows, count - last - done))
         windows = iter(coming := list(windows))
-        run.preview(sampler, coming)
+        if previews:
+            run.preview(sampler, coming)
     return rows + learn(windows)
 
 

@@ -54,7 +54,7 @@ class Run:
         self.epochs = 0
         self.stop_reason = ""
         self.loss_before: float | None = None  # to log instead, when rows are learned only once
-        self.rows_to_preview = 0  # of the first epoch's last, to score just before they are learned
+        self.previews = False  # the first epoch's last rows are scored just before they are learned
         self.may_use_lanes = False  # only a run that has the passes to itself
         self.previewed: ScoredRows | None = None
         self._baseline = baseline

@@ -35,6 +35,7 @@ def eval_set_of(problem: Problem, sampler: Sampler) -> EvalSet:
     if rows > SAMPLE_ROWS or rows * problem.row_work > CHEAP_WORK / 4:
         costly = SAMPLE_ROWS * problem.row_work > CHEAP_WORK / 16
         rows = min(rows, SAMPLE_ROWS // 4 if costly else SAMPLE_ROWS)
-        if costly and sampler.subset != EVERY_ROW:  # in a fold it only says when to stop, and must not rival an epoch
+        in_a_fold = sampler.subset != EVERY_ROW and not problem.settings.early_stopping
+        if costly and in_a_fold:  # there it only says when to stop, and must not rival an epoch
             rows = min(rows, max(sampler.store.rows // 8, SAMPLE_ROWS // 16))
     return EvalSet(replace(sampler, most_rows=rows).in_batches(BATCH_ROWS), problem.settings.cores)

@@ -83,6 +83,8 @@ class Tally:
 
 
 def tallies(eval_set: EvalSet, candidates: Sequence[tuple[Problem, np.ndarray]], judging: bool = False) -> list[Tally]:
+    if not candidates:
+        return []
     with np.errstate(over="ignore"):
         narrowed = [(problem, np.ascontiguousarray(weights, np.float32)) for problem, weights in candidates]
     totals = [Tally(problem) for problem, _ in candidates]

@@ -13,6 +13,7 @@ import numpy as np
 
 from sgdcli.fit.learners import learner_class
 from sgdcli.fit.loop.stopping import CHEAP_WORK, sampling_error
+from sgdcli.fit.objective.eval_set import eval_set_of
 from sgdcli.fit.objective.measure import Baseline
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.select.folds import Fold, Split
@@ -42,14 +43,17 @@ def searching(problem: Problem) -> Problem:
     return replace(problem, settings=replace(problem.settings, **plain))
 
 
-def with_chosen_alpha(problem: Problem, baseline: Baseline, progress: Progress) -> tuple[Problem, Trial | None]:
-    """Also how the choice did on held-out rows, if it was tried on any."""
+def with_chosen_alpha(
+    problem: Problem, progress: Progress, baseline: Baseline | None = None
+) -> tuple[Problem, Trial | None]:
+    """Also how the choice did on held-out rows, if it was tried on any. A `baseline` spares measuring it again."""
     settings, rows = problem.settings, problem.data.rows.count
     learner = learner_class(settings)
     if settings.alpha != "auto":
         return problem, None
     if settings.penalty == "none":
         return problem.with_alpha(learner.least_alpha(problem)), None
+    baseline = baseline or Baseline.of(problem, eval_set_of(problem, problem.sampler()))
     # A stronger penalty cannot gain more than the sampling error. A weaker one can, where weights must be large.
     error, costly = sampling_error(problem, rows, baseline.criterion), problem.epoch_work(rows) > CHEAP_WORK
     plenty = not _is_sparse(problem) and error < (0.01 if costly else 0.001)

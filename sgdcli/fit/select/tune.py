@@ -9,8 +9,7 @@ from typing import Any
 
 from sgdcli.errors import DataError, DivergedError, UsageError
 from sgdcli.fit.learners import learner_class
-from sgdcli.fit.objective.eval_set import eval_set_of
-from sgdcli.fit.objective.measure import Baseline, Tally
+from sgdcli.fit.objective.measure import Tally
 from sgdcli.fit.objective.problem import WEIGHT_BYTES, Problem
 from sgdcli.fit.prepare import problem_for
 from sgdcli.fit.select.alpha import with_chosen_alpha
@@ -109,8 +108,7 @@ def _with_alphas(problems: list[Problem], progress: Progress) -> list[Problem]:
             ]
         )
         if key not in chosen:
-            baseline = Baseline.of(problem, eval_set_of(problem, problem.sampler()))
-            chosen[key] = float(with_chosen_alpha(problem, baseline, progress)[0].settings.alpha)
+            chosen[key] = float(with_chosen_alpha(problem, progress)[0].settings.alpha)
         return problem.with_alpha(chosen[key])
 
     return [with_alpha(problem) for problem in problems]

@@ -45,7 +45,7 @@ class ColumnarReader(Reader):
         self.tops = [0, *accumulate(groups)]  # each group's first row, and then the count of all
         self.source, self.label, self.rows, self.reading = source, source.label, self.tops[-1], reading
         if not len(schema) and not self.rows:
-            raise EmptyFileError(self.label)
+            raise EmptyFileError.of(self.label)
         self.starts = [self._offset(top) for top in self.tops]
         start, end = source.part or (0, math.inf)
         self.own_groups = [index for index in range(len(groups)) if start <= self.starts[index] < end]

@@ -46,7 +46,7 @@ class JsonLinesReader(TextReader):
         lines.fill(ROWS, wait=not (file.expected or file.reading.live))
         end = max((line.end() for line in islice(LINE.finditer(lines.pending, 0, lines.end), ROWS)), default=0)
         if not _FILLED_LINE.search(lines.pending, 0, end):
-            raise EmptyFileError(lines.label)
+            raise EmptyFileError.of(lines.label)
         top = Slice(lines.pending, end, [Origin(0, lines.label, lines.line)])
         table, faults = self._table(top, 0, end)
         if not table.num_columns and (faults or not file.expected):

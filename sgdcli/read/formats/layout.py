@@ -59,7 +59,7 @@ def recognise(data: bytes, end: int, label: str, reading: Reading, expected: Seq
     records = lines.records(syntax)
     rows = [syntax.cells(record) for record in records]
     if not any(map(any, rows)):
-        raise EmptyFileError(label)
+        raise EmptyFileError.of(label)
     notes = [] if syntax.quote or reading.quote else ["quotes are read as ordinary characters (--quote)"]
     if syntax.delimiter == b" " and rows[0][:1] == ["#"]:  # as NumPy writes a header
         del rows[0][0]

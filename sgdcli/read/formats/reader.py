@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sgdcli.errors import DataError
+from sgdcli.errors import DataError, NoRowsError
 from sgdcli.read.batch import Chunk, Piece
 from sgdcli.read.origins.lines import Lines
 from sgdcli.read.origins.paths import Input, Part
@@ -21,9 +21,10 @@ from sgdcli.wording import quoted
 MAX_COLUMNS = 50_000  # more is likelier a file without line ends than a table
 
 
-class EmptyFileError(DataError):
-    def __str__(self) -> str:
-        return f"{self.args[0]} is empty"
+class EmptyFileError(NoRowsError):
+    @classmethod
+    def of(cls, label: str) -> "EmptyFileError":
+        return cls(f"{label} is empty")
 
 
 @dataclass

@@ -47,7 +47,12 @@ def line_end_after(data: bytes, start: int, end: int) -> int:
     return line.end() if line else end
 
 
-def _unpacking(raw: Bytes, codec: str) -> Callable[[int], bytes]:
+def codec_of(first: bytes) -> str | None:
+    """The compression of a file that starts with these bytes."""
+    return next((name for magic, name in COMPRESSIONS.items() if first.startswith(magic)), None)
+
+
+def unpacking(raw: Bytes, codec: str) -> Callable[[int], bytes]:
     """What reads so many bytes of the text. It runs on one thread, so gzip gets a library twice as fast as Arrow's."""
     if codec != "gzip":
         return pa.CompressedInputStream(pa.PythonFile(raw, "r"), codec).read
@@ -75,9 +80,9 @@ class Lines:
         self.offset, self._limit = start, span.end if span else sys.maxsize  # in the text, before it is recoded
         self.ended = self.idle = False  # idle: a pipe had no more to give at the last read
         # Only plain text is cut, and a row may start like anything.
-        codec = next((name for magic, name in COMPRESSIONS.items() if not start and raw.peek().startswith(magic)), None)
+        codec = None if start else codec_of(raw.peek())
         self.plain = not codec and (not encoding or "\n".encode(encoding) == b"\n")  # so it can be read from the middle
-        self._unpacked = _unpacking(raw, codec) if codec else None
+        self._unpacked = unpacking(raw, codec) if codec else None
         self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)() if encoding else None
         if span and span.start:
             self._go_to(span.start)

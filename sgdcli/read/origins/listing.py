@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 from sgdcli.errors import DataError
 
 MODELS = (".sgd", ".sgd.bak", "checkpoint.safetensors")
-LOG_OPENINGS = (b"epoch,rows,loss,objective,val_loss,", b'{"epoch": ')
-LOG_OPENING_BYTES = max(map(len, LOG_OPENINGS))
+LOG_OPENING = re.compile(
+    rb'epoch,rows,loss,objective,val_loss,|{"epoch": \d+, "rows": \d+, "loss": [^,]+, "objective": '
+)
+LOG_OPENING_BYTES = 128
 
 # Each has a folder of this name, with entries like these, that says which rows are still in the table.
 TABLE_FORMATS = {

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from sgdcli.errors import DataError, UsageError
 from sgdcli.read.origins import listing
-from sgdcli.read.origins.listing import LOG_OPENING_BYTES, LOG_OPENINGS, MODELS, TABLE_FORMATS, is_hidden, natural
+from sgdcli.read.origins.listing import LOG_OPENING, LOG_OPENING_BYTES, MODELS, TABLE_FORMATS, is_hidden, natural
 from sgdcli.system.threads import in_order
 
 _S3_ACCESS = "the AWS credentials, and AWS_REGION"
@@ -182,7 +182,7 @@ def _is_remote_log(file: Input) -> bool:
     if file.bytes > MOST_LOG_BYTES or file.path.endswith((".parquet", ".gz", ".bz2", ".zst")):
         return False
     with s3.Object(file.path, file.size, file.modified).file as content:
-        return content.read(LOG_OPENING_BYTES).startswith(LOG_OPENINGS)
+        return bool(LOG_OPENING.match(content.read(LOG_OPENING_BYTES)))
 
 
 def _is_ours(path: Path) -> bool:
@@ -190,7 +190,7 @@ def _is_ours(path: Path) -> bool:
     if (model := path.name.endswith(MODELS)) or not path.is_file():
         return model
     with path.open("rb", buffering=0) as file:
-        return file.read(LOG_OPENING_BYTES).startswith(LOG_OPENINGS)
+        return bool(LOG_OPENING.match(file.read(LOG_OPENING_BYTES)))
 
 
 def _refuse_table(folder: Path) -> None:

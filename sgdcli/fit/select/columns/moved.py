@@ -81,6 +81,8 @@ def _against_wild(old: Number, ordered: Doubles, data: Data) -> list[float]:
 
 
 def _moved(old: Number, ordered: Doubles) -> list[float]:
+    if not old.quantiles:  # a model of format 1 does not know where its values lay
+        return old.limits
     gap_below, gap_above, floor, ceiling = old.limits
     low, high = old.quantiles[0], old.quantiles[-1]
     gap_above, ceiling = _upper(ordered, low, gap_above, ceiling, isinstance(old, Trend))

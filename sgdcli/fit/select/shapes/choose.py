@@ -8,8 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from sgdcli.fit.learners import learner_class
-from sgdcli.fit.objective.eval_set import eval_set_of
-from sgdcli.fit.objective.measure import Baseline
 from sgdcli.fit.objective.problem import Problem
 from sgdcli.fit.prepare import with_design
 from sgdcli.fit.select.alpha import with_chosen_alpha
@@ -148,7 +146,7 @@ def _suits_alpha(problem: Problem) -> bool:
 def with_alpha(problem: Problem) -> Problem:
     if problem.settings.alpha != "auto":
         return problem
-    return with_chosen_alpha(problem, Baseline.of(problem, eval_set_of(problem, problem.sampler())), Progress())[0]
+    return with_chosen_alpha(problem, Progress())[0]
 
 
 def _adjusted(term: Term, penalty: float, bent_values: np.ndarray | None) -> Term:
