@@ -19,7 +19,7 @@ def lanes(monkeypatch):
     found, combine = [], rounds.combine
 
     def noting(learner, change):
-        found.append(change.sums[..., rounds.LANES].max())
+        found.append(change.sums[rounds.LANES].max())
         combine(learner, change)
 
     monkeypatch.setattr(rounds, "combine", noting)

@@ -14,7 +14,7 @@ from sgdcli.fit.select.alpha import sample_size
 from sgdcli.read.shards import split
 from sgdcli.read.source import Source
 from sgdcli.store.layout import Layout
-from sgdcli.store.store import Packed, Store, room_in
+from sgdcli.store.store import Packed, Store
 from sgdcli.terms.design import Design
 
 MOST_MIXED = 32  # shards that exchange rows with each other; it bounds the number of tasks
@@ -25,8 +25,8 @@ PIECE_SLOTS = (1 << 18, 1 << 26)  # that move at once: the least that is worth a
 def read_shards(workers: Workers, rows: Rows, source: Source, progress: Callable[[int], None]) -> list[Pile]:
     """Leaves in `rows` the sums of the whole input, and a sample."""
     count = workers.pile_count(source)  # an input that cannot be cut so finely has fewer shards
-    homes, budget = workers.homes(count), workers.budget(rows.settings.budget)
-    room = room_in(budget) // homes.count(homes[0])
+    homes, (budget, room) = workers.homes(count), workers.allowance(rows.settings.budget)
+    room //= homes.count(homes[0])
     shards, new_rows, piles, summaries = split(source, count), _shard_rows(rows, budget), [], []
     for each, home in zip(shards, homes, strict=False):
         parsed = workers.submit(partial(shard.parse, each, new_rows, rows.sums, room), near=home)

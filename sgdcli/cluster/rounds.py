@@ -9,8 +9,9 @@ import numpy as np
 
 from sgdcli.cluster import wire
 from sgdcli.fit.learners.auto import Auto
-from sgdcli.fit.loop.rounds import LANES, Change, Lane
+from sgdcli.fit.loop.rounds import Change, Lane
 from sgdcli.kernels.arrays import Ints
+from sgdcli.kernels.changes import LANES
 from sgdcli.store.sampler import Sampler
 from sgdcli.store.store import Store
 from sgdcli.system.threads import relay
@@ -47,6 +48,6 @@ def learn_pile(
         bounds = (round(each * sampler.window_count) for each in (stretch.start, stretch.end))
         relay(sampler.decode, [lane.learner.stages()], islice(sampler.windows(stretch.epoch), *bounds), 1)
     change = lane.change()
-    is_sparse = np.flatnonzero(change.touched)[:, None] >= sampler.decoder.dense.features
-    change.sums[..., :LANES] = wire.coarse(change.sums[..., :LANES], is_sparse)
+    is_sparse = np.flatnonzero(change.touched) >= sampler.decoder.dense.features
+    change.sums[:LANES] = wire.coarse(change.sums[:LANES], is_sparse)
     return change

@@ -12,6 +12,7 @@ from sgdcli.cluster.pile import Held
 from sgdcli.fit.load.rows import Rows
 from sgdcli.fit.select.keys import give_fold_keys
 from sgdcli.kernels.arrays import Codes, Floats
+from sgdcli.kernels.hashing import recode_slot
 from sgdcli.read.source import Shard, Source
 from sgdcli.store.sampler import permutation
 from sgdcli.store.store import Packed, Store
@@ -78,7 +79,7 @@ def _recode(recoding: Recoding, packed: Packed) -> None:
             pair_codes[owners == slot] = recoding.codes[slot].take(pair_codes[owners == slot])
     for block in np.array_split(slots, slots.size // CACHED_SLOTS + 1):
         for slot in recoding.codes.keys() - paired:
-            block[:, slot] = recoding.codes[slot].take(block[:, slot])
+            recode_slot(block, slot, recoding.codes[slot])
 
 
 def part(number: int, parts: int, seed: int, piece: int, pieces: int, store: Store) -> Packed:

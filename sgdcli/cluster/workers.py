@@ -18,6 +18,7 @@ from sgdcli.errors import SgdError, UsageError
 from sgdcli.read.source import Source
 from sgdcli.settings.cluster import Clustering
 from sgdcli.settings.reading import Reading
+from sgdcli.store.store import room_in
 
 try:
     from distributed import Client, Future, KilledWorker
@@ -76,11 +77,15 @@ class Workers:
         threads = sorted((turn, address) for address, own in self._client.nthreads().items() for turn in range(own))
         return list(islice(cycle([address for _, address in threads] or [None]), count))
 
-    def budget(self, memory: int) -> int:
-        """The bytes that each worker may use, given --memory. Dask must never have to move a pile to its own disk."""
+    def allowance(self, memory: int) -> tuple[int, int]:
+        """Each worker's budget in bytes, and its room for rows in slots, given --memory. Local workers share both.
+
+        Dask must never have to move a pile to its own disk.
+        """
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
-        limits = [int(DASKS_SHARE * each["memory_limit"]) for each in workers if each["memory_limit"]]
-        return min([memory // max(len(workers), 1) if self._local else memory, *limits])
+        budget = min([memory, *(int(DASKS_SHARE * each["memory_limit"]) for each in workers if each["memory_limit"])])
+        sharers = max(len(workers), 1) if self._local else 1
+        return budget // sharers, room_in(budget) // sharers
 
     def submit(
         self, work: Callable[..., Any], *inputs: Future, near: str | None = None, packed: bool = False

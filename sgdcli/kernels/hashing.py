@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sgdcli.kernels.arrays import UNSEEN, Bytes, Codes, Ints, Keys, Keys2
+from sgdcli.kernels.arrays import UNSEEN, Bytes, Codes, Codes2, Ints, Keys, Keys2
 from sgdcli.kernels.compiler.intrinsics import array_at, prefetch
 from sgdcli.kernels.compiler.native import helper, kernel
 
@@ -61,6 +61,15 @@ def find_codes(table: Keys2, keys: Keys, codes: Codes, known: int, room: int, fr
             joined += 1
         codes[i] = table[bucket, CODE] if table[bucket, KEY] == key else UNSEEN
     return joined
+
+
+@kernel
+def recode_slot(records: Codes2, slot: int, codes: Codes) -> float:
+    """records[row, slot] = codes[records[row, slot]]"""
+    for row in range(len(records)):
+        prefetch(codes, records[min(row + AHEAD, len(records) - 1), slot])
+        records[row, slot] = codes[records[row, slot]]
+    return 0.0
 
 
 @kernel

@@ -61,8 +61,9 @@ class Sampler:
 
     @property
     def row_slots(self) -> int:
-        """What a row counts for in a window. A corner of a grid takes no room in the store, but much in a block."""
-        return self.store.size // self.store.rows + 2 * self.decoder.sparse.gridded.corners
+        """What a row counts for in a window: what is decoded of it, for a later run may store other slots."""
+        sparse, pairs = self.decoder.sparse, self.store.pairs // self.store.rows
+        return 2 + self.decoder.dense.features + len(sparse.coded) + 2 * (pairs + sparse.gridded.corners)
 
     def _that_fit(self, rows: int) -> int:
         return max(min(rows, MOST_WINDOW_SLOTS // self.row_slots), 1) if self.store.rows else rows
@@ -74,7 +75,7 @@ class Sampler:
     @cached_property
     def _paging(self) -> tuple[int, int]:
         """Rows in a page, and pages in a window."""
-        page_slots = min(max(self.store.size // PAGES_IN_STORE, PAGE_SLOTS[0]), PAGE_SLOTS[1])
+        page_slots = min(max(self.store.rows * self.row_slots // PAGES_IN_STORE, PAGE_SLOTS[0]), PAGE_SLOTS[1])
         page_rows = max(page_slots // self.row_slots, 1)
         strata = self._that_fit(FEWEST_STRATA)
         return page_rows, max(max(WINDOW_SLOTS // self.row_slots, self.batch_rows) // page_rows, strata)

@@ -15,11 +15,12 @@ from sgdcli.fit.learners.auto import Auto
 from sgdcli.fit.loop.stopping import CHEAP_WORK
 from sgdcli.fit.objective.eval_set import EvalSet
 from sgdcli.fit.objective.measure import tallies
-from sgdcli.kernels.adaptive import LAG, SQUARES, WEIGHT
-from sgdcli.kernels.arrays import Doubles2, Floats3
+from sgdcli.kernels import changes
+from sgdcli.kernels.adaptive import LAG, SQUARES
+from sgdcli.kernels.arrays import Doubles2, Floats2, Floats3
+from sgdcli.kernels.changes import LANES, PARTS
 from sgdcli.store.sampler import Sampler, Window
 
-LANES, NOT_ZERO = 4, 5  # after the parts of a weight's state: how many lanes changed it, and left it other than 0
 OVERLAPS = (1.0, 4.0, 16.0, 1e6)
 WARM_ROWS = 1 << 17  # at least so many are learned in turn before the first split;
 ROWS_A_FEATURE, EVENTS_A_FEATURE = 100, 10  # and for each feature so many, with so many of the rarest class
@@ -54,7 +55,7 @@ class Change(NamedTuple):
     """A sum over lanes, of only the features that they touched."""
 
     touched: np.ndarray  # whether each feature was
-    sums: Floats3  # [output, feature, part]
+    sums: Floats3  # [part, output, feature]
     clocks: Doubles2
     rows: int
 
@@ -74,23 +75,20 @@ class Lane:
 
     def change(self) -> Change:
         before, after = self._start["weights"], self.learner.state["weights"]
-        changed = (after[..., WEIGHT] != before[..., WEIGHT]) | (after[..., SQUARES] != before[..., SQUARES])
-        features = np.flatnonzero(touched := changed.any(axis=0))
-        before, after = before.take(features, axis=1), after.take(features, axis=1)
-        after[..., LAG] /= self._shrink
-        sums = np.dstack([after - before, np.ones(after.shape[:2], bool), after[..., WEIGHT] != 0])
+        features, touched = np.empty(before.shape[1], np.int64), np.zeros(before.shape[1], bool)
+        features = features[: int(changes.list_changed(before, after, features))]
+        touched[features], sums = True, np.empty((PARTS, len(before), len(features)), np.float32)
+        changes.fill_change(before, after, 1 / float(self._shrink), features, sums)
         return Change(touched, sums, self.learner.state["outputs"] - self._start["outputs"], self.learner.updates)
 
 
-def add(*changes: Change) -> Change:
-    touched = np.any([change.touched for change in changes], axis=0)
-    sums = np.zeros((len(changes[0].sums), np.count_nonzero(touched), NOT_ZERO + 1), np.float32)
-    for change in changes:
-        own = np.flatnonzero(change.touched[touched])
-        sums[:, own] = sums.take(own, axis=1) + change.sums
-    return Change(
-        touched, sums, np.sum([change.clocks for change in changes], axis=0), sum(change.rows for change in changes)
-    )
+def add(*parts: Change) -> Change:
+    touched = np.any([part.touched for part in parts], axis=0)
+    features = np.flatnonzero(touched)
+    sums = np.zeros((*parts[0].sums.shape[:2], len(features)), np.float32)
+    for part in parts:
+        changes.add_change(part.sums, np.flatnonzero(part.touched.take(features)), sums)
+    return Change(touched, sums, np.sum([part.clocks for part in parts], axis=0), sum(part.rows for part in parts))
 
 
 def combine(learner: Auto, change: Change, eval_set: EvalSet | None = None) -> None:
@@ -102,34 +100,34 @@ def combine(learner: Auto, change: Change, eval_set: EvalSet | None = None) -> N
     that is tried on the `eval_set`. Without one it is the features of a row, which is the most that it can be.
     """
     problem, state, features = learner.problem, learner.state["weights"], np.flatnonzero(change.touched)
-    before, sums, rows = state.take(features, axis=1), change.sums, change.rows
+    before, squares, lanes = state.take(features, axis=1), change.sums[SQUARES], change.sums[LANES]
     base = learner.base_rate + np.abs(learner.weights().take(features, axis=1))
-    lanes, past = sums[..., LANES], learner.first_square + before[..., SQUARES]
-    # Squared gradients stand in for the loss's curvature.
-    pulls = []
-    for turns in (1, lanes):
-        rate = 2 * base / (np.sqrt(past) + np.sqrt(past + sums[..., SQUARES] / turns))
-        pulls.append((rate * sums[..., SQUARES] / turns, rate * min(problem.l2 * rows, 1e20) / turns + 1e-20))
+    past, pulls = learner.first_square + before[..., SQUARES], []
+    for turns in (1, lanes):  # squared gradients stand in for the loss's curvature
+        rate = 2 * base / (turns * (np.sqrt(past) + np.sqrt(past + squares / turns)))
+        pulls.append((rate * squares, rate * min(problem.l2 * change.rows, 1e20) + 1e-20))
     learner.state["outputs"] += change.clocks
-    learner.state["mean"][0] += rows
-    learner.updates += rows
+    learner.state["mean"][0] += change.rows
+    learner.updates += change.rows
 
-    best, least, tried = before, np.inf, np.array(np.nan)
-    for overlap in OVERLAPS if eval_set else [problem.row_features]:
+    def factors_for(overlap: float) -> Floats2:
         together, alone = (np.expm1(-overlap * loss - penalty) for loss, penalty in pulls)
-        after, factor = before + sums[..., :LANES], together / (lanes * alone)
-        if np.allclose(factor, tried, rtol=1e-3):  # every weight is common, so this is averaging again
+        return (together / (lanes * alone)).astype(np.float32, copy=False)
+
+    def move(factors: Floats2) -> float:
+        return changes.apply_change(before, change.sums, factors, features, state)
+
+    if not eval_set:
+        move(factors_for(problem.row_features))
+        return
+    best, least = np.zeros_like(lanes), np.inf
+    for factors in map(factors_for, OVERLAPS):
+        if np.all(np.abs(factors - best) <= 1e-3 * best):  # every weight is common, so this is averaging again
             break
-        tried = factor
-        for part in (WEIGHT, LAG):
-            after[..., part] = before[..., part] + factor * sums[..., part]
-        after[..., WEIGHT] *= sums[..., NOT_ZERO] > 0  # L1's zeros stay exact
-        state[:, features] = after
-        if not eval_set:
-            break
+        move(factors)
         weights = learner.weights()
         objective = tallies(eval_set, [(problem, weights)])[0].loss + problem.penalty(weights)
         if objective >= least:
-            state[:, features] = best
+            move(best)
             break
-        best, least = after, objective
+        best, least = factors, objective
