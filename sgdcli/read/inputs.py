@@ -58,7 +58,7 @@ def table_of(rows: Any, wanted: Sequence[str] = ()) -> pa.Table:
             f" or a record or a list of records, not this {kind.__name__}"
         )
     try:
-        return pa.table(rows)
+        return pa.RecordBatchReader.from_stream(rows).read_all()  # `pa.table` would import pandas
     except UNFIT as error:
         raise DataError(f"this {kind.__name__} cannot be read as a table: {error}") from None
 
