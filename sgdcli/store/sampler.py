@@ -26,6 +26,7 @@ WINDOW_SLOTS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_SLOTS = (1 << 8, 1 << 13)
 FEWEST_STRATA = 64
+FEWEST_PAGE_ROWS = 8  # lest wide rows be read from a disk one at a time
 GRID_ROWS = 500_000  # the nodes of curves and crosses are counted on so many: a full count costs a third of an epoch
 MOST_WINDOW_SLOTS = 1 << 22  # so rows as long as books have fewer strata, and still fit in memory
 
@@ -76,8 +77,8 @@ class Sampler:
     def _paging(self) -> tuple[int, int]:
         """Rows in a page, and pages in a window."""
         page_slots = min(max(self.store.rows * self.row_slots // PAGES_IN_STORE, PAGE_SLOTS[0]), PAGE_SLOTS[1])
-        page_rows = max(page_slots // self.row_slots, 1)
         strata = self._that_fit(FEWEST_STRATA)
+        page_rows = max(page_slots // self.row_slots, self._that_fit(strata * FEWEST_PAGE_ROWS) // strata)
         return page_rows, max(max(WINDOW_SLOTS // self.row_slots, self.batch_rows) // page_rows, strata)
 
     @property

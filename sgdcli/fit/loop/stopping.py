@@ -65,7 +65,8 @@ class Convergence(Stopping):
             tol, patience = self.fixed
         elif self.rough or epochs * (problem.epoch_work(self.rows) + EPOCH_OVERHEAD) > CHEAP_WORK:
             least = SEARCHED_TOL if settings.searches else TOL
-            tol, patience = min(max(sampling_error(problem, self.rows, value), least), MOST_TOL), 1
+            most = MOST_TOL * (1 if self.rough else max(epochs // 2, 1))  # for each epoch of the later half
+            tol, patience = min(max(sampling_error(problem, self.rows, value), least), most), 1
         else:
             tol, patience = TOL / 4, 3
         tol = tol if settings.tol is None else settings.tol

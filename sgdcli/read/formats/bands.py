@@ -20,8 +20,7 @@ def across_bands(bands: Iterable[Iterable[pa.RecordBatch]], reading: Reading) ->
 
         def hold(batch: pa.RecordBatch) -> Callable[[], pa.RecordBatch]:
             nonlocal room
-            room -= batch.get_total_buffer_size()
-            if room > 0:
+            if room > 0 and (room := room - batch.nbytes) > 0:
                 return lambda: batch
             start = scratch().tell()
             with machine.writing_scratch(reading.temp_dir), pa.ipc.new_stream(scratch(), batch.schema) as writer:

@@ -30,6 +30,7 @@ MIN_OPEN_BYTES = 80 << 20  # whatever the budget: narrower bands would cost more
 SMALL_TABLE_BYTES = 4 << 20  # decoded in one go, on a worker thread
 SMALL_GROUP_BYTES = 1 << 18  # decoded sooner than threads wake
 MOST_BATCHES = 4  # that a worker may decode in one go; DuckDB and Polars write groups of up to so many
+BAND_BATCHES = 8  # that a band decodes in one go
 
 
 class Group(NamedTuple):
@@ -118,6 +119,13 @@ class ParquetReader(ColumnarReader):
         threads = self._threads and self.groups[group].total_byte_size > SMALL_GROUP_BYTES
         return self.stored.batches(group, roots, rows, threads, coded)
 
+    def _of_band(
+        self, group: int, band: list[str], rows: int, bands: int, coded: Sequence[str]
+    ) -> Iterator[pa.RecordBatch]:
+        """Each call to the decoder costs some time per column, so a narrow band decodes several batches at once."""
+        for whole in self._batches(group, band, rows * min(bands, BAND_BATCHES), coded):
+            yield from (whole.slice(start, rows) for start in range(0, whole.num_rows, rows))
+
     def _bands(self, roots: list[str], group: int) -> list[list[str]]:
         """The columns: all together if the budget lets them all be open, and else in narrow sets."""
         stored = self.groups[group].total_byte_size // len(self.schema)
@@ -170,7 +178,7 @@ class ParquetReader(ColumnarReader):
             others, done, total = [name for name in roots if name not in kept], 0, self._rows_in(index)
             coded = self.stored.few_valued(index, strings) if total >= 10_000 else []
             bands = self._bands(others, index)
-            decoded = (self._batches(index, band, batch_rows, coded) for band in bands)  # opened one at a time
+            decoded = (self._of_band(index, band, batch_rows, len(bands), coded) for band in bands)  # one at a time
             pieces: Iterator[list[pa.RecordBatch]]
             if kept and not others:
                 pieces = repeat([], -(-total // batch_rows))
