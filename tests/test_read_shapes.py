@@ -12,6 +12,8 @@ from sgdcli.read.cells import shapes, spelling, times
 EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 MOMENTS = [EPOCH + timedelta(seconds=int(each)) for each in np.random.default_rng(0).integers(2 * 10**9, size=3000)]
 
+WITH_ZONE = "%d/%b/%Y:%H:%M:%S %z"
+
 
 def cells_like(*templates):
     """With any digit for each 9, and a small one for each 1."""
@@ -50,6 +52,7 @@ DATES = cells_like(
         "19991919",
     ),
     *("1999-19-19T19:19+01:00", "49999", "\N{ARABIC-INDIC DIGIT ONE}/9/99", "9 February 99"),
+    *("19/Oct/1999:19:19:19 -1919", "19/Oct/1999:19:19:19 +19:99"),
 )
 
 
@@ -62,7 +65,7 @@ def test_numbers(decimal):
 
 @pytest.mark.parametrize("first", [None, *times.ORDERS])
 @pytest.mark.parametrize(
-    "date_format", [None, "%Y%m%d", "%m/%d/%y %I:%M %p", "%d %b %Y", "%Y-%d-%mT%H:%M:%S.%f", "%d %B %y"]
+    "date_format", [None, "%Y%m%d", "%m/%d/%y %I:%M %p", "%d %b %Y", "%Y-%d-%mT%H:%M:%S.%f", "%d %B %y", WITH_ZONE]
 )
 def test_dates(first, date_format):
     values, sure = shapes.microseconds(pa.array(DATES), first, date_format, 1930)
@@ -80,6 +83,21 @@ def test_no_ordinary_date_is_left_to_be_read_alone(written, first, typed):
     values, sure = shapes.microseconds(cells, first, written if typed else None, 1969)
     assert sure.all()
     assert values.tolist() == [(moment - EPOCH) // MICROSECOND for moment in MOMENTS]
+
+
+def test_a_zone_is_taken_off():
+    cells = pa.array([moment.strftime("%d/%b/%Y:%H:%M:%S -0730") for moment in MOMENTS])
+    values, sure = shapes.microseconds(cells, None, WITH_ZONE, 1969)
+    assert sure.all()
+    assert values.tolist() == [(moment + timedelta(hours=7.5) - EPOCH) // MICROSECOND for moment in MOMENTS]
+
+
+@pytest.mark.parametrize("clock", ["hour", "minute"])
+def test_elapsed_times(clock):
+    clocks = ("9:19:99", "-99:99.9", "19:19,99", "9:19 PM", "-9 days +19:19:19.999", "9 day, 9:19:19")
+    cells = cells_like(*clocks, "9h 99m", "PT9H9.9S", "99 ms")
+    values, sure = shapes.numbers(pa.array(cells), ".", clock)
+    assert [times.seconds(cell, clock) for cell in cells] == np.where(sure, values, None).tolist()
 
 
 def test_no_ordinary_amount_is_left_to_be_read_alone():

@@ -177,7 +177,7 @@ def _parse_numbers(cells: pa.Array, style: Style, reading: Reading) -> Converted
 
     if (numbers := plain_numbers(cells, style.decimal)) is not None:
         return _without_na(numbers, reading), []
-    numbers, faults = _spelled(cells, lambda distinct: shapes.numbers(distinct, style.decimal), number)
+    numbers, faults = _spelled(cells, lambda distinct: shapes.numbers(distinct, style.decimal, style.clock), number)
     return _without_na(numbers, reading), faults
 
 

@@ -24,8 +24,14 @@ Cells = NDArray[np.uint8]  # [cell, byte]
 Read = tuple[np.ndarray, NDArray[np.bool_]]  # the values, and which of them are sure
 
 
-def numbers(cells: pa.Array, decimal: str | None) -> Read:
-    return _by_shape(cells, np.float64, lambda shape, own: _numbers(shape, own, decimal))
+def numbers(cells: pa.Array, decimal: str | None, clock: str | None = None) -> Read:
+    """With a `clock`, elapsed times are numbers of seconds."""
+
+    def read(shape: str, own: Cells) -> Read:
+        is_elapsed = clock and times.seconds(shape, clock) is not None
+        return _seconds(shape, own, clock) if is_elapsed else _numbers(shape, own, decimal)
+
+    return _by_shape(cells, np.float64, read)
 
 
 def microseconds(cells: pa.Array, first: str | None, date_format: str | None, first_year: int) -> Read:
@@ -69,12 +75,24 @@ def _numbers(shape: str, cells: Cells, decimal: str | None) -> Read:
     scale = float(bytes(spelled[place] for place in places).replace(b",", b".")) / value if value else 0
     if not np.isclose(abs(scale), (1, 100), 1e-12).any() or any(each != "1" and each.isdigit() for each in shape):
         raise ValueError(shape)
-    plain = np.ascontiguousarray(cells[:, places])
-    plain[:, plain[0] == mark] = ord(".")
-    bounds = np.arange(0, plain.size + 1, len(places), dtype=np.int32)
-    texts = pa.StringArray.from_buffers(len(cells), pa.py_buffer(bounds), pa.py_buffer(plain))
     is_grouped = len(places) < len(span[0])  # and then must not start with 0
-    return arrays.values_of(arrays.cast(texts, pa.float64())) / round(scale), (plain[:, 0] != ZERO) | (not is_grouped)
+    return _parsed(cells[:, places]) / round(scale), (cells[:, places[0]] != ZERO) | (not is_grouped)
+
+
+def _parsed(digits: Cells) -> NDArray[np.float64]:
+    """Numbers of one shape, in which a comma is a decimal mark."""
+    plain = np.array(digits, order="C")
+    plain[:, plain[0] == ord(",")] = ord(".")
+    bounds = np.arange(0, plain.size + 1, plain.shape[1], dtype=np.int32)
+    texts = pa.StringArray.from_buffers(len(plain), pa.py_buffer(bounds), pa.py_buffer(plain))
+    return arrays.values_of(arrays.cast(texts, pa.float64()))
+
+
+def _seconds(shape: str, cells: Cells, first: str | None) -> Read:
+    if not shape.isascii():
+        raise ValueError(shape)
+    values = times.seconds(shape, first, lambda parts, group: _parsed(cells[:, slice(*parts.span(group))]))
+    return values, (cells[:, shape.rfind(":") + 1] < ord("6")) | (":" not in shape)  # a clock's last field is below 60
 
 
 def _moments(shape: str, cells: Cells, first: str | None, date_format: str | None, first_year: int) -> Read:
@@ -101,4 +119,8 @@ def _moments(shape: str, cells: Cells, first: str | None, date_format: str | Non
     months = (12 * (year - 1970) + month - 1).view("M8[M]")
     start, end = (each.astype("M8[D]").view(np.int64) for each in (months, months + np.timedelta64(1, "M")))
     sure &= (day >= 1) & (day <= end - start)
+    if zone := parts.get("zone"):
+        hours, minutes = np.divmod(number("zone"), 100)
+        sure &= (hours < 24) & (minutes < 60) & (year < 9999)
+        minute = minute + (60 * hours + minutes) * (1 if zone[0] == "-" else -1)
     return (((start + day - 1) * 24 + hour) * 60 + minute) * 60 * 10**6 + second, sure

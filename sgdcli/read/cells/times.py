@@ -1,11 +1,12 @@
 """One cell at a time: dates and elapsed times as people and spreadsheets write them."""
 
+import operator
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -46,6 +47,7 @@ _DIRECTIVES = {
         ("%M", "minute", _TWO),
         ("%S", "second", _TWO),
         ("%S.%f", "second", r"\d\d\.\d+"),
+        ("%z", "zone", r"[-+]\d\d:?\d\d"),
     )
 }
 SHORT_DATE = re.compile(r"(\d\d)[-/.](\d\d)[-/.](\d\d)\b")  # 24-01-31 may also start with its year
@@ -168,19 +170,25 @@ _UNITS = {"d(?:ays?)?": 86400, "h(?:ours?|rs?)?": 3600, "m(?:in(?:ute)?s?)?": 60
 _WITH_UNITS = re.compile(r"(?:p(?=t|\d+d))?" + "".join(rf"t?(?:{_AMOUNT} ?{unit},? ?)?" for unit in _UNITS))
 
 
-def seconds(text: str, first: str | None = "hour") -> float | None:
-    """An elapsed time, or a time of day since midnight. `first` says whether 02:03 starts with an hour or a minute."""
+def _amount(parts: re.Match[str], group: int) -> Any:
+    return float(parts[group].replace(",", "."))
 
-    def value(amount: str | None) -> float:
-        return float((amount or "0").replace(",", "."))
+
+def seconds(text: str, first: str | None = "hour", amount: Callable[[re.Match[str], int], Any] = _amount) -> Any:
+    """An elapsed time, or a time of day since midnight; or None.
+
+    `first` says whether 02:03 starts with an hour or a minute. `amount` gives the number in a group of a match.
+    """
+
+    def amounts(parts: re.Match[str], groups: Iterable[int]) -> list[Any]:
+        return [amount(parts, group) if parts[group] else 0.0 for group in groups]
 
     if clock := _ON_A_CLOCK.fullmatch(text.lower()):
-        days, sign, *fields, half = clock.groups()
-        if fields[0] is None and (half or first != "minute"):
-            fields = [*fields[1:], None]
-        hours, minutes, rest = map(value, fields)
-        hours = hours % 12 + 12 * (half == "pm") if half else hours
-        return 86400 * value(days) + (-1 if sign == "-" else 1) * (3600 * hours + 60 * minutes + rest)
-    if (amounts := _WITH_UNITS.fullmatch(text.lower())) and amounts.lastindex and text[0] not in "tT":
-        return sum(value(amount) * size for amount, size in zip(amounts.groups(), _UNITS.values(), strict=True))
+        (days, hours, minutes, rest), sign, half = amounts(clock, (1, 3, 4, 5)), clock[2], clock[6]
+        if clock[3] is None and (half or first != "minute"):
+            hours, minutes, rest = minutes, rest, 0.0
+        hours = full_hour(hours, half) if half else hours
+        return 86400 * days + (-1 if sign == "-" else 1) * (3600 * hours + 60 * minutes + rest)
+    if (parts := _WITH_UNITS.fullmatch(text.lower())) and parts.lastindex and text[0] not in "tT":
+        return sum(map(operator.mul, amounts(parts, range(1, len(_UNITS) + 1)), _UNITS.values()))
     return None
