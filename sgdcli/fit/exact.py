@@ -32,8 +32,7 @@ def solve_exactly(problem: Problem, sampler: Sampler) -> Fitted:
     triangle = _triangle(problem, sampler) / np.sqrt(rows)
     # Its first row fixes the intercept; the others are the centred problem, in the units that the penalty is in.
     first = int(problem.settings.intercept)
-    factors = np.ones(features)
-    factors[: len(problem.factors)] = np.where(problem.factors > 0, problem.factors, 1)
+    factors = np.where(problem.all_factors > 0, problem.all_factors, 1)
     ridge = _Ridge(triangle[first:, 1:-1], triangle[first:, -1], factors[1:], rows)
     if problem.settings.alpha == "auto":
         alpha = ridge.best_strength() / problem.strengths(1.0)[1] if problem.settings.penalty != "none" else 0.0

@@ -209,3 +209,14 @@ def learn_adaptive(
     for output in range(outputs):
         store(state[output], dense, local[output], 0)
     return 0.0
+
+
+@kernel
+def fill_means(state: Floats3, total_mass: float, keeps_zeros: int, means: Floats2) -> float:
+    """Of the iterates. With `keeps_zeros`, a weight that L1 has settled at 0 stays there: its past is noise."""
+    divisor = np.float32(total_mass if total_mass else np.inf)
+    for output in range(len(state)):
+        for feature in range(state.shape[1]):
+            last, lag = state[output, feature, WEIGHT], state[output, feature, LAG]
+            means[output, feature] = np.float32(0) if keeps_zeros and last == 0 else last - lag / divisor
+    return 0.0

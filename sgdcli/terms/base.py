@@ -14,7 +14,7 @@ from sgdcli.terms.expression import Expression
 
 Arrays = Mapping[Request, pa.Array]
 KINDS: dict[str, type["Term"]] = {}  # by the name that a model file knows them by
-UNSAVED = {"saved": False}  # the metadata of a field that only training needs
+TRAINING_ONLY = {"saved": False}  # the metadata of a field that is not saved
 
 
 @dataclass

@@ -10,7 +10,7 @@ from sgdcli.kernels.arrays import UNSEEN, Codes, Doubles2, Floats, Ints
 from sgdcli.read.arrays import without_point_zero
 from sgdcli.read.batch import Kind, Request, Survey
 from sgdcli.settings.training import Settings
-from sgdcli.terms.base import UNSAVED, Arrays, Entries, SparseTerm, Term
+from sgdcli.terms.base import TRAINING_ONLY, Arrays, Entries, SparseTerm, Term
 from sgdcli.terms.expression import Cell, Expression, Lookup
 from sgdcli.terms.vocabulary import Hashed, Vocabulary
 from sgdcli.wording import quoted
@@ -33,7 +33,7 @@ class Category(SparseTerm):
     hashed: bool = False  # more than `limit` values came
     any_case: int = 0  # how many of the values are known in other letter case: those of finished runs
     novelty: float = 0.0  # the share of new entries that are expected to be unseen
-    named_entries: int = field(default=0, metadata=UNSAVED)  # that came before the vocabulary was full
+    named_entries: int = field(default=0, metadata=TRAINING_ONLY)  # that came before the vocabulary was full
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     @property

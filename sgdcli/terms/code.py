@@ -10,8 +10,7 @@ from sgdcli.read import arrays
 from sgdcli.read.batch import Kind, Request
 from sgdcli.terms.base import Arrays
 from sgdcli.terms.category import Category
-from sgdcli.terms.expression import Cell, Expression, Lookup
-from sgdcli.terms.limits import LARGEST
+from sgdcli.terms.expression import LARGEST, Cell, Expression, Lookup
 from sgdcli.terms.vocabulary import Hashed
 
 EXACT_RANGE = 1 << 24  # of whole numbers that a stored float32 can tell apart

@@ -13,7 +13,7 @@ from sgdcli.kernels.tails import add_squares
 from sgdcli.read import arrays
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Kind, Request, Survey
-from sgdcli.terms.base import UNSAVED, Arrays, Entries, Term
+from sgdcli.terms.base import TRAINING_ONLY, Arrays, Entries, Term
 from sgdcli.terms.category import Category
 from sgdcli.terms.expression import Call, Cell, Expression
 from sgdcli.terms.number import Number
@@ -78,7 +78,7 @@ class Slopes(Category):
     number: str = ""
     origin: float = 0.0
     scale: float = 0.0  # the distances' root mean square
-    moments: Doubles = field(default_factory=lambda: np.zeros(2), metadata=UNSAVED)
+    moments: Doubles = field(default_factory=lambda: np.zeros(2), metadata=TRAINING_ONLY)
 
     @property
     def requests(self) -> list[Request]:

@@ -11,7 +11,7 @@ from sgdcli.kernels.tails import add_squares
 from sgdcli.read.arrays import values_of
 from sgdcli.read.batch import Kind, Request, Survey
 from sgdcli.settings.training import Settings
-from sgdcli.terms.base import UNSAVED, Arrays, Entries, SparseTerm, Term
+from sgdcli.terms.base import TRAINING_ONLY, Arrays, Entries, SparseTerm, Term
 from sgdcli.terms.expression import Cell, Expression, Lookup
 from sgdcli.terms.views import Texts
 from sgdcli.terms.vocabulary import Hashed, Vocabulary
@@ -31,9 +31,9 @@ class Indexed(SparseTerm):
     stored_as = "pairs"
     scales: Doubles = field(default_factory=lambda: np.zeros(0))  # 0 for a feature that has not had a value
     # Of the rows that are being learned from, each feature's count of values and their sum of squares:
-    moments: Doubles2 = field(default_factory=lambda: np.zeros((2, 0)), metadata=UNSAVED)
+    moments: Doubles2 = field(default_factory=lambda: np.zeros((2, 0)), metadata=TRAINING_ONLY)
     known: int = 0
-    direct: int = field(default=DIRECT, metadata=UNSAVED)  # the first index that is large
+    direct: int = field(default=DIRECT, metadata=TRAINING_ONLY)  # the first index that is large
     vocabulary: Vocabulary = field(default_factory=Vocabulary)  # of all the indexes, or of none
 
     @property

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles
-from sgdcli.terms.expression import Expression
+from sgdcli.terms.expression import LARGEST, Expression
 
-LARGEST = float(np.finfo(float).max)  # JSON has no infinity
 # Limits are four numbers. A value outside the first two is a gap, and one outside the last two is held at them.
 NO_LIMITS = (-LARGEST, LARGEST, -LARGEST, LARGEST)
 

@@ -18,7 +18,7 @@ from sgdcli.kernels import curves
 from sgdcli.kernels.arrays import Codes, Doubles, Doubles2, Floats, Ints, Ints2
 from sgdcli.read.arrays import doubles_of
 from sgdcli.read.batch import Request
-from sgdcli.terms.base import UNSAVED, Arrays, Entries, SparseTerm, Term
+from sgdcli.terms.base import TRAINING_ONLY, Arrays, Entries, SparseTerm, Term
 from sgdcli.terms.expression import Expression, Line, Table
 from sgdcli.terms.number import Number
 
@@ -67,7 +67,7 @@ class Shape(SparseTerm):
     grids: list[list[Points]] = field(default_factory=list)  # [grid][axis]
     penalties: list[float] = field(default_factory=list)  # [grid], as multiples of the term's
     means: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # of the features, on a sample of training
-    sources: list[Term] = field(default_factory=list, metadata=UNSAVED, repr=False, compare=False)
+    sources: list[Term] = field(default_factory=list, metadata=TRAINING_ONLY, repr=False, compare=False)
 
     @classmethod
     def over(cls, sources: list[Term], grids: list[list[Points]], penalties: list[float], sample: Values) -> Self:

@@ -81,15 +81,11 @@ class Auto(Learner):
     def _mass(self) -> float:
         return adaptive.mass(*self.state["mean"].tolist())
 
-    def _means(self) -> np.ndarray:
-        last, lag = (self.state["weights"][:, :, part] for part in (adaptive.WEIGHT, adaptive.LAG))
-        return last - lag / np.float32(self._mass) if self._mass else last.copy()
-
     def weights(self) -> np.ndarray:
-        mean, last = self._means(), self.state["weights"][..., adaptive.WEIGHT]
-        if self.problem.l1 and not self.problem.settings.average:
-            mean[last == 0] = 0  # L1 has settled these; their past is noise
-        return mean
+        state, problem = self.state["weights"], self.problem
+        means = np.empty(state.shape[:2], np.float32)
+        adaptive.fill_means(state, self._mass, int(bool(problem.l1) and not problem.settings.average), means)
+        return means
 
     @property
     def eta(self) -> float:

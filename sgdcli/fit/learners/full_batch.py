@@ -56,8 +56,7 @@ class FullBatch(Scheduled):
         gradient, loss = self._gradient / self._rows, self._loss / self._rows
         self._gradient[:], self._loss, self._rows = 0, 0.0, 0
         self.updates += 1
-        factors = np.ones(self.problem.shape[1])
-        factors[: len(self.problem.factors)] = self.problem.factors
+        factors = self.problem.all_factors
         self._step(loss, gradient, self.problem.l1 * factors, self.problem.l2 * factors**2)
 
     def _step(self, loss: float, gradient: Doubles2, l1: Doubles, l2: Doubles) -> None:

@@ -132,6 +132,11 @@ class Problem:
             ]
         return factors
 
+    @property
+    def all_factors(self) -> Doubles:
+        """With a 1 for each sparse feature."""
+        return np.pad(self.factors, (0, self.shape[1] - len(self.factors)), constant_values=1)
+
     @np.errstate(all="ignore")  # weights that have diverged are reported later
     def penalty(self, weights: np.ndarray) -> float:
         factors = self.factors

@@ -110,8 +110,7 @@ def learners_weights(model: Model, problem: Problem) -> Doubles2:
 
 def strengths(problem: Problem, size: float) -> tuple[Doubles, Doubles]:
     """Each feature's l1 and l2, beside the summed loss of rows of this summed weight."""
-    factors = np.ones(problem.shape[1])
-    factors[: len(problem.factors)] = problem.factors
+    factors = problem.all_factors
     size *= problem.mean_weight / problem.data.rows.mean_weight
     return problem.l1 * size * factors, problem.l2 * size * factors**2
 

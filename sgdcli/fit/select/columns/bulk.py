@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sgdcli.kernels.arrays import Doubles, Ints
-from sgdcli.terms.limits import LARGEST
+from sgdcli.terms.expression import LARGEST
 
 FEW_VALUES = 10  # distinct ones, too few to show how a tail thins out
 FEWEST_UNUSUAL = 100  # values other than the median: their spread is then known to a fifth or so

@@ -12,7 +12,7 @@ from sgdcli.read.batch import Doubt
 from sgdcli.terms.bins import Bins
 from sgdcli.terms.date import Trend
 from sgdcli.terms.design import Design
-from sgdcli.terms.limits import LARGEST
+from sgdcli.terms.expression import LARGEST
 from sgdcli.terms.number import Number
 from sgdcli.terms.roles import may_change
 from sgdcli.wording import quoted
