@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from conftest import mixed, wait_until
 import sgdcli
 from sgdcli.errors import DataError, WorseError
 from sgdcli.jobs.train import train_into
+from sgdcli.model.model import Model
 from sgdcli.progress import Progress
 from sgdcli.settings.job import Job
 from sgdcli.settings.training import Settings
@@ -155,3 +157,24 @@ def test_rows_that_start_like_a_log_are_learned(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows.to_dict("records")))
     assert sgdcli.train(tmp_path / "in", target="y").outcome.rows == 50
+
+
+@pytest.mark.parametrize("names", [["a.csv", "b.csv"], ["a.parquet", "b.parquet"], ["a.parquet"]])
+def test_a_stream_that_was_stopped_among_files_learns_no_row_twice(cli, monkeypatch, names):
+    for seed, name in enumerate(names):
+        cli.save(f"in/{name}", mixed(600 // len(names), seed=seed))
+    save, job = Model.save, {"online": True, "update": True, "save_every": 100}
+
+    def save_until_400(model, path):
+        if model.outcome.remembered > 400:
+            raise KeyboardInterrupt
+        save(model, path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Model, "save", save_until_400)
+        run(cli.folder / "in", **job)
+    with pytest.raises(DataError, match="--online was stopped"):
+        run(cli.folder / "in", update=True)
+    cli.save(f"in/c{Path(names[0]).suffix}", mixed(50, seed=9))
+    assert run(cli.folder / "in", **job).model.outcome.remembered == 650
+    assert run(cli.folder / "in", **job).how == "unchanged"

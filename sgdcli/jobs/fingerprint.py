@@ -87,6 +87,11 @@ def file_mark(file: Input) -> str:
     return _probed(file, None)
 
 
+def files_mark(files: Iterable[Input]) -> str:
+    """Of these files in this order, and of which part of each is read."""
+    return hashlib.sha256(repr([(file_mark(file), file.text) for file in files]).encode()).hexdigest()[:24]
+
+
 def timed_mark(file: Input) -> str:
     """Like `file_mark`, but the time of the last change to a large local file counts too."""
     with read_errors(file.label):

@@ -5,12 +5,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sgdcli.errors import DataError
-from sgdcli.jobs.fingerprint import HEAD_BYTES, Fingerprint, Mark, file_mark, marks_at, timed_mark, whole_mark
+from sgdcli.jobs.fingerprint import (
+    HEAD_BYTES,
+    Fingerprint,
+    Mark,
+    file_mark,
+    files_mark,
+    marks_at,
+    timed_mark,
+    whole_mark,
+)
 from sgdcli.jobs.texts import Text, take_from_stdin, text_in
 from sgdcli.model.model import Model
 from sgdcli.read.origins.paths import Input, Part
 
-FILE = "file "  # before the mark of a file as it is stored. A mark with neither this nor a colon is of format 1
+FILE = "file "  # before the mark of a file as it is stored. A mark with no such word and no colon is of format 1
+STREAM = "stream "  # before the mark of a stream that was stopped among several files, or in one that is not text
 
 
 class Intake:
@@ -23,11 +33,13 @@ class Intake:
         self.unfinished: list[str] = []  # the files whose last line is left for a later run
         self._marks, self._taps = dict.fromkeys(learned), taps  # in the order in which they came
         self._texts = [Mark.of(mark) for mark in self._marks if ":" in mark]
-        self._of_format_1 = any(":" not in mark and not mark.startswith(FILE) for mark in self._marks)
+        self._of_format_1 = any(":" not in mark and not mark.startswith((FILE, STREAM)) for mark in self._marks)
         self._own: dict[str, Mark] = {}  # by path
         self._tapped: dict[str, Fingerprint] = {}  # by path
         self._tapped_openings: dict[bytes, Text] = {}
         self._stops: dict[str, Mark] = {}  # by path: where an earlier stream was stopped in it
+        self._resumed: set[str] = set()  # the marks of stopped streams that this run takes further
+        self._digests: dict[int, str] = {}  # of the first so many files
 
     @classmethod
     def of_all(cls, files: Sequence[Input], taps: bool = True) -> "Intake":
@@ -47,10 +59,17 @@ class Intake:
         return intake
 
     def rows_to_skip(self, online: bool) -> int:
-        """How many of the first file's rows a stopped --online run has learned. Only such a run can skip them."""
+        """Of the first files, if a stream was stopped in them. Only a stream counts rows."""
         for place, file in enumerate(self.files):
             if file.path in self._stops and (place or not online):
                 raise DataError(f"--online was stopped in {file.label}. Finish that alone, with --online --update.")
+        for mark in (mark for mark in self._marks if mark.startswith(STREAM)):
+            rows, count = map(int, mark.split()[1:3])
+            if mark == self._stream_mark(rows, count):
+                if not online:
+                    raise DataError(f"--online was stopped in {self.files[0].label} or a later file. Add --online.")
+                self._resumed.add(mark)
+                return rows
         return sum(stop.rows for stop in self._stops.values())
 
     def note_in(self, model: Model) -> Model:
@@ -59,15 +78,24 @@ class Intake:
         return self._noted(model, [*self._marks, *tapped])
 
     def note_stop_in(self, model: Model, rows: int) -> Model:
-        """The model with a mark of how far a stream has come. A count of rows is no place among several files."""
+        """After so many rows of a stream. A lone text is known by its own mark, so it may grow before a restart."""
         file, *others = self.files
         mark = self._tapped[file.path].mark() if file.path in self._tapped else self._own.get(file.path)
-        if others or not (mark and mark.size):
-            return model
-        return self._noted(model, [str(mark._replace(start=file.text.start if file.text else 0, rows=rows))])
+        if not others and mark and mark.size:
+            return self._noted(model, [str(mark._replace(start=file.text.start if file.text else 0, rows=rows))])
+        stream = self._stream_mark(rows, len(self.files))
+        return self._noted(model, [stream] if stream else [])
+
+    def _stream_mark(self, rows: int, count: int) -> str | None:
+        """Of so many rows into the first `count` files."""
+        if any(file.piped for file in self.files[:count]):
+            return None
+        if count not in self._digests:
+            self._digests[count] = files_mark(self.files[:count])
+        return f"{STREAM}{rows} {count} {self._digests[count]}"
 
     def _noted(self, model: Model, marks: Iterable[str]) -> Model:
-        passed = set(map(str, self._stops.values()))
+        passed = {*map(str, self._stops.values()), *self._resumed}
         learned = dict.fromkeys([*model.outcome.learned, *marks])
         return replace(model, outcome=replace(model.outcome, learned=[mark for mark in learned if mark not in passed]))
 

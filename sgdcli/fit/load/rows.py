@@ -171,7 +171,8 @@ class Rows:
 
     def read(self, source: Source, progress: Callable[[int], None]) -> None:
         # One more thread stores the batches, in order, while this one reads on.
-        for size in in_order(self.add, source.batches(self.requests, self.prepare), min(self.settings.cores - 1, 1)):
+        storing = min(self.settings.cores - 1, 1)
+        for size in in_order(self.add, source.batches(self.requests, self.prepare), storing, spare=1):
             progress(size)
         self.check(source.label)
 
