@@ -78,7 +78,7 @@ class Lane:
         features, touched = np.empty(before.shape[1], np.int64), np.zeros(before.shape[1], bool)
         features = features[: int(changes.list_changed(before, after, features))]
         touched[features], sums = True, np.empty((PARTS, len(before), len(features)), np.float32)
-        changes.fill_change(before, after, 1 / float(self._shrink), features, sums)
+        changes.fill_change(before, after, 1 / float(self._shrink or 1), features, sums)
         return Change(touched, sums, self.learner.state["outputs"] - self._start["outputs"], self.learner.updates)
 
 
