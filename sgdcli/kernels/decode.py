@@ -13,11 +13,8 @@ from sgdcli.kernels.curves import TILE, Corners, Grids, fill_all_corners, locate
 CENTRE, FACTOR, FILL = range(3)
 SLOT, FIRST_FEATURE = range(2)
 TICKET, RARITY = range(2)
-ROWS_AHEAD, SLOTS_AHEAD, ENTRIES_AHEAD = (
-    12,
-    1024,
-    192,
-)  # what is prefetched this far ahead has time to come from main memory
+# What is prefetched this far ahead has time to come from main memory.
+ROWS_AHEAD, SLOTS_AHEAD, ENTRIES_AHEAD = 12, 1024, 192
 
 
 class DenseRecipe(NamedTuple):

@@ -25,7 +25,6 @@ from sgdcli.system.threads import shared_out
 WINDOW_SLOTS = 1 << 19  # a window fits in the processor's cache
 PAGES_IN_STORE = 1 << 14  # within these bounds on a page's size:
 PAGE_SLOTS = (1 << 8, 1 << 14)
-MANY_WINDOWS = 256
 FEWEST_STRATA = 64
 FEWEST_PAGE_ROWS = 8  # lest wide rows be read from a disk one at a time
 GRID_ROWS = 500_000  # the nodes of curves and crosses are counted on so many: a full count costs a third of an epoch
@@ -78,8 +77,8 @@ class Sampler:
     def _paging(self) -> tuple[int, int]:
         """Rows in a page, and pages in a window."""
         page_slots = min(max(self.store.rows * self.row_slots // PAGES_IN_STORE, PAGE_SLOTS[0]), PAGE_SLOTS[1])
-        # A large store has larger windows, as each costs some time in the interpreter, which threads cannot share.
-        window_slots = max(WINDOW_SLOTS, page_slots * PAGES_IN_STORE // MANY_WINDOWS)
+        # Large pages make larger windows. Each costs some time in the interpreter, which threads cannot share.
+        window_slots = max(WINDOW_SLOTS, page_slots * FEWEST_STRATA)
         strata = self._that_fit(FEWEST_STRATA)
         page_rows = max(page_slots // self.row_slots, self._that_fit(strata * FEWEST_PAGE_ROWS) // strata)
         return page_rows, max(max(window_slots // self.row_slots, self.batch_rows) // page_rows, strata)
